@@ -1,0 +1,56 @@
+/* Everything that the agent measures, as the session loop sees it.
+ *
+ * A collector turns the kernel's rings into the records and batches of proto/record.proto, and puts them in the
+ * outbox. It never blocks. Call create, then start, then poll whenever its descriptor is readable and at least every
+ * COLLECTOR_POLL_MS, then finish. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/outbox.h"
+#include "common/memory.h"
+#include "proto/collect.pb-c.h"
+
+enum {
+    COLLECTOR_POLL_MS = 100
+};
+
+enum collector_scope {
+    COLLECT_CHILD,   /* `pid` is a child that has not yet called exec; it and its descendants, from that exec on */
+    COLLECT_PROCESS, /* `pid` is running already; all its threads, and what they start from now on */
+    COLLECT_SYSTEM,  /* every process and the kernel */
+};
+
+struct collector;
+
+/* Checks the options and encodes the event names; opens nothing yet. `outbox` must outlive the collector. */
+MUST_USE struct error *collector_create(const Hp__CollectOptions *options, struct outbox *outbox,
+                                        struct collector **collector);
+void collector_destroy(struct collector *collector);
+DEFINE_AUTO(collector)
+
+/* Opens events and rings, stepping down to what the kernel and its limits allow, and sends the Collection record and
+ * a notice for each thing given up. It may raise the agent's own soft limits, so fork the child first.
+ *
+ * Tasks and mappings are followed from now on. Samples, elapsed time and CPU time count only after `delay_ns`. */
+MUST_USE struct error *collector_start(struct collector *collector, enum collector_scope scope, pid_t pid,
+                                       uint64_t delay_ns);
+
+/* Readable when a ring needs draining. */
+int collector_fd(const struct collector *collector);
+
+/* Drains the rings, and flushes a batch and the Totals at least twice a second. */
+MUST_USE struct error *collector_poll(struct collector *collector);
+
+/* Stops sampling, and sends what is left, the JIT symbols and the final Totals. */
+MUST_USE struct error *collector_finish(struct collector *collector);
+
+/* A module's content, for the host to fetch: `size_bytes` from `offset` of `fd`, to be read with pread. */
+struct module_content {
+    int fd; /* the caller closes it */
+    uint64_t offset;
+    uint64_t size_bytes;
+};
+
+/* Opens the module that a Module record announced. Works after collector_finish too. */
+MUST_USE struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content);

@@ -1,0 +1,37 @@
+#include "agent/outbox.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+void outbox_deinit(struct outbox *outbox) {
+    buffer_deinit(&outbox->frames);
+}
+
+void outbox_add_stream(struct outbox *outbox, const void *bytes, size_t size) {
+    frame_append(&outbox->frames, FRAME_STREAM, bytes, size);
+}
+
+void outbox_add_record(struct outbox *outbox, const Hp__AgentRecord *record) {
+    frame_append_message(&outbox->frames, FRAME_AGENT_RECORD, &record->base);
+}
+
+void outbox_add_notice(struct outbox *outbox, const char *message, const char *remedy) {
+    Hp__Notice notice = HP__NOTICE__INIT;
+    notice.message = (char *)message;
+    if (remedy)
+        notice.remedy = (char *)remedy;
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_NOTICE;
+    record.notice = &notice;
+    outbox_add_record(outbox, &record);
+}
+
+struct error *outbox_send(struct outbox *outbox, int fd) {
+    while (outbox->frames.size) {
+        ssize_t sent = write(fd, outbox->frames.data, outbox->frames.size);
+        if (sent < 0)
+            return errno == EAGAIN || errno == EINTR ? NULL : error_from_errno(errno, "cannot write to the host");
+        buffer_consume(&outbox->frames, (size_t)sent);
+    }
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* Frames waiting for the link to the host. Adding never blocks and never fails, so each producer looks at the
+ * backlog and holds back by itself: that is what bounds the agent's memory. A zeroed struct is empty. */
+#pragma once
+
+#include "common/frame.h"
+#include "proto/record.pb-c.h"
+
+/* Backlogs at which the collector gives way. Program output and file transfers stay well below the first. */
+enum {
+    OUTBOX_SHORTEN_STACKS_BYTES = 512 << 10,
+    OUTBOX_DROP_SAMPLES_BYTES = 1 << 20,
+};
+
+struct outbox {
+    struct buffer frames;
+};
+
+void outbox_deinit(struct outbox *outbox);
+
+static inline size_t outbox_backlog(const struct outbox *outbox) {
+    return outbox->frames.size;
+}
+
+/* The next bytes of the zstd stream of batches. */
+void outbox_add_stream(struct outbox *outbox, const void *bytes, size_t size);
+
+void outbox_add_record(struct outbox *outbox, const Hp__AgentRecord *record);
+
+/* Tells the user of something given up. `remedy` may be NULL. */
+void outbox_add_notice(struct outbox *outbox, const char *message, const char *remedy);
+
+/* Writes what the non-blocking `fd` will take. */
+MUST_USE struct error *outbox_send(struct outbox *outbox, int fd);

@@ -1,0 +1,23 @@
+/* A growing run of bytes that is appended to at the back and consumed from the front. A zeroed struct is empty.
+ * Pointers into it last until the next call that adds to it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct buffer {
+    uint8_t *data; /* the first unconsumed byte */
+    size_t size;
+    uint8_t *storage;
+    size_t capacity;
+};
+
+void buffer_deinit(struct buffer *buffer);
+
+/* Returns room for `size` more bytes. The caller fills some, and adds their number to `buffer->size`. */
+uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+
+/* Drops the first `size` bytes. */
+void buffer_consume(struct buffer *buffer, size_t size);

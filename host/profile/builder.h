@@ -1,0 +1,40 @@
+/* Builds a profile. Each function that adds a row returns its index, and interns the strings in it, so the caller's
+ * may be temporary. The caller passes only indexes that it was given. */
+#pragma once
+
+#include "host/profile/profile.h"
+
+struct profile_builder;
+
+struct profile_builder *profile_builder_create(void);
+void profile_builder_destroy(struct profile_builder *builder);
+DEFINE_AUTO(profile_builder)
+
+/* The profile's own copy of `text`. Passes NULL through. */
+const char *profile_builder_intern(struct profile_builder *builder, const char *text);
+
+/* For the caller to fill in, with interned strings. */
+struct profile_run *profile_builder_run(struct profile_builder *builder);
+
+/* These return the existing row if there is an equal one. */
+uint32_t profile_builder_function(struct profile_builder *builder, const struct profile_function *function);
+uint32_t profile_builder_frame(struct profile_builder *builder, const struct profile_frame *frame);
+uint32_t profile_builder_stack(struct profile_builder *builder, uint32_t parent, uint32_t frame);
+
+void profile_builder_add_notice(struct profile_builder *builder, const struct profile_notice *notice);
+uint32_t profile_builder_add_event(struct profile_builder *builder, const struct profile_event *event);
+uint32_t profile_builder_add_module(struct profile_builder *builder, const struct profile_module *module);
+uint32_t profile_builder_add_process(struct profile_builder *builder, const struct profile_process *process);
+uint32_t profile_builder_add_thread(struct profile_builder *builder, const struct profile_thread *thread);
+void profile_builder_add_sample(struct profile_builder *builder, const struct profile_sample *sample);
+void profile_builder_add_switch(struct profile_builder *builder, const struct profile_switch *thread_switch);
+
+/* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
+struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);
+struct profile_thread *profile_builder_thread(struct profile_builder *builder, uint32_t index);
+
+/* Replaces each sample's `stack` with `stacks[stack]`, so that samples can be added before their frames have names. */
+void profile_builder_map_sample_stacks(struct profile_builder *builder, const uint32_t *stacks);
+
+/* Hands the profile over. The builder can then only be destroyed. */
+struct profile *profile_builder_finish(struct profile_builder *builder);
