@@ -1,0 +1,205 @@
+#include "host/profile/builder.h"
+
+#include <glib.h>
+
+#include "host/profile/row_index.h"
+
+enum {
+    STRING_BLOCK_BYTES = 64 * 1024
+};
+
+/* What every `struct profile` really is. */
+struct owned_profile {
+    struct profile profile;
+    GStringChunk *strings;
+};
+
+struct profile_builder {
+    struct owned_profile *owned;
+    struct profile *profile;
+    struct {
+        size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
+    } capacity;
+    struct row_index functions;
+    struct row_index frames;
+    struct row_index stacks;
+};
+
+/* Appends `row` to one of the profile's tables, and evaluates to its index. The tables are const only to readers. */
+#define APPEND(builder, table, row)                                                                                    \
+    __extension__({                                                                                                    \
+        __typeof__((builder)->profile->table) *appended = &(builder)->profile->table;                                  \
+        if (appended->count == (builder)->capacity.table)                                                              \
+            appended->at = memory_reserve((void *)appended->at, &(builder)->capacity.table,                            \
+                                          (size_t)appended->count + 1, sizeof(row));                                   \
+        memcpy((void *)&appended->at[appended->count], &(row), sizeof(row));                                           \
+        appended->count++;                                                                                             \
+    })
+
+/* A row that is being looked up, with the table to compare it against. */
+struct lookup {
+    const struct profile *profile;
+    const void *row;
+};
+
+void profile_destroy(struct profile *profile) {
+    if (!profile)
+        return;
+    const void *tables[] = {profile->notices.at, profile->events.at,  profile->modules.at,   profile->functions.at,
+                            profile->frames.at,  profile->stacks.at,  profile->processes.at, profile->threads.at,
+                            profile->samples.at, profile->switches.at};
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+        free((void *)tables[i]);
+    struct owned_profile *owned = (struct owned_profile *)profile;
+    g_string_chunk_free(owned->strings);
+    g_free(owned);
+}
+
+struct profile_builder *profile_builder_create(void) {
+    struct profile_builder *builder = g_new0(struct profile_builder, 1);
+    builder->owned = g_new0(struct owned_profile, 1);
+    builder->owned->strings = g_string_chunk_new(STRING_BLOCK_BYTES);
+    builder->profile = &builder->owned->profile;
+
+    struct profile_run *run = &builder->profile->run;
+    const char *empty = profile_builder_intern(builder, "");
+    run->analysis = run->subject = run->target = run->unwind = empty;
+    run->hostname = run->kernel = run->machine = run->cpu_model = empty;
+    return builder;
+}
+
+void profile_builder_destroy(struct profile_builder *builder) {
+    if (!builder)
+        return;
+    profile_destroy(builder->profile);
+    row_index_deinit(&builder->functions);
+    row_index_deinit(&builder->frames);
+    row_index_deinit(&builder->stacks);
+    g_free(builder);
+}
+
+const char *profile_builder_intern(struct profile_builder *builder, const char *text) {
+    return text ? g_string_chunk_insert_const(builder->owned->strings, text) : NULL;
+}
+
+struct profile_run *profile_builder_run(struct profile_builder *builder) {
+    return &builder->profile->run;
+}
+
+static bool function_equals(const void *key, uint32_t row) {
+    const struct lookup *lookup = key;
+    const struct profile_function *a = lookup->row;
+    const struct profile_function *b = &lookup->profile->functions.at[row];
+    return a->name == b->name && a->module == b->module && a->declared_file == b->declared_file;
+}
+
+uint32_t profile_builder_function(struct profile_builder *builder, const struct profile_function *function) {
+    struct profile_function row = *function;
+    row.name = profile_builder_intern(builder, row.name);
+    row.declared_file = profile_builder_intern(builder, row.declared_file);
+    uint64_t hash = row_hash(row_hash(row_hash(0, (uintptr_t)row.name), (uintptr_t)row.declared_file), row.module);
+    uint32_t count = builder->profile->functions.count;
+    uint32_t index =
+        row_index_intern(&builder->functions, hash, function_equals, &(struct lookup){builder->profile, &row}, count);
+    return index < count ? index : APPEND(builder, functions, row);
+}
+
+static bool frame_equals(const void *key, uint32_t row) {
+    const struct lookup *lookup = key;
+    const struct profile_frame *a = lookup->row;
+    const struct profile_frame *b = &lookup->profile->frames.at[row];
+    return a->function == b->function && a->line == b->line && a->file == b->file && a->elf_addr == b->elf_addr &&
+           a->is_inlined == b->is_inlined;
+}
+
+uint32_t profile_builder_frame(struct profile_builder *builder, const struct profile_frame *frame) {
+    struct profile_frame row = *frame;
+    row.file = profile_builder_intern(builder, row.file);
+    uint64_t hash = row_hash(0, (uint64_t)row.function << 32 | row.line);
+    hash = row_hash(row_hash(hash, (uintptr_t)row.file), row.elf_addr);
+    uint32_t count = builder->profile->frames.count;
+    uint32_t index =
+        row_index_intern(&builder->frames, hash, frame_equals, &(struct lookup){builder->profile, &row}, count);
+    return index < count ? index : APPEND(builder, frames, row);
+}
+
+static bool stack_equals(const void *key, uint32_t row) {
+    const struct lookup *lookup = key;
+    const struct profile_stack *a = lookup->row;
+    const struct profile_stack *b = &lookup->profile->stacks.at[row];
+    return a->parent == b->parent && a->frame == b->frame;
+}
+
+uint32_t profile_builder_stack(struct profile_builder *builder, uint32_t parent, uint32_t frame) {
+    struct profile_stack row = {.parent = parent, .frame = frame};
+    uint32_t count = builder->profile->stacks.count;
+    uint32_t index = row_index_intern(&builder->stacks, row_hash(row_hash(0, parent), frame), stack_equals,
+                                      &(struct lookup){builder->profile, &row}, count);
+    return index < count ? index : APPEND(builder, stacks, row);
+}
+
+void profile_builder_add_notice(struct profile_builder *builder, const struct profile_notice *notice) {
+    struct profile_notice row = {
+        .message = profile_builder_intern(builder, notice->message),
+        .remedy = profile_builder_intern(builder, notice->remedy),
+    };
+    APPEND(builder, notices, row);
+}
+
+uint32_t profile_builder_add_event(struct profile_builder *builder, const struct profile_event *event) {
+    struct profile_event row = *event;
+    row.name = profile_builder_intern(builder, row.name);
+    return APPEND(builder, events, row);
+}
+
+uint32_t profile_builder_add_module(struct profile_builder *builder, const struct profile_module *module) {
+    struct profile_module row = *module;
+    row.name = profile_builder_intern(builder, row.name);
+    row.path = profile_builder_intern(builder, row.path);
+    row.build_id = profile_builder_intern(builder, row.build_id);
+    row.problem = profile_builder_intern(builder, row.problem);
+    row.searched = profile_builder_intern(builder, row.searched);
+    return APPEND(builder, modules, row);
+}
+
+uint32_t profile_builder_add_process(struct profile_builder *builder, const struct profile_process *process) {
+    struct profile_process row = *process;
+    row.name = profile_builder_intern(builder, row.name);
+    return APPEND(builder, processes, row);
+}
+
+uint32_t profile_builder_add_thread(struct profile_builder *builder, const struct profile_thread *thread) {
+    struct profile_thread row = *thread;
+    row.name = profile_builder_intern(builder, row.name);
+    return APPEND(builder, threads, row);
+}
+
+void profile_builder_add_sample(struct profile_builder *builder, const struct profile_sample *sample) {
+    APPEND(builder, samples, *sample);
+}
+
+void profile_builder_add_switch(struct profile_builder *builder, const struct profile_switch *thread_switch) {
+    APPEND(builder, switches, *thread_switch);
+}
+
+struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {
+    return (struct profile_process *)&builder->profile->processes.at[index];
+}
+
+struct profile_thread *profile_builder_thread(struct profile_builder *builder, uint32_t index) {
+    return (struct profile_thread *)&builder->profile->threads.at[index];
+}
+
+void profile_builder_map_sample_stacks(struct profile_builder *builder, const uint32_t *stacks) {
+    struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
+    for (uint32_t i = 0; i < builder->profile->samples.count; i++)
+        samples[i].stack = stacks[samples[i].stack];
+}
+
+struct profile *profile_builder_finish(struct profile_builder *builder) {
+    /* A recording that was cut before it named its events still has a timer, without samples. */
+    if (!builder->profile->events.count)
+        profile_builder_add_event(builder, &(struct profile_event){.name = "cpu-clock", .is_time = true});
+    builder->owned = NULL;
+    return STEAL(builder->profile);
+}
