@@ -1,0 +1,227 @@
+#include "common/elf_identity.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "common/cursor.h"
+#include "common/memory.h"
+
+enum {
+    CHUNK_BYTES = 64 << 10,
+    MAX_TABLE_ENTRIES = 4096, /* of segments or sections that are looked at */
+    MAX_NOTE_AREAS = 32,
+    MAX_HASHED_BYTES = 512 << 20, /* so that a crafted file cannot stall its reader */
+};
+
+/* A file or a piece of memory, and once its header is read, how it writes numbers. */
+struct image {
+    int fd;
+    const uint8_t *memory; /* NULL for a file */
+    size_t memory_bytes;
+    bool is_64;
+    bool big_endian;
+    uint8_t *chunk; /* CHUNK_BYTES of scratch */
+};
+
+/* The program headers or the section headers. */
+struct table {
+    bool of_sections;
+    uint64_t file_offset;
+    uint32_t entry_bytes;
+    uint32_t count;
+};
+
+/* A segment or a section. */
+struct area {
+    bool is_notes;
+    bool is_code;
+    uint64_t file_offset;
+    uint64_t size_bytes;
+    uint64_t alignment;
+};
+
+static struct error *read_at(const struct image *image, uint64_t file_offset, size_t size, uint8_t *out) {
+    if (image->memory) {
+        if (file_offset > image->memory_bytes || size > image->memory_bytes - file_offset)
+            return error_new("the ELF image is cut short");
+        memcpy(out, image->memory + file_offset, size);
+        return NULL;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(image->fd, out + done, size - done, (off_t)(file_offset + done));
+        if (got == 0)
+            return error_new("the ELF file is cut short");
+        if (got < 0 && errno != EINTR)
+            return error_from_errno(errno, "cannot read the file");
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return NULL;
+}
+
+static uint64_t number(const struct image *image, const uint8_t *bytes, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | bytes[image->big_endian ? i : size - 1 - i];
+    return value;
+}
+
+#define FIELD_OF(image, bytes, type, field) number(image, (bytes) + offsetof(type, field), sizeof((type *)0)->field)
+#define FIELD(image, bytes, type, field)                                                                               \
+    ((image)->is_64 ? FIELD_OF(image, bytes, Elf64_##type, field) : FIELD_OF(image, bytes, Elf32_##type, field))
+
+static struct error *read_header(struct image *image, struct table *segments, struct table *sections) {
+    uint8_t header[sizeof(Elf64_Ehdr)] = {0};
+    struct error *error = read_at(image, 0, sizeof header, header);
+    if (error && error->errnum)
+        return error;
+    bool is_elf = !error && memcmp(header, ELFMAG, SELFMAG) == 0 &&
+                  (header[EI_CLASS] == ELFCLASS32 || header[EI_CLASS] == ELFCLASS64);
+    error_destroy(error);
+    if (!is_elf)
+        return error_new("it is not an ELF file");
+    image->is_64 = header[EI_CLASS] == ELFCLASS64;
+    image->big_endian = header[EI_DATA] == ELFDATA2MSB;
+    *segments = (struct table){false, FIELD(image, header, Ehdr, e_phoff),
+                               image->is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr),
+                               (uint32_t)FIELD(image, header, Ehdr, e_phnum)};
+    *sections = (struct table){true, FIELD(image, header, Ehdr, e_shoff),
+                               image->is_64 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr),
+                               (uint32_t)FIELD(image, header, Ehdr, e_shnum)};
+    return NULL;
+}
+
+static struct error *read_area(const struct image *image, const struct table *table, uint32_t index,
+                               struct area *area) {
+    uint8_t entry[sizeof(Elf64_Shdr)] = {0};
+    TRY(read_at(image, table->file_offset + (uint64_t)index * table->entry_bytes, table->entry_bytes, entry));
+    if (table->of_sections) {
+        *area =
+            (struct area){FIELD(image, entry, Shdr, sh_type) == SHT_NOTE, false, FIELD(image, entry, Shdr, sh_offset),
+                          FIELD(image, entry, Shdr, sh_size), FIELD(image, entry, Shdr, sh_addralign)};
+        return NULL;
+    }
+    uint64_t type = FIELD(image, entry, Phdr, p_type);
+    *area = (struct area){type == PT_NOTE, type == PT_LOAD && (FIELD(image, entry, Phdr, p_flags) & PF_X),
+                          FIELD(image, entry, Phdr, p_offset), FIELD(image, entry, Phdr, p_filesz),
+                          FIELD(image, entry, Phdr, p_align)};
+    return NULL;
+}
+
+static struct error *search_notes(const struct image *image, const struct area *area, struct elf_identity *identity) {
+    size_t size = area->size_bytes < CHUNK_BYTES ? (size_t)area->size_bytes : CHUNK_BYTES;
+    TRY(read_at(image, area->file_offset, size, image->chunk));
+    uint64_t padding = area->alignment == 8 ? 7 : 3;
+    for (uint64_t at = 0; at + sizeof(Elf32_Nhdr) <= size;) {
+        const uint8_t *note = image->chunk + at;
+        uint64_t name_bytes = FIELD_OF(image, note, Elf32_Nhdr, n_namesz);
+        uint64_t value_bytes = FIELD_OF(image, note, Elf32_Nhdr, n_descsz);
+        uint64_t value_at = (at + sizeof(Elf32_Nhdr) + name_bytes + padding) & ~padding;
+        if (value_at + value_bytes > size)
+            break;
+        if (FIELD_OF(image, note, Elf32_Nhdr, n_type) == NT_GNU_BUILD_ID && name_bytes == sizeof ELF_NOTE_GNU &&
+            memcmp(note + sizeof(Elf32_Nhdr), ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
+            *identity = elf_identity_from_bytes(image->chunk + value_at, (size_t)value_bytes, false);
+            break;
+        }
+        at = (value_at + value_bytes + padding) & ~padding;
+    }
+    return NULL;
+}
+
+static struct error *find_build_id(const struct image *image, const struct table *table,
+                                   struct elf_identity *identity) {
+    unsigned searched = 0;
+    for (uint32_t i = 0; i < table->count && i < MAX_TABLE_ENTRIES && !identity->size; i++) {
+        struct area area;
+        TRY(read_area(image, table, i, &area));
+        if (area.is_notes && searched++ < MAX_NOTE_AREAS)
+            TRY(search_notes(image, &area, identity));
+    }
+    return NULL;
+}
+
+/* Two multiply-and-rotate lanes. They tell builds apart and are no defence against forgery, any more than a build-id
+ * is. Recordings hold the result, so it must never change. */
+static void hash_word(uint64_t lanes[2], uint64_t word) {
+    uint64_t first = (lanes[0] ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t second = (lanes[1] + word) * UINT64_C(0xd6e8feb86659fd93);
+    lanes[0] = first << 29 | first >> 35;
+    lanes[1] = (second << 37 | second >> 27) ^ lanes[0];
+}
+
+static struct error *hash_range(const struct image *image, uint64_t file_offset, uint64_t end, uint64_t lanes[2]) {
+    hash_word(lanes, end - file_offset);
+    for (; file_offset < end; file_offset += CHUNK_BYTES) {
+        size_t size = end - file_offset < CHUNK_BYTES ? (size_t)(end - file_offset) : CHUNK_BYTES;
+        TRY(read_at(image, file_offset, size, image->chunk));
+        struct cursor words = cursor_over(image->chunk, size);
+        while (words.left >= 8)
+            hash_word(lanes, cursor_uint(&words, 8));
+        if (words.left)
+            hash_word(lanes, cursor_uint(&words, words.left));
+    }
+    return NULL;
+}
+
+static struct error *hash_code(const struct image *image, const struct table *segments, struct elf_identity *identity) {
+    uint64_t lanes[2] = {1, 2};
+    uint64_t hashed_bytes = 0;
+    for (uint32_t i = 0; i < segments->count && i < MAX_TABLE_ENTRIES; i++) {
+        struct area area;
+        TRY(read_area(image, segments, i, &area));
+        /* A code segment may start with the file's own headers, which stripping does change. */
+        uint64_t headers_end = sizeof(Elf64_Ehdr) + (uint64_t)segments->count * segments->entry_bytes;
+        uint64_t start = area.file_offset > headers_end ? area.file_offset : headers_end;
+        uint64_t end = area.file_offset + area.size_bytes;
+        if (!area.is_code || end <= start)
+            continue;
+        if (end - start > MAX_HASHED_BYTES - hashed_bytes)
+            return error_new("it has no build-id, and more than %d MB of code", MAX_HASHED_BYTES >> 20);
+        hashed_bytes += end - start;
+        TRY(hash_range(image, start, end, lanes));
+    }
+    if (!hashed_bytes)
+        return NULL;
+    hash_word(lanes, hashed_bytes);
+    for (unsigned i = 0; i < sizeof lanes; i++)
+        identity->bytes[i] = (uint8_t)(lanes[i / 8] >> (8 * (i % 8)));
+    identity->size = sizeof lanes;
+    identity->is_hash = true;
+    return NULL;
+}
+
+static struct error *identify(struct image image, struct elf_identity *identity) {
+    memset(identity, 0, sizeof *identity);
+    struct table segments = {0};
+    struct table sections = {0};
+    TRY(read_header(&image, &segments, &sections));
+    AUTO_FREE uint8_t *chunk = memory_resize(NULL, CHUNK_BYTES, 1);
+    image.chunk = chunk;
+    /* Either table may be absent or point nowhere: debug files keep stale segments, and loaded images lack sections. */
+    error_destroy(find_build_id(&image, &segments, identity));
+    error_destroy(find_build_id(&image, &sections, identity));
+    return identity->size ? NULL : hash_code(&image, &segments, identity);
+}
+
+struct error *elf_identity_read(int fd, struct elf_identity *identity) {
+    return identify((struct image){.fd = fd}, identity);
+}
+
+struct error *elf_identity_parse(const void *image, size_t size, struct elf_identity *identity) {
+    return identify((struct image){.fd = -1, .memory = image, .memory_bytes = size}, identity);
+}
+
+struct elf_identity elf_identity_from_bytes(const uint8_t *bytes, size_t size, bool is_hash) {
+    struct elf_identity identity = {{0}, 0, false};
+    if (size > 0 && size <= ELF_IDENTITY_MAX_BYTES) {
+        memcpy(identity.bytes, bytes, size);
+        identity.size = (uint8_t)size;
+        identity.is_hash = is_hash;
+    }
+    return identity;
+}
+
+bool elf_identity_equal(const struct elf_identity *a, const struct elf_identity *b) {
+    return a->size && a->size == b->size && a->is_hash == b->is_hash && memcmp(a->bytes, b->bytes, a->size) == 0;
+}

@@ -1,0 +1,318 @@
+/* The byte layout, which is part of the recording format. Numbers are LEB128 varints; "signed" ones are zigzagged
+ * first, and all arithmetic wraps at 64 bits.
+ *
+ *   flags                 one byte of `enum flag`
+ *   kernel chain          if FLAG_KERNEL
+ *   if FLAG_WORDS_32 or FLAG_WORDS_64:
+ *     shared              how many of the previous snapshot's highest words are unchanged
+ *     top                 if none are: signed, the first word's address + word size - the previous stack_addr
+ *     words               each `gap << 1 | relative`, then a value; a 0 ends them. `gap` counts the slots down from
+ *                         the word before. A relative value counts bytes up from the word's own address.
+ *     stack_addr          signed, the last address so far - stack_addr
+ *     stack_bytes         unless FLAG_SAME_SIZE or FLAG_SAME_END
+ *     regs_mask           if FLAG_NEW_MASK
+ *     nonzero             a mask of the registers that follow, lowest first, each an `enum register_code`
+ *   user chain
+ *
+ * A chain is the number of outermost addresses shared with the previous one, the number of others, and those,
+ * outermost first.
+ *
+ * zstd follows this codec and does most of the work, so the aim is less to be short than to write the same frames
+ * with the same bytes wherever they lie on the stack. That is why code addresses are absolute. */
+#include "common/stack_codec.h"
+
+#include <string.h>
+
+#include "common/memory.h"
+
+enum flag {
+    FLAG_WORDS_32 = 1,
+    FLAG_WORDS_64 = 2,
+    FLAG_SHORTENED = 4,
+    FLAG_FRESH = 8, /* coded against an empty snapshot */
+    FLAG_NEW_MASK = 16,
+    FLAG_KERNEL = 32,
+    FLAG_SAME_SIZE = 64, /* stack_bytes is unchanged */
+    FLAG_SAME_END = 128, /* stack_addr + stack_bytes is unchanged */
+};
+
+enum register_code {
+    REGISTER_IS_PC,    /* the user chain's first address */
+    REGISTER_ABSOLUTE, /* the value follows */
+    REGISTER_IN_STACK, /* this code or more: the excess is the offset from stack_addr */
+};
+
+enum {
+    MAX_VARINT_BYTES = 10,
+    MAX_RELATIVE_BYTES = 1 << 24,
+};
+
+void stack_history_deinit(struct stack_history *history) {
+    free(history->latest.words);
+    free(history->latest.user_chain.addrs);
+    free(history->latest.kernel_chain.addrs);
+    memset(history, 0, sizeof *history);
+}
+
+/* Keeps `shared` outermost addresses of `chain`, and makes room for `added` before them. */
+static void reshape_chain(struct call_chain *chain, size_t *capacity, uint32_t shared, uint32_t added) {
+    if (shared + added > 0) {
+        chain->addrs = memory_reserve(chain->addrs, capacity, shared + added, sizeof *chain->addrs);
+        memmove(chain->addrs + added, chain->addrs + chain->count - shared, shared * sizeof *chain->addrs);
+    }
+    chain->count = shared + added;
+}
+
+/* ---- Encoding ---- */
+
+static uint8_t *put(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+static uint8_t *put_signed(uint8_t *out, uint64_t value) {
+    return put(out, value << 1 ^ (0 - (value >> 63)));
+}
+
+static uint8_t *put_chain(uint8_t *out, struct call_chain *previous, size_t *capacity, const struct call_chain *chain) {
+    uint32_t shared = 0;
+    while (shared < chain->count && shared < previous->count &&
+           chain->addrs[chain->count - 1 - shared] == previous->addrs[previous->count - 1 - shared])
+        shared++;
+    uint32_t added = chain->count - shared;
+    reshape_chain(previous, capacity, shared, added);
+    out = put(put(out, shared), added);
+    while (added--) {
+        previous->addrs[added] = chain->addrs[added];
+        out = put(out, chain->addrs[added]);
+    }
+    return out;
+}
+
+static uint32_t count_shared_words(const struct stack_snapshot *previous, const struct stack_snapshot *snapshot) {
+    uint32_t limit = previous->word_count < snapshot->word_count ? previous->word_count : snapshot->word_count;
+    uint32_t shared = 0;
+    while (previous->word_bytes == snapshot->word_bytes && shared < limit &&
+           previous->words[shared].runtime_addr == snapshot->words[shared].runtime_addr &&
+           previous->words[shared].value == snapshot->words[shared].value)
+        shared++;
+    return shared;
+}
+
+static uint8_t *put_words(uint8_t *out, struct stack_history *history, const struct stack_snapshot *snapshot) {
+    struct stack_snapshot *latest = &history->latest;
+    uint32_t shared = count_shared_words(latest, snapshot);
+    out = put(out, shared);
+    uint64_t above = snapshot->stack_addr;
+    if (shared) {
+        above = snapshot->words[shared - 1].runtime_addr;
+    } else {
+        if (snapshot->word_count)
+            above = snapshot->words[0].runtime_addr + snapshot->word_bytes;
+        out = put_signed(out, above - latest->stack_addr);
+    }
+    latest->words = memory_reserve(latest->words, &history->word_capacity, snapshot->word_count, sizeof *latest->words);
+    unsigned slot_shift = snapshot->word_bytes == 8 ? 3 : 2;
+    for (uint32_t i = shared; i < snapshot->word_count; i++) {
+        struct stack_word word = latest->words[i] = snapshot->words[i];
+        bool relative = word.value - word.runtime_addr < MAX_RELATIVE_BYTES;
+        out = put(out, (above - word.runtime_addr) >> slot_shift << 1 | relative);
+        out = put(out, relative ? word.value - word.runtime_addr : word.value);
+        above = word.runtime_addr;
+    }
+    latest->word_count = snapshot->word_count;
+    latest->shared_words = shared;
+    return put_signed(put(out, 0), above - snapshot->stack_addr);
+}
+
+static uint8_t *put_registers(uint8_t *out, const struct stack_snapshot *snapshot) {
+    uint64_t nonzero = 0;
+    for (uint64_t left = snapshot->regs_mask; left; left &= left - 1)
+        if (snapshot->regs[__builtin_ctzll(left)])
+            nonzero |= left & (0 - left);
+    out = put(out, nonzero);
+    for (; nonzero; nonzero &= nonzero - 1) {
+        uint64_t value = snapshot->regs[__builtin_ctzll(nonzero)];
+        if (snapshot->user_chain.count && value == snapshot->user_chain.addrs[0])
+            out = put(out, REGISTER_IS_PC);
+        else if (value - snapshot->stack_addr < MAX_RELATIVE_BYTES)
+            out = put(out, REGISTER_IN_STACK + value - snapshot->stack_addr);
+        else
+            out = put(put(out, REGISTER_ABSOLUTE), value);
+    }
+    return out;
+}
+
+static unsigned choose_flags(const struct stack_snapshot *previous, const struct stack_snapshot *snapshot) {
+    unsigned flags = snapshot->kernel_chain.count ? FLAG_KERNEL : 0;
+    if (!previous->word_bytes && !previous->user_chain.count && !previous->kernel_chain.count)
+        flags |= FLAG_FRESH;
+    if (!snapshot->word_bytes)
+        return flags;
+    flags |= snapshot->word_bytes == 8 ? FLAG_WORDS_64 : FLAG_WORDS_32;
+    if (snapshot->shortened)
+        flags |= FLAG_SHORTENED;
+    if (snapshot->regs_mask != previous->regs_mask)
+        flags |= FLAG_NEW_MASK;
+    if (snapshot->stack_addr + snapshot->stack_bytes == previous->stack_addr + previous->stack_bytes)
+        flags |= FLAG_SAME_END;
+    else if (snapshot->stack_bytes == previous->stack_bytes)
+        flags |= FLAG_SAME_SIZE;
+    return flags;
+}
+
+static void clear_stack(struct stack_snapshot *snapshot) {
+    snapshot->word_bytes = 0;
+    snapshot->regs_mask = snapshot->stack_addr = 0;
+    snapshot->stack_bytes = snapshot->word_count = snapshot->shared_words = 0;
+    snapshot->shortened = false;
+}
+
+void stack_encode(struct stack_history *history, const struct stack_snapshot *snapshot, struct buffer *out) {
+    struct stack_snapshot *latest = &history->latest;
+    size_t max_numbers = 16 + 2 * ((size_t)SNAPSHOT_MAX_REGS + snapshot->word_count) + snapshot->user_chain.count +
+                         snapshot->kernel_chain.count;
+    uint8_t *start = buffer_reserve(out, max_numbers * MAX_VARINT_BYTES);
+    uint8_t *next = start;
+    unsigned flags = choose_flags(latest, snapshot);
+    *next++ = (uint8_t)flags;
+    if (flags & FLAG_KERNEL)
+        next = put_chain(next, &latest->kernel_chain, &history->kernel_chain_capacity, &snapshot->kernel_chain);
+    else
+        latest->kernel_chain.count = 0;
+    if (snapshot->word_bytes) {
+        next = put_words(next, history, snapshot);
+        if (!(flags & (FLAG_SAME_SIZE | FLAG_SAME_END)))
+            next = put(next, snapshot->stack_bytes);
+        if (flags & FLAG_NEW_MASK)
+            next = put(next, snapshot->regs_mask);
+        next = put_registers(next, snapshot);
+        latest->word_bytes = snapshot->word_bytes;
+        latest->regs_mask = snapshot->regs_mask;
+        memcpy(latest->regs, snapshot->regs, sizeof latest->regs);
+        latest->stack_addr = snapshot->stack_addr;
+        latest->stack_bytes = snapshot->stack_bytes;
+        latest->shortened = snapshot->shortened;
+    } else {
+        clear_stack(latest);
+    }
+    next = put_chain(next, &latest->user_chain, &history->user_chain_capacity, &snapshot->user_chain);
+    out->size += (size_t)(next - start);
+}
+
+/* ---- Decoding. Each step returns false for input that breaks the snapshot's invariants. ---- */
+
+static uint64_t get_signed(struct cursor *in) {
+    uint64_t zigzag = cursor_varint(in);
+    return zigzag >> 1 ^ (0 - (zigzag & 1));
+}
+
+static bool get_chain(struct cursor *in, struct call_chain *chain, size_t *capacity) {
+    uint64_t shared = cursor_varint(in);
+    uint64_t added = cursor_varint(in);
+    if (shared > chain->count || added > SNAPSHOT_MAX_CHAIN - shared || added > in->left)
+        return false;
+    reshape_chain(chain, capacity, (uint32_t)shared, (uint32_t)added);
+    while (added--)
+        chain->addrs[added] = cursor_varint(in);
+    return true;
+}
+
+static bool get_words(struct cursor *in, struct stack_history *history, uint8_t word_bytes) {
+    struct stack_snapshot *latest = &history->latest;
+    uint64_t shared = cursor_varint(in);
+    if (shared > (word_bytes == latest->word_bytes ? latest->word_count : 0))
+        return false;
+    uint64_t above = shared ? latest->words[shared - 1].runtime_addr : latest->stack_addr + get_signed(in);
+    uint32_t count = (uint32_t)shared;
+    for (uint64_t code; (code = cursor_varint(in)) != 0; count++) {
+        uint64_t gap = code >> 1;
+        if (gap == 0 || gap > SNAPSHOT_MAX_STACK_BYTES || gap * word_bytes > above ||
+            count == SNAPSHOT_MAX_STACK_BYTES / 4)
+            return false;
+        if (count == history->word_capacity)
+            latest->words = memory_reserve(latest->words, &history->word_capacity, count + 1, sizeof *latest->words);
+        above -= gap * word_bytes;
+        latest->words[count].runtime_addr = above;
+        latest->words[count].value = cursor_varint(in) + (code & 1 ? above : 0);
+    }
+    latest->word_bytes = word_bytes;
+    latest->word_count = count;
+    latest->shared_words = (uint32_t)shared;
+    latest->stack_addr = above - get_signed(in);
+    return true;
+}
+
+static bool words_lie_in_copy(const struct stack_snapshot *snapshot) {
+    if (!snapshot->word_count)
+        return true;
+    uint64_t highest = snapshot->words[0].runtime_addr;
+    return (highest & (snapshot->word_bytes - 1U)) == 0 && snapshot->stack_bytes >= snapshot->word_bytes &&
+           snapshot->words[snapshot->word_count - 1].runtime_addr >= snapshot->stack_addr &&
+           highest - snapshot->stack_addr <= snapshot->stack_bytes - snapshot->word_bytes;
+}
+
+static bool get_stack(struct cursor *in, struct stack_history *history, unsigned flags) {
+    struct stack_snapshot *latest = &history->latest;
+    uint64_t previous_end = latest->stack_addr + latest->stack_bytes;
+    if (!get_words(in, history, flags & FLAG_WORDS_64 ? 8 : 4))
+        return false;
+    uint64_t stack_bytes = latest->stack_bytes;
+    if (flags & FLAG_SAME_END)
+        stack_bytes = previous_end - latest->stack_addr;
+    else if (!(flags & FLAG_SAME_SIZE))
+        stack_bytes = cursor_varint(in);
+    latest->stack_bytes = (uint32_t)stack_bytes;
+    latest->shortened = flags & FLAG_SHORTENED;
+    if (flags & FLAG_NEW_MASK)
+        latest->regs_mask = cursor_varint(in);
+    return stack_bytes <= SNAPSHOT_MAX_STACK_BYTES && latest->stack_addr <= UINT64_MAX - stack_bytes &&
+           words_lie_in_copy(latest);
+}
+
+/* The program counter comes later, so this only lists in `*equal_to_pc` the registers that hold it. */
+static bool get_registers(struct cursor *in, struct stack_snapshot *snapshot, uint64_t *equal_to_pc) {
+    uint64_t nonzero = cursor_varint(in);
+    if (nonzero & ~snapshot->regs_mask)
+        return false;
+    for (; nonzero; nonzero &= nonzero - 1) {
+        uint64_t code = cursor_varint(in);
+        if (code == REGISTER_IS_PC)
+            *equal_to_pc |= nonzero & (0 - nonzero);
+        else
+            snapshot->regs[__builtin_ctzll(nonzero)] =
+                code == REGISTER_ABSOLUTE ? cursor_varint(in) : snapshot->stack_addr + code - REGISTER_IN_STACK;
+    }
+    return true;
+}
+
+static bool get_snapshot(struct cursor *in, struct stack_history *history) {
+    struct stack_snapshot *latest = &history->latest;
+    unsigned flags = (unsigned)cursor_uint(in, 1);
+    bool has_stack = flags & (FLAG_WORDS_32 | FLAG_WORDS_64);
+    if (flags & FLAG_FRESH || !has_stack)
+        clear_stack(latest);
+    if (!(flags & FLAG_KERNEL))
+        latest->kernel_chain.count = 0;
+    else if (!get_chain(in, &latest->kernel_chain, &history->kernel_chain_capacity))
+        return false;
+    memset(latest->regs, 0, sizeof latest->regs);
+    uint64_t equal_to_pc = 0;
+    if (has_stack && !(get_stack(in, history, flags) && get_registers(in, latest, &equal_to_pc)))
+        return false;
+    if (!get_chain(in, &latest->user_chain, &history->user_chain_capacity) ||
+        (equal_to_pc && !latest->user_chain.count))
+        return false;
+    for (; equal_to_pc; equal_to_pc &= equal_to_pc - 1)
+        latest->regs[__builtin_ctzll(equal_to_pc)] = latest->user_chain.addrs[0];
+    return !in->failed;
+}
+
+struct error *stack_decode(struct stack_history *history, struct cursor *in) {
+    if (get_snapshot(in, history))
+        return NULL;
+    stack_history_deinit(history);
+    return error_new("a sample's stack is damaged");
+}
