@@ -1,0 +1,92 @@
+#include "host/object/debug_info.h"
+
+#include <string.h>
+#include <zstd.h>
+
+enum {
+    COMPRESSION_ZSTD = 2,        /* ELFCOMPRESS_ZSTD, which older headers lack */
+    MAX_COMPRESSION_RATIO = 1024 /* deflate's own limit, and far above what debug info reaches */
+};
+
+/* What follows ".debug_" or ".zdebug_", or NULL for any other section. */
+static const char *debug_suffix(const char *name) {
+    if (g_str_has_prefix(name, ".debug_"))
+        return name + strlen(".debug_");
+    return g_str_has_prefix(name, ".zdebug_") ? name + strlen(".zdebug_") : NULL;
+}
+
+static bool is_unwanted(const char *name) {
+    static const char *const unwanted[] = {"loc", "mac", "pub", "gnu_pub", "names", "aranges"};
+    const char *suffix = debug_suffix(name);
+    for (size_t i = 0; suffix && i < ARRAY_LENGTH(unwanted); i++)
+        if (g_str_has_prefix(suffix, unwanted[i]))
+            return true;
+    return strcmp(name, ".gnu_debugaltlink") == 0;
+}
+
+static struct error *decompress(struct debug_info *info, Elf *elf, Elf_Scn *section, GElf_Shdr *header) {
+    GElf_Chdr compression;
+    if (!gelf_getchdr(section, &compression))
+        return error_new("%s", elf_errmsg(-1));
+    if (compression.ch_size / MAX_COMPRESSION_RATIO > header->sh_size)
+        return error_new("it claims an impossible size");
+    if (elf_compress(section, 0, 0) >= 0)
+        return NULL;
+    if (compression.ch_type != COMPRESSION_ZSTD)
+        return error_new("%s", elf_errmsg(-1));
+
+    Elf_Data *data = elf_getdata(section, NULL);
+    size_t skip = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    void *buffer = g_try_malloc(compression.ch_size);
+    if (!buffer)
+        return error_new("out of memory");
+    g_ptr_array_add(info->buffers, buffer);
+    size_t size = ZSTD_decompress(buffer, compression.ch_size, (const char *)data->d_buf + skip, data->d_size - skip);
+    if (ZSTD_isError(size))
+        return error_new("%s", ZSTD_getErrorName(size));
+    data->d_buf = buffer;
+    data->d_size = size;
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    gelf_update_shdr(section, header);
+    return NULL;
+}
+
+struct error *debug_info_open(struct elf_file *file, struct debug_info **info) {
+    AUTO(debug_info) opened = g_new0(struct debug_info, 1);
+    opened->buffers = g_ptr_array_new_with_free_func(g_free);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+        const char *name = elf_section_name(file->elf, &header);
+        if (is_unwanted(name)) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        } else if (debug_suffix(name) && (header.sh_flags & SHF_COMPRESSED)) {
+            TRY(error_wrap(decompress(opened, file->elf, section, &header), "cannot decompress %s", name));
+        }
+    }
+    opened->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (!opened->dwarf)
+        return error_new("%s", dwarf_errmsg(-1));
+    *info = STEAL(opened);
+    return NULL;
+}
+
+void debug_info_destroy(struct debug_info *info) {
+    if (!info)
+        return;
+    dwarf_end(info->dwarf);
+    g_ptr_array_unref(info->buffers);
+    g_free(info);
+}
+
+struct cursor debug_section_bytes(Dwarf *dwarf, const char *suffix) {
+    static const char *const spellings[][2] = {{".debug_", ""}, {".zdebug_", ""}, {".debug_", ".dwo"}};
+    struct cursor bytes = cursor_over("", 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings) && !bytes.left; i++) {
+        g_autofree char *name = g_strconcat(spellings[i][0], suffix, spellings[i][1], NULL);
+        bytes = elf_section_bytes(dwarf_getelf(dwarf), name);
+    }
+    return bytes;
+}

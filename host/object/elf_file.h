@@ -1,0 +1,50 @@
+/* One ELF file of any class, byte order and machine, mapped privately and holding no descriptor.
+ *
+ * Paths may come from a target, a recording or another ELF file, so only regular files are ever opened. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+
+#include "common/cursor.h"
+#include "common/error.h"
+#include "common/memory.h"
+
+/* How much a file can say about addresses. Each level is worth more than those before it. */
+enum elf_detail {
+    ELF_STRIPPED,
+    ELF_MINI_SYMBOLS, /* .gnu_debugdata */
+    ELF_SYMBOLS,
+    ELF_DEBUG_INFO,
+};
+
+struct elf_file {
+    char *path;
+    Elf *elf;
+    GElf_Ehdr header;
+    bool has_code; /* false in a separate debug file, whose loaded sections are only placeholders */
+    enum elf_detail detail;
+    void *image; /* the bytes behind `elf`, if they are not the file's */
+};
+
+/* Opens a regular file for reading. A FIFO or a device is refused without being opened. */
+MUST_USE struct error *regular_file_open(const char *path, int *fd);
+
+/* Refuses a file that is cut short. Messages leave the path to the caller, and `errnum` tells a missing file. */
+MUST_USE struct error *elf_file_open(const char *path, struct elf_file **file);
+
+/* Unpacks the MiniDebugInfo of `outer`: a small ELF file with the symbols that its dynamic table lacks. */
+MUST_USE struct error *elf_file_open_mini(const struct elf_file *outer, struct elf_file **file);
+
+void elf_file_destroy(struct elf_file *file);
+DEFINE_AUTO(elf_file)
+
+/* The empty string if the name is unreadable. */
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+
+/* The first section of that name or type which has contents, or NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header);
+
+/* The contents of a section as libelf holds them now; empty if there is none. */
+struct cursor elf_section_bytes(Elf *elf, const char *name);
