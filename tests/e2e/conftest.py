@@ -1,0 +1,106 @@
+"""The fixtures of the end-to-end tests. A typical test:
+
+@on_targets("x86_64", "arm64", "arm64-user")
+def test_main_is_on_the_stack(hostprof, target, build):
+    recording = hostprof.record(build("known_split.c", arch=target.arch), "0.5", target=target)
+    assert percent_of_samples(recording.folded(), lambda stack: "main" in stack) > 90
+"""
+
+import contextlib
+import functools
+import signal
+
+import pytest
+
+from harness.boards import Board
+from harness.openssh import OpenSshServer
+from harness.programs import Compiler
+from harness.runner import EXECUTABLE, Hostprof
+from harness.target import BOARDS, Target
+
+
+def pytest_configure():
+    # Unwinding as for Ctrl-C stops the servers and powers off the boards.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `target` without on_targets runs on OpenSSH and on every board."""
+    named = any("target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "target" in metafunc.fixturenames and not named:
+        metafunc.parametrize("target", ("x86_64", *BOARDS), indirect=True)
+
+
+@pytest.fixture
+def make_hostprof(tmp_path_factory):
+    """Makes further runners, each like another machine with an empty home folder."""
+    assert EXECUTABLE.exists(), f"{EXECUTABLE} is missing: run ./dev build, or set HOSTPROF"
+    with contextlib.ExitStack() as runners:
+        yield lambda: runners.enter_context(contextlib.closing(Hostprof(tmp_path_factory.mktemp("hostprof"))))
+
+
+@pytest.fixture
+def hostprof(make_hostprof):
+    return make_hostprof()
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build(SOURCE, FLAG..., arch=, compiler=, name=) compiles a test program."""
+    return Compiler(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def make_sshd(tmp_path_factory):
+    """make_sshd(SSHD_CONFIG_LINE..., env=) starts a server that belongs to one test."""
+    with contextlib.ExitStack() as servers:
+
+        def start(*options, env=None):
+            server = OpenSshServer(tmp_path_factory.mktemp("sshd"), options, env)
+            servers.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    """The server that tests share. One that changes it, or needs an empty target, uses make_sshd."""
+    server = OpenSshServer(tmp_path_factory.mktemp("sshd"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def boards(tmp_path_factory):
+    """boards(ARCH, OPTION...) gives the session's board with those options, such as "--cpus", "64" or "--cpu", "max".
+
+    It boots on first use. Tests share it, so they undo what they change.
+    """
+    with contextlib.ExitStack() as running:
+
+        @functools.cache
+        def boot(arch, *options):
+            board = Board(tmp_path_factory.mktemp(arch), arch, options)
+            running.callback(board.power_off)
+            return board
+
+        yield boot
+
+
+@pytest.fixture
+def target(request):
+    """The machine that on_targets names."""
+    name, _, login = request.param.partition("-")
+    if name == "local":
+        yield Target("x86_64", "local")
+    elif name == "x86_64":
+        yield request.getfixturevalue("sshd").target
+    else:
+        board = request.getfixturevalue("boards")(name)
+        board.reset_sample_rate()
+        if login == "user":
+            with board.sysctl("kernel.perf_event_paranoid", 2):
+                yield board.user
+        else:
+            yield board.root

@@ -1,0 +1,4 @@
+"""What end-to-end tests are written with: the program under test, test programs, and machines to run them on.
+
+The fixtures that hand these out are in conftest.py.
+"""

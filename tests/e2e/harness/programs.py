@@ -1,0 +1,37 @@
+"""Compiles the programs of tests/programs/, each variant once a session."""
+
+from pathlib import Path
+
+from harness.tools import CHECKOUT, require, run
+
+PROGRAMS = CHECKOUT / "tests/programs"
+
+TOOL_PREFIXES = {
+    "x86_64": "",
+    "arm64": "aarch64-linux-gnu-",
+    "armhf": "arm-linux-gnueabihf-",
+    "riscv64": "riscv64-linux-gnu-",
+}
+
+
+class Compiler:
+    def __init__(self, folder):
+        self._folder = folder
+        self._built = {}
+
+    def __call__(self, source, *flags, arch="x86_64", compiler=None, name=None):
+        """Returns the path of the built file, which other tests share: copy it before changing it.
+
+        `source` is a name in tests/programs/ or a path. `flags` come last, so they override the default -O2 -g and
+        may name libraries or more sources. `compiler` replaces the architecture's gcc or g++.
+        """
+        source = PROGRAMS / source
+        compiler = compiler or TOOL_PREFIXES[arch] + ("gcc" if source.suffix in (".c", ".S") else "g++")
+        name = name or source.stem
+        key = (source, source.read_bytes(), flags, compiler, name)
+        if key not in self._built:
+            output = Path(self._folder, str(len(self._built)), name)
+            output.parent.mkdir(exist_ok=True)
+            run(require(compiler), "-O2", "-g", "-D_GNU_SOURCE", source, "-o", output, *flags, cwd=output.parent)
+            self._built[key] = output
+        return self._built[key]

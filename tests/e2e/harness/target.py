@@ -1,0 +1,48 @@
+"""A machine to profile on, and how to reach it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+from harness.tools import run
+
+BOARDS = ("arm64", "armhf", "riscv64")
+
+
+@dataclass(frozen=True)
+class Target:
+    arch: str  # "x86_64", or one of BOARDS
+    destination: str  # [USER@]HOST, or "local"
+    ssh_config: Path | None = None
+
+    @property
+    def options(self):
+        """The options that point hostprof here."""
+        return [f"--target={self.destination}", *([f"--ssh-config={self.ssh_config}"] if self.ssh_config else [])]
+
+    def as_user(self, user):
+        return replace(self, destination=f"{user}@{self.destination.rpartition('@')[2]}")
+
+    def shell(self, command):
+        """The argument list that runs a shell command here, without hostprof."""
+        if self.ssh_config is None:
+            return ["sh", "-c", command]
+        return ["ssh", "-F", str(self.ssh_config), "-o", "BatchMode=yes", self.destination, command]
+
+    def run(self, command, **options):
+        """Runs a shell command here, as tools.run does."""
+        return run(*self.shell(command), **options)
+
+    def put(self, file, path):
+        """Copies a host file to an executable `path` here."""
+        self.run(f"cat >'{path}' && chmod 755 '{path}'", input=Path(file).read_bytes(), text=False)
+
+
+def on_targets(*names):
+    """Runs a test once for each name, which its `target` fixture then stands for.
+
+    The names are "local", "x86_64" (OpenSSH on loopback), those of BOARDS (as root), and a board's name followed by
+    "-user" (unprivileged, at perf_event_paranoid 2).
+    """
+    return pytest.mark.parametrize("target", names, indirect=True)
