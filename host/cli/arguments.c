@@ -1,0 +1,75 @@
+#include "host/cli/arguments.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/glib_error.h"
+#include "common/memory.h"
+
+#define MAX_SECONDS 1e8
+
+struct error *arguments_parse(GOptionContext *context, const char *command, int *argc, char ***argv, bool *helped) {
+    gboolean help = FALSE;
+    const GOptionEntry entries[] = {{"help", 'h', 0, G_OPTION_ARG_NONE, &help, "Show this help", NULL}, {0}};
+    g_set_prgname(command);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_add_main_entries(context, entries, NULL);
+
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse(context, argc, argv, &failure)) {
+        failure->message[0] = g_ascii_tolower(failure->message[0]);
+        return error_advise(error_from_glib(failure), "`%s --help` lists the options", command);
+    }
+    /* GLib leaves the separator in when what follows it starts with a dash. */
+    if (*argc > 1 && strcmp((*argv)[1], "--") == 0) {
+        (*argv)[1] = (*argv)[0];
+        (*argv)++;
+        (*argc)--;
+    }
+    *helped = help;
+    if (help) {
+        g_autofree char *text = g_option_context_get_help(context, FALSE, NULL);
+        (void)fputs(text, stdout);
+    }
+    return NULL;
+}
+
+/* Returns 0 for what is no unit. */
+static uint64_t size_unit(const char *suffix) {
+    if (!g_regex_match_simple("\\A ?([kmg]i?)?b?\\z", suffix, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return 0;
+    return strpbrk(suffix, "kK") ? 1 << 10 : strpbrk(suffix, "mM") ? 1 << 20 : strpbrk(suffix, "gG") ? 1 << 30 : 1;
+}
+
+struct error *arguments_number(const char *option, const char *text, bool is_size, uint64_t minimum, uint64_t maximum,
+                               uint64_t *value) {
+    char *suffix = NULL;
+    uint64_t number = g_ascii_strtoull(text, &suffix, 10);
+    uint64_t unit = is_size ? size_unit(suffix) : !*suffix;
+    if (!g_ascii_isdigit(*text) || !unit || number > maximum / unit || number * unit < minimum)
+        return error_advise(error_new("%s cannot be '%s'", option, text),
+                            "give a whole number from %" PRIu64 " to %" PRIu64 "%s", minimum, maximum,
+                            is_size ? ", in bytes or with K or M after it" : "");
+    *value = number * unit;
+    return NULL;
+}
+
+struct error *arguments_seconds(const char *option, const char *text, uint64_t *time_ns) {
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"ms", 0.001}, {"m", 60}, {"min", 60}, {"h", 3600}};
+
+    char *suffix = NULL;
+    double number = g_ascii_strtod(text, &suffix);
+    for (size_t i = 0; suffix != text && i < ARRAY_LENGTH(units); i++) {
+        double seconds = number * units[i].seconds;
+        if (g_ascii_strcasecmp(suffix, units[i].suffix) == 0 && seconds >= 0 && seconds <= MAX_SECONDS) {
+            *time_ns = (uint64_t)(seconds * (double)NS_PER_S);
+            return NULL;
+        }
+    }
+    return error_advise(error_new("%s cannot be '%s'", option, text), "give a time such as 10, 2.5, 300ms or 2m");
+}

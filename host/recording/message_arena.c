@@ -1,0 +1,45 @@
+#include "host/recording/message_arena.h"
+
+#include <glib.h>
+
+/* Two bytes on the wire can ask for a struct of a hundred, so a frame's limit does not bound this. Only the pages that
+ * a message touches ever become resident. */
+enum {
+    ARENA_BYTES = 96 << 20,
+    ALIGNMENT = 8
+};
+
+struct message_arena {
+    uint8_t *bytes;
+    size_t used;
+};
+
+struct message_arena *message_arena_create(void) {
+    struct message_arena *arena = g_new0(struct message_arena, 1);
+    arena->bytes = g_malloc(ARENA_BYTES);
+    return arena;
+}
+
+void message_arena_destroy(struct message_arena *arena) {
+    g_free(arena->bytes);
+    g_free(arena);
+}
+
+static void *allocate(void *context, size_t size) {
+    struct message_arena *arena = context;
+    if (size > ARENA_BYTES - arena->used)
+        return NULL;
+    void *allocation = arena->bytes + arena->used;
+    arena->used += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return allocation;
+}
+
+static void keep(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *allocation) {
+}
+
+const void *message_arena_unpack(struct message_arena *arena, const ProtobufCMessageDescriptor *type,
+                                 const uint8_t *bytes, size_t size) {
+    ProtobufCAllocator allocator = {allocate, keep, arena};
+    arena->used = 0;
+    return protobuf_c_message_unpack(type, &allocator, size, bytes);
+}

@@ -1,0 +1,22 @@
+/* The files that `hostprof pack` puts inside a recording, in both directions.
+ *
+ * A file is one or more FRAME_PACKED_FILE frames in a row. Each holds the length of the file's name in one byte, the
+ * name, and the next piece of its content as a zstd frame. */
+#pragma once
+
+#include "host/recording/writer.h"
+
+MUST_USE struct error *packed_file_write(struct recording_writer *writer, const char *name, const char *path);
+
+/* A temporary folder that the pieces are extracted into. */
+struct packed_files;
+
+MUST_USE struct error *packed_files_create(struct packed_files **files);
+
+/* Removes the folder. */
+void packed_files_destroy(struct packed_files *files);
+
+/* Refuses a name that is not a plain file name, and more content than a recording of this size can hold. */
+MUST_USE struct error *packed_files_extract(struct packed_files *files, const struct frame *piece);
+
+const char *packed_files_folder(const struct packed_files *files);

@@ -1,0 +1,75 @@
+#include "host/recording/writer.h"
+
+#include <glib.h>
+
+#include "common/io.h"
+#include "host/recording/format.h"
+
+enum {
+    MAX_HELD_BYTES = 32 << 20
+};
+
+struct recording_writer {
+    int fd;
+    char *path;
+    struct buffer held;
+    uint64_t written_bytes;
+};
+
+static void append_u32(struct buffer *out, uint32_t value) {
+    uint32_t stored = GUINT32_TO_LE(value);
+    buffer_append(out, &stored, sizeof stored);
+}
+
+struct recording_writer *recording_writer_create(void) {
+    struct recording_writer *writer = g_new0(struct recording_writer, 1);
+    writer->fd = -1;
+    buffer_append(&writer->held, RECORDING_MAGIC, RECORDING_MAGIC_BYTES);
+    append_u32(&writer->held, RECORDING_VERSION);
+    return writer;
+}
+
+void recording_writer_destroy(struct recording_writer *writer) {
+    fd_close(&writer->fd);
+    buffer_deinit(&writer->held);
+    g_free(writer->path);
+    g_free(writer);
+}
+
+static struct error *write_held(struct recording_writer *writer) {
+    if (writer->fd < 0)
+        return writer->held.size > MAX_HELD_BYTES ? error_new("the agent sent too much before the run began") : NULL;
+    struct error *error = io_write_all(writer->fd, writer->held.data, writer->held.size);
+    writer->written_bytes += writer->held.size;
+    buffer_consume(&writer->held, writer->held.size);
+    return error_advise(error_wrap(error, "cannot write %s", writer->path),
+                        "make room, or choose another place with -o");
+}
+
+struct error *recording_writer_attach(struct recording_writer *writer, int fd, const char *path) {
+    writer->fd = fd;
+    writer->path = g_strdup(path);
+    return write_held(writer);
+}
+
+/* Ends the frame that starts `start` bytes into what is held. */
+static struct error *seal(struct recording_writer *writer, size_t start) {
+    append_u32(&writer->held, recording_checksum(writer->held.data + start, writer->held.size - start));
+    return write_held(writer);
+}
+
+struct error *recording_writer_add(struct recording_writer *writer, const struct frame *frame) {
+    size_t start = writer->held.size;
+    frame_append(&writer->held, frame->kind, frame->payload, frame->size);
+    return seal(writer, start);
+}
+
+struct error *recording_writer_add_record(struct recording_writer *writer, const Hp__HostRecord *record) {
+    size_t start = writer->held.size;
+    frame_append_message(&writer->held, FRAME_HOST_RECORD, &record->base);
+    return seal(writer, start);
+}
+
+uint64_t recording_writer_bytes(const struct recording_writer *writer) {
+    return writer->written_bytes;
+}
