@@ -1,17 +1,30 @@
-# Each tests/unit/FOLDER/NAME_test.c is a cmocka program. The other C files there are fixtures that any may use.
-file(GLOB_RECURSE fixtures CONFIGURE_DEPENDS unit/*.c)
+# Each tests/unit/FOLDER/NAME_test.c is a cmocka program, with the target FOLDER_NAME_test. The other C files there are
+# fixtures that any may use.
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "The unit tests are left out, since they need cmocka")
+  return()
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(tested_libraries hostprof_host hostprof_agent PkgConfig::CMOCKA)
+
+file(GLOB_RECURSE fixtures CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" unit/*.c)
 set(unit_tests ${fixtures})
 list(FILTER unit_tests INCLUDE REGEX "_test\\.c$")
 list(FILTER fixtures EXCLUDE REGEX "_test\\.c$")
+
 if(fixtures)
   add_library(test_fixtures STATIC ${fixtures})
-  target_link_libraries(test_fixtures PUBLIC hostprof_host hostprof_agent cmocka)
+  target_link_libraries(test_fixtures PUBLIC ${tested_libraries})
 endif()
+
 foreach(source IN LISTS unit_tests)
-  string(REGEX REPLACE ".*/unit/(.*)_test\\.c$" "\\1" name ${source})
+  string(REGEX REPLACE "^unit/(.*)_test\\.c$" "\\1" name ${source})
   string(REPLACE "/" "_" name ${name})
   add_executable(${name}_test ${source})
-  target_link_libraries(${name}_test PRIVATE $<TARGET_NAME_IF_EXISTS:test_fixtures> hostprof_host hostprof_agent cmocka)
+  target_link_libraries(${name}_test PRIVATE $<TARGET_NAME_IF_EXISTS:test_fixtures> ${tested_libraries})
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()

@@ -1,0 +1,48 @@
+# The code that runs on a target: the libraries hostprof_common and hostprof_agent, and the static hostprof-agent.
+
+execute_process(COMMAND "${CMAKE_C_COMPILER}" -dumpmachine OUTPUT_VARIABLE triple OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+if(HOSTPROF_AGENT_ONLY)
+  include(cmake/agent_dependencies.cmake)
+  set(common_libraries agent_dependencies)
+  set(agent_libraries "")
+else()
+  set(common_libraries zstd protobuf-c)
+  set(agent_libraries pfm)
+endif()
+# Before glibc 2.17, clock_gettime was in librt, and that needs libpthread.
+list(APPEND common_libraries m rt pthread)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
+add_library(hostprof_common STATIC ${common_sources} ${protocol_sources})
+target_link_libraries(hostprof_common PUBLIC hostprof_settings ${common_libraries})
+
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.c)
+list(FILTER agent_sources EXCLUDE REGEX "/agent/main\\.c$")
+add_library(hostprof_agent STATIC ${agent_sources})
+target_link_libraries(hostprof_agent PUBLIC hostprof_common ${agent_libraries})
+
+add_executable(hostprof-agent agent/main.c)
+target_link_options(hostprof-agent PRIVATE -static -s -Wl,--gc-sections)
+set_target_properties(hostprof_common hostprof_agent hostprof-agent PROPERTIES C_STANDARD 99)
+
+if(HOSTPROF_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(hostprof_common PUBLIC ${sanitizers} -UNDEBUG)
+  target_link_options(hostprof_common PUBLIC ${sanitizers})
+  # ASan cannot be linked statically, so the agent gets plain objects of its own.
+  target_sources(hostprof-agent PRIVATE ${agent_sources} ${common_sources} ${protocol_sources})
+  target_link_libraries(hostprof-agent PRIVATE hostprof_settings ${agent_libraries} ${common_libraries})
+else()
+  target_link_libraries(hostprof-agent PRIVATE hostprof_agent)
+endif()
+
+if(HOSTPROF_AGENT_ONLY)
+  if(CMAKE_CROSSCOMPILING)
+    set(machine "${CMAKE_SYSTEM_PROCESSOR}")
+  else()
+    string(REGEX MATCH "^[^-]+" machine "${triple}")
+  endif()
+  set(HOSTPROF_AGENT_MACHINE "${machine}" CACHE STRING "What `uname -m` prints on the agent's targets")
+  install(TARGETS hostprof-agent DESTINATION "${CMAKE_INSTALL_DATADIR}/hostprof/agents/${HOSTPROF_AGENT_MACHINE}")
+endif()
