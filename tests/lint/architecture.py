@@ -1,0 +1,74 @@
+"""Checks that includes follow the architecture: which folder may use which, and where each library is kept."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+# Each folder may include itself, common/, proto/ and these folders or files.
+MAY_INCLUDE = {
+    "common": [],
+    "agent": ["agent/collect", "agent/perf", "agent/proc"],
+    "agent/collect": ["agent/perf", "agent/proc", "agent/outbox.h"],
+    "agent/perf": [],
+    "agent/proc": [],
+    "host/transport": [],
+    "host/capture": ["host/transport", "host/recording"],
+    "host/recording": [],
+    "host/object": [],
+    "host/unwind": ["host/object"],
+    "host/symbolize": ["host/object"],
+    "host/replay": ["host/recording", "host/object", "host/unwind", "host/symbolize", "host/profile"],
+    "host/profile": [],
+    "host/analysis": ["host/profile", "host/report", "host/object"],
+    "host/report": [],
+    "host/render": ["host/report", "host/profile"],
+    "host/cli": ["host/*"],
+}
+
+# The start of a header's name, and the only folders or files that may include it.
+KEPT_INSIDE = {
+    ("zstd",): ["common", "host/object", "host/recording"],
+    ("perfmon/",): ["agent/perf"],
+    ("libssh/",): ["host/transport"],
+    ("elfutils/", "libelf.h", "gelf.h", "dwarf.h"): ["host/object", "host/unwind", "host/symbolize"],
+    ("libiberty/",): ["host/symbolize"],
+    ("jansson.h", "libsmartcols"): ["host/render"],
+    ("glib", "gio/", "zlib.h", "lzma.h", "common/glib_error.h"): ["host/*", "common/glib_error.h"],
+    ("proto/",): ["common", "agent", "agent/*", "host/capture", "host/recording", "host/replay", "host/cli"],
+}
+
+TOP_LEVEL = {"CMakeLists.txt", "README.md", "agent", "cmake", "common", "dev", "docs", "host", "proto", "tests"}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+
+
+def is_inside(file: Path, patterns: list[str]) -> bool:
+    """Whether a pattern matches the file or its own folder."""
+    return any(Path("/", path).match(f"/{pattern}") for pattern in patterns for path in (file, file.parent))
+
+
+def include_problem(file: Path, header: Path, is_quoted: bool) -> str | None:
+    folder = file.parent
+    for prefixes, keepers in KEPT_INSIDE.items():
+        if str(header).startswith(prefixes) and not is_inside(file, keepers):
+            return f"{header} belongs inside {', '.join(keepers)}"
+    allowed = [str(folder), "common", "proto", *MAY_INCLUDE[str(folder)]]
+    if is_quoted and not is_inside(header, allowed):
+        return f"{folder} may include only {', '.join(allowed)}, by paths from the top; not {header}"
+    return None
+
+
+def problems(file: Path) -> Iterator[str]:
+    """`file` is relative to the top of the checkout, which is the current folder."""
+    top = file.parts[0]
+    if top not in TOP_LEVEL and not top.startswith("."):
+        yield f"{file}: the top level holds only {', '.join(sorted(TOP_LEVEL))} and dot files"
+    if file.suffix not in (".c", ".h") or top == "tests":
+        return
+    if str(file.parent) not in MAY_INCLUDE:
+        yield f"{file}: tests/lint/architecture.py does not say what {file.parent} may include"
+        return
+    for number, line in enumerate(file.read_text().splitlines(), start=1):
+        match = INCLUDE.match(line)
+        if match and (problem := include_problem(file, Path(match[2]), match[1] == '"')):
+            yield f"{file}:{number}: {problem}"
