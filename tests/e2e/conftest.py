@@ -8,6 +8,7 @@ def test_main_is_on_the_stack(hostprof, target, build):
 
 import contextlib
 import functools
+import re
 import signal
 
 import pytest
@@ -26,7 +27,8 @@ def pytest_configure():
 
 def pytest_generate_tests(metafunc):
     """A test that takes `target` without on_targets runs on OpenSSH and on every board."""
-    named = any("target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    marks = metafunc.definition.iter_markers("parametrize")
+    named = any(re.search(r"\btarget\b", str(mark.args[0])) for mark in marks)
     if "target" in metafunc.fixturenames and not named:
         metafunc.parametrize("target", ("x86_64", *BOARDS), indirect=True)
 

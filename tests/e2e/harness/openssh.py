@@ -69,7 +69,8 @@ class OpenSshServer:
             "GlobalKnownHostsFile": "/dev/null",
             **overrides,
         }
-        return f"Host {alias}\n" + "".join(f"    {key} {value}\n" for key, value in settings.items() if value is not None)
+        lines = (f"    {key} {value}\n" for key, value in settings.items() if value is not None)
+        return f"Host {alias}\n" + "".join(lines)
 
     def _sshd_config(self, options, env):
         folders = {
