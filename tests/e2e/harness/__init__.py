@@ -2,3 +2,7 @@
 
 The fixtures that hand these out are in conftest.py.
 """
+
+import pytest
+
+pytest.register_assert_rewrite("harness.known_split", "harness.runner")
