@@ -15,12 +15,15 @@ static const char *debug_suffix(const char *name) {
     return g_str_has_prefix(name, ".zdebug_") ? name + strlen(".zdebug_") : NULL;
 }
 
-static bool is_unwanted(const char *name) {
-    static const char *const unwanted[] = {"loc", "mac", "pub", "gnu_pub", "names", "aranges"};
+static bool is_unwanted(const char *name, bool is_split) {
+    static const char *const unwanted[] = {"loc", "mac", "pub", "gnu_pub", "names", "aranges", "cu_index", "tu_index"};
     const char *suffix = debug_suffix(name);
     for (size_t i = 0; suffix && i < ARRAY_LENGTH(unwanted); i++)
         if (g_str_has_prefix(suffix, unwanted[i]))
             return true;
+    /* With -gsplit-dwarf=single, one file holds both the skeleton and the split unit. */
+    if (suffix && is_split && !g_str_has_suffix(suffix, ".dwo"))
+        return true;
     return strcmp(name, ".gnu_debugaltlink") == 0;
 }
 
@@ -51,26 +54,30 @@ static struct error *decompress(struct debug_info *info, Elf *elf, Elf_Scn *sect
     return NULL;
 }
 
-struct error *debug_info_open(struct elf_file *file, struct debug_info **info) {
-    AUTO(debug_info) opened = g_new0(struct debug_info, 1);
-    opened->buffers = g_ptr_array_new_with_free_func(g_free);
+struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info) {
+    AUTO(debug_info) unpacked = g_new0(struct debug_info, 1);
+    unpacked->elf = file->elf;
+    unpacked->buffers = g_ptr_array_new_with_free_func(g_free);
+    GElf_Shdr header;
+    bool is_split = !file->header.e_phnum && elf_section_named(file->elf, ".debug_info.dwo", &header);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
             continue;
         const char *name = elf_section_name(file->elf, &header);
-        if (is_unwanted(name)) {
+        if (is_unwanted(name, is_split)) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
         } else if (debug_suffix(name) && (header.sh_flags & SHF_COMPRESSED)) {
-            TRY(error_wrap(decompress(opened, file->elf, section, &header), "cannot decompress %s", name));
+            TRY(error_wrap(decompress(unpacked, file->elf, section, &header), "cannot decompress %s", name));
         }
     }
-    opened->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!opened->dwarf)
-        return error_new("%s", dwarf_errmsg(-1));
-    *info = STEAL(opened);
+    *info = STEAL(unpacked);
     return NULL;
+}
+
+struct error *debug_info_begin(struct debug_info *info) {
+    info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+    return info->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
 }
 
 void debug_info_destroy(struct debug_info *info) {
@@ -81,12 +88,12 @@ void debug_info_destroy(struct debug_info *info) {
     g_free(info);
 }
 
-struct cursor debug_section_bytes(Dwarf *dwarf, const char *suffix) {
+struct dwarf_cursor debug_section(Dwarf *dwarf, const char *suffix) {
     static const char *const spellings[][2] = {{".debug_", ""}, {".zdebug_", ""}, {".debug_", ".dwo"}};
     struct cursor bytes = cursor_over("", 0);
     for (size_t i = 0; i < ARRAY_LENGTH(spellings) && !bytes.left; i++) {
         g_autofree char *name = g_strconcat(spellings[i][0], suffix, spellings[i][1], NULL);
         bytes = elf_section_bytes(dwarf_getelf(dwarf), name);
     }
-    return bytes;
+    return (struct dwarf_cursor){bytes, elf_is_big_endian(dwarf_getelf(dwarf))};
 }

@@ -7,17 +7,23 @@
 #include <elfutils/libdw.h>
 #include <glib.h>
 
+#include "host/object/dwarf_cursor.h"
 #include "host/object/elf_file.h"
 
 struct debug_info {
-    Dwarf *dwarf;
+    Elf *elf;
+    Dwarf *dwarf;       /* NULL before debug_info_begin */
     GPtrArray *buffers; /* sections that were decompressed here */
 };
 
 /* Changes the file's private mapping, so it is called once per file, and the file must outlive the result. */
-MUST_USE struct error *debug_info_open(struct elf_file *file, struct debug_info **info);
+MUST_USE struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info);
+
+/* Hands the sections to libdw. */
+MUST_USE struct error *debug_info_begin(struct debug_info *info);
+
 void debug_info_destroy(struct debug_info *info);
 DEFINE_AUTO(debug_info)
 
 /* The decompressed contents of the section ".debug_SUFFIX", under whichever name the file has it; or empty. */
-struct cursor debug_section_bytes(Dwarf *dwarf, const char *suffix);
+struct dwarf_cursor debug_section(Dwarf *dwarf, const char *suffix);

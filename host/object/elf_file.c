@@ -33,6 +33,40 @@ struct error *regular_file_open(const char *path, int *fd) {
     return NULL;
 }
 
+bool elf_is_big_endian(Elf *elf) {
+    const char *ident = elf_getident(elf, NULL);
+    return ident && ident[EI_DATA] == ELFDATA2MSB;
+}
+
+bool elf_addr_to_offset(Elf *elf, uint64_t elf_addr, uint64_t *file_offset, uint64_t *size_bytes) {
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && elf_addr >= segment.p_vaddr && elf_addr - segment.p_vaddr < segment.p_filesz) {
+            *file_offset = segment.p_offset + (elf_addr - segment.p_vaddr);
+            *size_bytes = segment.p_filesz - (elf_addr - segment.p_vaddr);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct cursor elf_loaded_bytes(Elf *elf, uint64_t elf_addr) {
+    size_t file_bytes = 0;
+    const char *contents = elf_rawfile(elf, &file_bytes);
+    uint64_t file_offset;
+    uint64_t size_bytes;
+    if (!elf_addr_to_offset(elf, elf_addr, &file_offset, &size_bytes) || file_offset >= file_bytes)
+        return cursor_over("", 0);
+    return cursor_over(contents + file_offset, MIN(size_bytes, file_bytes - file_offset));
+}
+
+bool elf_segment_of_type(Elf *elf, uint32_t type, GElf_Phdr *segment) {
+    for (int i = 0; gelf_getphdr(elf, i, segment); i++)
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header) {
     size_t names;
     const char *name = elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
@@ -108,7 +142,7 @@ static bool is_cut_short(const struct elf_file *file) {
 static struct error *examine(struct elf_file *file) {
     if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header))
         return error_new("not an ELF file");
-    file->has_code = !has_placeholder_code(file->elf);
+    file->has_code = file->header.e_phnum > 0 && !has_placeholder_code(file->elf);
     file->detail = read_detail(file->elf);
     return is_cut_short(file) ? error_new("the file is cut short") : NULL;
 }

@@ -39,6 +39,16 @@ MUST_USE struct error *elf_file_open_mini(const struct elf_file *outer, struct e
 void elf_file_destroy(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
+bool elf_is_big_endian(Elf *elf);
+
+/* Where the byte that is loaded at `elf_addr` lies in the file, and how many of its segment follow it. */
+bool elf_addr_to_offset(Elf *elf, uint64_t elf_addr, uint64_t *file_offset, uint64_t *size_bytes);
+
+/* The file's bytes from `elf_addr` to the end of their segment; empty if nothing is loaded there. */
+struct cursor elf_loaded_bytes(Elf *elf, uint64_t elf_addr);
+
+bool elf_segment_of_type(Elf *elf, uint32_t type, GElf_Phdr *segment);
+
 /* The empty string if the name is unreadable. */
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 

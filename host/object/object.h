@@ -14,6 +14,11 @@ struct object;
 
 /* Opens a single file, with no search for others. */
 MUST_USE struct error *object_open(const char *path, struct object **object);
+
+/* Takes over the files that a search found, which include the one that ran, and leaves `files` empty. */
+struct module_files;
+struct object *object_adopt(struct module_files *files);
+
 void object_destroy(struct object *object);
 DEFINE_AUTO(object)
 
@@ -25,6 +30,16 @@ Elf *object_debug_elf(const struct object *object);
 
 /* The debug info, or NULL. Opened on first use, because that decompresses its sections. */
 Dwarf *object_dwarf(struct object *object);
+
+/* Why the debug info could not be read, or not all of it, with the remedy; else NULL. Ask after object_dwarf. */
+const char *object_dwarf_problem(const struct object *object);
+
+/* The symbols that MiniDebugInfo holds, as an ELF file of their own; or NULL. */
+Elf *object_mini_elf(struct object *object);
+
+/* Finds the unit that a skeleton unit of object_dwarf stands for. The caller destroys it before the object. */
+struct split_unit;
+MUST_USE struct error *object_split_unit(const struct object *object, Dwarf_Die *skeleton, struct split_unit **unit);
 
 uint16_t object_machine(const struct object *object);
 

@@ -1,0 +1,144 @@
+#include "host/object/candidates.h"
+
+#include <errno.h>
+
+#include "host/object/module_cache.h"
+
+void candidates_init(struct candidates *candidates, const struct elf_identity *identity, bool needs_code,
+                     GPtrArray *searched) {
+    *candidates = (struct candidates){
+        .identity = *identity,
+        .needs_code = needs_code,
+        .searched = searched,
+        .folders = g_ptr_array_new_with_free_func(g_free),
+        .tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .undecided = g_ptr_array_new_with_free_func(g_free),
+    };
+}
+
+void candidates_clear(struct candidates *candidates) {
+    elf_file_destroy(candidates->image);
+    elf_file_destroy(candidates->debug);
+    g_free(candidates->link_name);
+    g_ptr_array_unref(candidates->folders);
+    g_hash_table_unref(candidates->tried);
+    g_clear_pointer(&candidates->undecided, g_ptr_array_unref);
+}
+
+bool candidates_suffice(const struct candidates *candidates) {
+    if (!candidates->needs_code)
+        return candidates->debug != NULL;
+    return candidates->image && (candidates->image->detail == ELF_DEBUG_INFO ||
+                                 (candidates->debug && candidates->debug->detail == ELF_DEBUG_INFO));
+}
+
+void candidates_note(struct candidates *candidates, const char *format, ...) {
+    if (!candidates->searched)
+        return;
+    va_list args;
+    va_start(args, format);
+    g_ptr_array_add(candidates->searched, g_strdup_vprintf(format, args));
+    va_end(args);
+}
+
+static struct error *check_identity(const struct candidates *candidates, const struct elf_file *file,
+                                    const struct elf_identity *identity) {
+    if (elf_identity_equal(identity, &candidates->identity))
+        return NULL;
+    if (identity->size && !identity->is_hash) {
+        g_autofree char *found = identity_to_hex(identity);
+        g_autofree char *wanted = identity_to_hex(&candidates->identity);
+        if (candidates->identity.is_hash)
+            return error_new("it has the build-id %s, and the file that ran has none", found);
+        return error_new("wrong build-id: it has %s, and the file that ran has %s", found, wanted);
+    }
+    if (file->has_code)
+        return error_new(candidates->identity.is_hash ? "its code differs from the code that ran"
+                                                      : "it has no build-id, and the file that ran has one");
+    if (!candidates->link_name)
+        return error_new("it has no build-id, and no debug link ties it to the file that ran");
+    if (!debug_link_matches(&(struct debug_link){candidates->link_name, candidates->link_crc}, file))
+        return error_new("its checksum differs from the one in the debug link");
+    return NULL;
+}
+
+static const char *describe(const struct elf_file *file) {
+    static const char *const details[] = {[ELF_STRIPPED] = "stripped",
+                                          [ELF_MINI_SYMBOLS] = "with MiniDebugInfo",
+                                          [ELF_SYMBOLS] = "with function names only",
+                                          [ELF_DEBUG_INFO] = "with debug info"};
+    return details[file->detail];
+}
+
+static void adopt(struct candidates *candidates, struct elf_file *file) {
+    struct debug_link link;
+    if (!candidates->link_name && debug_link_read(file, &link)) {
+        candidates->link_name = g_path_get_basename(link.name);
+        candidates->link_crc = link.crc;
+    }
+    struct elf_file **best = file->has_code ? &candidates->image : &candidates->debug;
+    if (*best && (*best)->detail >= file->detail) {
+        elf_file_destroy(file);
+        return;
+    }
+    elf_file_destroy(*best);
+    *best = file;
+}
+
+/* Returns whether the file is the module's. */
+static bool judge(struct candidates *candidates, const char *path, const char *label) {
+    if (candidates_suffice(candidates) || !g_hash_table_add(candidates->tried, g_strdup(path)))
+        return false;
+    AUTO(elf_file) file = NULL;
+    struct error *error = elf_file_open(path, &file);
+    if (!error) {
+        struct elf_identity identity = module_file_identity(file);
+        if (!identity.size && !file->has_code && candidates->undecided) {
+            g_ptr_array_add(candidates->undecided, g_strdup(path));
+            return false;
+        }
+        error = check_identity(candidates, file, &identity);
+    }
+    if (!error) {
+        candidates_note(candidates, "%s: found, %s", label, describe(file));
+        adopt(candidates, STEAL(file));
+        return true;
+    }
+    if (error->errnum == ENOENT || error->errnum == ENOTDIR)
+        candidates_note(candidates, "%s: not found", label);
+    else
+        candidates_note(candidates, "%s: refused: %s", label, error->message);
+    error_destroy(error);
+    return false;
+}
+
+void candidates_offer(struct candidates *candidates, const char *path) {
+    if (path && judge(candidates, path, path))
+        g_ptr_array_add(candidates->folders, g_path_get_dirname(path));
+}
+
+void candidates_offer_if_present(struct candidates *candidates, const char *path) {
+    if (path && !candidates_suffice(candidates) && g_file_test(path, G_FILE_TEST_EXISTS))
+        candidates_offer(candidates, path);
+}
+
+bool candidates_offer_kept(struct candidates *candidates, const char *folder, const char *label) {
+    g_autofree char *key = module_cache_key(&candidates->identity);
+    bool has_any = false;
+    for (const char *const *suffix = module_cache_suffixes; *suffix && !candidates_suffice(candidates); suffix++) {
+        g_autofree char *path = g_strconcat(folder, "/", key, *suffix, NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+            judge(candidates, path, label);
+            has_any = true;
+        }
+    }
+    return has_any;
+}
+
+void candidates_decide(struct candidates *candidates) {
+    g_autoptr(GPtrArray) undecided = g_steal_pointer(&candidates->undecided);
+    for (guint i = 0; undecided && i < undecided->len; i++) {
+        g_hash_table_remove(candidates->tried, undecided->pdata[i]);
+        candidates_offer(candidates, undecided->pdata[i]);
+    }
+}

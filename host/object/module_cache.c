@@ -1,0 +1,132 @@
+#include "host/object/module_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+enum {
+    SUFFIX_FULL,
+    SUFFIX_DEBUG_ONLY,
+    SUFFIX_SYMBOLS,
+    SUFFIX_SYMBOLS_ONLY,
+    SUFFIX_MINI,
+    SUFFIX_STRIPPED,
+};
+
+const char *const module_cache_suffixes[] = {
+    [SUFFIX_FULL] = ".full",
+    [SUFFIX_DEBUG_ONLY] = ".debug",
+    [SUFFIX_SYMBOLS] = ".symbols",
+    [SUFFIX_SYMBOLS_ONLY] = ".symtab",
+    [SUFFIX_MINI] = ".mini",
+    [SUFFIX_STRIPPED] = ".stripped",
+    NULL,
+};
+
+const char *module_cache_suffix(const struct elf_file *file) {
+    static const int with_code[] = {[ELF_STRIPPED] = SUFFIX_STRIPPED,
+                                    [ELF_MINI_SYMBOLS] = SUFFIX_MINI,
+                                    [ELF_SYMBOLS] = SUFFIX_SYMBOLS,
+                                    [ELF_DEBUG_INFO] = SUFFIX_FULL};
+    if (file->has_code)
+        return module_cache_suffixes[with_code[file->detail]];
+    return module_cache_suffixes[file->detail == ELF_SYMBOLS ? SUFFIX_SYMBOLS_ONLY : SUFFIX_DEBUG_ONLY];
+}
+
+char *module_cache_folder(void) {
+    return g_build_filename(g_get_user_cache_dir(), "hostprof", "modules", NULL);
+}
+
+char *identity_to_hex(const struct elf_identity *identity) {
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < identity->size; i++)
+        g_string_append_printf(text, "%02x", identity->bytes[i]);
+    return g_string_free(text, FALSE);
+}
+
+char *module_cache_key(const struct elf_identity *identity) {
+    g_autofree char *hex = identity_to_hex(identity);
+    return g_strconcat(identity->is_hash ? "hash-" : "", hex, NULL);
+}
+
+static struct error *write_failure(int errnum, const char *path) {
+    return error_advise(error_from_errno(errnum, "cannot write to the symbol cache at %s", path),
+                        "make room there, or set XDG_CACHE_HOME to a folder that you can write");
+}
+
+struct error *cache_draft_create(const char *folder, struct cache_draft **draft) {
+    if (g_mkdir_with_parents(folder, 0700) != 0)
+        return write_failure(errno, folder);
+    g_autofree char *path = g_build_filename(folder, ".draft-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return write_failure(errno, folder);
+    *draft = g_new(struct cache_draft, 1);
+    **draft = (struct cache_draft){g_steal_pointer(&path), fd};
+    return NULL;
+}
+
+struct error *cache_draft_write(struct cache_draft *draft, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(draft->fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return write_failure(errno, draft->path);
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return NULL;
+}
+
+struct error *cache_draft_publish(struct cache_draft *draft, const char *path) {
+    /* There is no fsync to stall a recording: readers check every file, and one that a crash cut short is replaced. */
+    if (close(fd_steal(&draft->fd)) != 0 || rename(draft->path, path) != 0)
+        return write_failure(errno, path);
+    g_clear_pointer(&draft->path, g_free);
+    return NULL;
+}
+
+void cache_draft_destroy(struct cache_draft *draft) {
+    if (!draft)
+        return;
+    fd_close(&draft->fd);
+    if (draft->path)
+        unlink(draft->path);
+    g_free(draft->path);
+    g_free(draft);
+}
+
+static bool is_same_version(const struct stat *a, const struct stat *b) {
+    return a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static bool is_whole(const char *path) {
+    AUTO(elf_file) file = NULL;
+    error_destroy(elf_file_open(path, &file));
+    return file != NULL;
+}
+
+struct error *module_cache_copy(const char *folder, const char *name, const char *source_path) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    AUTO_CLOSE int source = -1;
+    TRY(error_wrap(regular_file_open(source_path, &source), "cannot read %s", source_path));
+    struct stat before;
+    struct stat kept;
+    if (fstat(source, &before) != 0)
+        return error_from_errno(errno, "cannot read %s", source_path);
+    if (stat(path, &kept) == 0 && is_same_version(&before, &kept) && is_whole(path))
+        return NULL;
+
+    AUTO(cache_draft) draft = NULL;
+    TRY(cache_draft_create(folder, &draft));
+    for (ssize_t sent; (sent = sendfile(draft->fd, source, NULL, 1 << 30)) != 0;)
+        if (sent < 0 && errno != EINTR)
+            return write_failure(errno, folder);
+    struct stat after;
+    if (fstat(source, &after) != 0 || !is_same_version(&before, &after))
+        return error_new("%s changed while it was being copied to the symbol cache", source_path);
+    /* The copy carries its source's time, which is how a later run recognizes it. */
+    futimens(draft->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, before.st_mtim});
+    return cache_draft_publish(draft, path);
+}

@@ -1,0 +1,37 @@
+/* The folder in which modules are kept, and the names that their files have there and in a packed recording.
+ *
+ * A name is the module's key, then what the file holds. So a stripped copy and a full one never compete for a name,
+ * and runs that race to write one name write the same thing. A file gets its name only once it is whole. */
+#pragma once
+
+#include <glib.h>
+
+#include "common/elf_identity.h"
+#include "host/object/elf_file.h"
+
+/* Every suffix that module_cache_suffix gives, the most useful first. NULL-terminated. */
+extern const char *const module_cache_suffixes[];
+
+const char *module_cache_suffix(const struct elf_file *file);
+
+/* These return g_malloc'ed strings. */
+char *module_cache_folder(void);
+char *module_cache_key(const struct elf_identity *identity);
+char *identity_to_hex(const struct elf_identity *identity);
+
+/* A file that is being written into the cache. */
+struct cache_draft {
+    char *path;
+    int fd;
+};
+
+MUST_USE struct error *cache_draft_create(const char *folder, struct cache_draft **draft);
+MUST_USE struct error *cache_draft_write(struct cache_draft *draft, const void *bytes, size_t size);
+MUST_USE struct error *cache_draft_publish(struct cache_draft *draft, const char *path);
+
+/* Deletes the file unless it was published. */
+void cache_draft_destroy(struct cache_draft *draft);
+DEFINE_AUTO(cache_draft)
+
+/* Copies a file in as `name`, unless that already is a copy of it as it is now. */
+MUST_USE struct error *module_cache_copy(const char *folder, const char *name, const char *source_path);

@@ -1,0 +1,39 @@
+/* The files that together describe one module, and the links by which they name each other. */
+#pragma once
+
+#include "common/elf_identity.h"
+#include "host/object/elf_file.h"
+#include "host/object/split_unit.h"
+
+/* Any of the files may be NULL. */
+struct module_files {
+    struct elf_file *image;      /* a copy of the file that ran, stripped or not */
+    struct elf_file *debug;      /* a separate debug file that says more than the image */
+    struct elf_file *supplement; /* what dwz moved out of the debug info */
+    struct split_places split_places;
+};
+
+void module_files_clear(struct module_files *files);
+
+/* The debug file, or else the image. */
+struct elf_file *module_files_richest(const struct module_files *files);
+
+/* The unknown identity if the file has none. A dwz file's is the one by which others link to it. */
+struct elf_identity module_file_identity(const struct elf_file *file);
+
+/* The strings in links belong to the file that they were read from. */
+struct debug_link {
+    const char *name;
+    uint32_t crc;
+};
+
+bool debug_link_read(const struct elf_file *file, struct debug_link *link);
+bool debug_link_matches(const struct debug_link *link, const struct elf_file *file);
+
+struct supplement_link {
+    const char *path; /* absolute, or relative to the file with the link */
+    struct elf_identity identity;
+};
+
+/* Reads .gnu_debugaltlink or DWARF 5's .debug_sup. Must precede debug_info_unpack, which hides the first. */
+bool supplement_link_read(const struct elf_file *file, struct supplement_link *link);

@@ -1,0 +1,292 @@
+#include "host/object/module_search.h"
+
+#include <glob.h>
+#include <string.h>
+
+#include "host/object/candidates.h"
+#include "host/object/debuginfod.h"
+#include "host/object/module_cache.h"
+#include "host/object/sysroot.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+/* A search for one identity: a module's, or its dwz file's. */
+struct search {
+    const struct search_places *places;
+    enum search_purpose purpose;
+    struct candidates found;
+    char *path; /* the file's on the target; not absolute for the vDSO */
+    char *folder;
+    char *name;
+    char *tree_name; /* within a debug folder: ".build-id/ab/cdef"; NULL for a hash */
+};
+
+static void search_init(struct search *search, const char *path, const struct elf_identity *identity, bool needs_code,
+                        GPtrArray *searched) {
+    static const char deleted[] = " (deleted)";
+    candidates_init(&search->found, identity, needs_code, searched);
+    search->path = g_strndup(path, strlen(path) - (g_str_has_suffix(path, deleted) ? strlen(deleted) : 0));
+    search->folder = g_path_get_dirname(search->path);
+    search->name = g_path_get_basename(search->path);
+    g_autofree char *hex = identity_to_hex(identity);
+    search->tree_name = identity->is_hash ? NULL : g_strdup_printf(".build-id/%.2s/%s", hex, hex + 2);
+}
+
+static void search_clear(struct search *search) {
+    candidates_clear(&search->found);
+    g_free(search->path);
+    g_free(search->folder);
+    g_free(search->name);
+    g_free(search->tree_name);
+}
+
+enum mention {
+    ALWAYS,
+    IF_PRESENT,
+};
+
+/* Offers a path within `root`, or on the host itself if that is NULL. */
+static PRINTF_LIKE(4) void offer(struct search *search, enum mention mention, const char *root, const char *format,
+                                 ...) {
+    if (candidates_suffice(&search->found))
+        return;
+    va_list args;
+    va_start(args, format);
+    g_autofree char *path = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *resolved = root ? sysroot_resolve(root, path) : g_strdup(path);
+    (mention == ALWAYS ? candidates_offer : candidates_offer_if_present)(&search->found, resolved);
+}
+
+static void offer_all(struct search *search, const GPtrArray *paths) {
+    for (guint i = 0; paths && i < paths->len; i++)
+        candidates_offer(&search->found, paths->pdata[i]);
+}
+
+/* A target with /usr merged names its files differently from a sysroot without, and the other way round. */
+static const char *without_usr(const char *path) {
+    return g_str_has_prefix(path, "/usr/") ? path + strlen("/usr") : path;
+}
+
+static void search_kept(struct search *search) {
+    const struct search_places *places = search->places;
+    const char *label = "hostprof's own copies";
+    bool is_packed = places->packed_folder && candidates_offer_kept(&search->found, places->packed_folder, label);
+    if (!is_packed && !candidates_offer_kept(&search->found, places->cache_folder, label) &&
+        !candidates_suffice(&search->found))
+        candidates_note(&search->found, "%s: not found", label);
+}
+
+static void search_named_symbols(struct search *search) {
+    for (char **given = search->places->symbols; *given && !candidates_suffice(&search->found); given++) {
+        if (!g_file_test(*given, G_FILE_TEST_IS_DIR)) {
+            candidates_offer(&search->found, *given);
+            continue;
+        }
+        offer(search, ALWAYS, NULL, "%s/%s", *given, search->name);
+        offer(search, IF_PRESENT, NULL, "%s/%s.debug", *given, search->name);
+        offer(search, IF_PRESENT, *given, "%s", search->path);
+        if (search->tree_name) {
+            offer(search, IF_PRESENT, NULL, "%s/%s.debug", *given, search->tree_name);
+            offer(search, IF_PRESENT, NULL, "%s/%s", *given, search->tree_name);
+        }
+    }
+}
+
+static void search_symbol_folders(struct search *search) {
+    struct folder_index *index = search->places->symbols_index;
+    if (candidates_suffice(&search->found))
+        return;
+    offer_all(search, folder_index_by_identity(index, &search->found.identity));
+    offer_all(search, folder_index_by_name(index, search->name));
+    if (search->found.link_name)
+        offer_all(search, folder_index_by_name(index, search->found.link_name));
+    if (!folder_index_is_complete(index))
+        candidates_note(&search->found, "--symbols: only the first %d entries of its folders were read",
+                        FOLDER_INDEX_MAX_ENTRIES);
+}
+
+static void search_target_path(struct search *search, const char *root) {
+    if (!g_path_is_absolute(search->path))
+        return;
+    offer(search, ALWAYS, root, "%s", search->path);
+    if (root || !search->found.image) {
+        offer(search, IF_PRESENT, root, "%s", without_usr(search->path));
+        offer(search, IF_PRESENT, root, "/usr%s", without_usr(search->path));
+    }
+}
+
+static void search_sysroot(struct search *search) {
+    static const char *const library_folders[] = {"/lib", "/usr/lib", "/lib64", "/usr/lib64"};
+    const char *sysroot = search->places->sysroot;
+    if (!sysroot)
+        return;
+    search_target_path(search, sysroot);
+    /* A toolchain's sysroot has the libraries in one folder, wherever the target's distribution puts them. */
+    for (size_t i = 0; i < ARRAY_LENGTH(library_folders); i++)
+        offer(search, IF_PRESENT, sysroot, "%s/%s", library_folders[i], search->name);
+}
+
+static void search_cross_toolchains(struct search *search) {
+    glob_t folders = {0};
+    if (!search->found.image)
+        glob("/usr/*-linux-*/{lib,lib64,lib32,sys-root/lib,sys-root/lib64}", GLOB_BRACE, NULL, &folders);
+    for (size_t i = 0; i < folders.gl_pathc && !search->found.image; i++)
+        offer(search, IF_PRESENT, NULL, "%s/%s", folders.gl_pathv[i], search->name);
+    globfree(&folders);
+}
+
+static void search_debug_folder(struct search *search, const char *root) {
+    if (search->tree_name) {
+        offer(search, ALWAYS, root, DEBUG_FOLDER "/%s.debug", search->tree_name);
+        offer(search, IF_PRESENT, root, DEBUG_FOLDER "/%s", search->tree_name);
+    }
+    if (!g_path_is_absolute(search->path))
+        return;
+    g_autofree char *name =
+        search->found.link_name ? g_strdup(search->found.link_name) : g_strconcat(search->name, ".debug", NULL);
+    offer(search, IF_PRESENT, root, DEBUG_FOLDER "/usr%s/%s", without_usr(search->folder), name);
+    offer(search, IF_PRESENT, root, DEBUG_FOLDER "%s/%s", without_usr(search->folder), name);
+    offer(search, IF_PRESENT, root, DEBUG_FOLDER "%s", search->path);
+}
+
+static void search_debug_link_from(struct search *search, const char *root, const char *folder) {
+    offer(search, ALWAYS, root, "%s/%s", folder, search->found.link_name);
+    offer(search, IF_PRESENT, root, "%s/.debug/%s", folder, search->found.link_name);
+    offer(search, IF_PRESENT, root, DEBUG_FOLDER "%s/%s", folder, search->found.link_name);
+}
+
+static void search_debug_link(struct search *search, const char *host_path) {
+    if (!search->found.link_name)
+        return;
+    g_autofree char *host_folder = host_path ? g_path_get_dirname(host_path) : NULL;
+    if (host_folder)
+        search_debug_link_from(search, NULL, host_folder);
+    for (guint i = 0, count = search->found.folders->len; i < count; i++)
+        search_debug_link_from(search, NULL, search->found.folders->pdata[i]);
+    if (host_path || !g_path_is_absolute(search->folder))
+        return;
+    if (search->places->sysroot)
+        search_debug_link_from(search, search->places->sysroot, search->folder);
+    search_debug_link_from(search, NULL, search->folder);
+}
+
+static void ask_debuginfod(struct search *search, enum debuginfod_file file) {
+    AUTO_FREE char *path = NULL;
+    struct error *error = debuginfod_download(&search->found.identity, file, &path);
+    if (!error)
+        candidates_offer(&search->found, path);
+    else if (file == DEBUGINFOD_DEBUG_FILE)
+        candidates_note(&search->found, "debuginfod: %s", error->message);
+    error_destroy(error);
+}
+
+/* The places that cost the most, which a module and its dwz file have in common. */
+static void search_last_resorts(struct search *search) {
+    if (search->places->sysroot)
+        search_debug_folder(search, search->places->sysroot);
+    search_debug_folder(search, NULL);
+    search_symbol_folders(search);
+    if (search->purpose != SEARCH_TO_REPORT || !search->tree_name || candidates_suffice(&search->found))
+        return;
+    ask_debuginfod(search, DEBUGINFOD_DEBUG_FILE);
+    if (search->found.needs_code && !search->found.image)
+        ask_debuginfod(search, DEBUGINFOD_EXECUTABLE);
+}
+
+static void search_module(struct search *search, const struct module_ref *module) {
+    /* A hash covers only code, so a newer build with the same hash may have other lines or names. A recording keeps
+     * the build that it ran, and a report reads what was kept. */
+    bool prefers_kept = search->purpose == SEARCH_TO_REPORT || !module->identity.is_hash;
+    if (prefers_kept) {
+        search_kept(search);
+        if (search->found.link_name)
+            candidates_decide(&search->found);
+    }
+    candidates_offer(&search->found, module->host_path);
+    search_named_symbols(search);
+    search_sysroot(search);
+    if (!module->host_path)
+        search_target_path(search, NULL);
+    search_cross_toolchains(search);
+    if (!prefers_kept && !search->found.image)
+        search_kept(search);
+    if (!search->found.image)
+        search_symbol_folders(search);
+    candidates_decide(&search->found);
+    search_debug_link(search, module->host_path);
+    search_last_resorts(search);
+}
+
+static struct elf_file *find_supplement(const struct search *module, const struct elf_file *debug) {
+    struct supplement_link link;
+    if (!supplement_link_read(debug, &link) || !link.identity.size)
+        return NULL;
+    CLEANUP(search_clear) struct search search = {.places = module->places, .purpose = module->purpose};
+    search_init(&search, link.path, &link.identity, false, module->found.searched);
+    candidates_decide(&search.found);
+    search_kept(&search);
+    search_named_symbols(&search);
+    if (module->places->sysroot)
+        search_target_path(&search, module->places->sysroot);
+    search_target_path(&search, NULL);
+    /* A relative link counts from the real debug file, and those in a build-id tree are often symbolic links. */
+    AUTO_FREE char *real_path = realpath(debug->path, NULL);
+    g_autofree char *folder = g_path_get_dirname(real_path ? real_path : debug->path);
+    offer(&search, IF_PRESENT, NULL, "%s/%s", folder, g_path_is_absolute(link.path) ? search.name : link.path);
+    search_last_resorts(&search);
+    return STEAL(search.found.debug);
+}
+
+static void add_split_neighbours(struct split_places *split, const char *path) {
+    if (!path || !g_path_is_absolute(path))
+        return;
+    g_ptr_array_add(split->folders, g_path_get_dirname(path));
+    g_ptr_array_add(split->files, g_strconcat(path, ".dwp", NULL));
+}
+
+static void list_split_places(const struct search *search, const char *host_path, struct split_places *split) {
+    const struct search_places *places = search->places;
+    split_places_init(split);
+    g_autofree char *key = module_cache_key(&search->found.identity);
+    if (places->packed_folder)
+        g_ptr_array_add(split->kept_prefixes, g_build_filename(places->packed_folder, key, NULL));
+    g_ptr_array_add(split->kept_prefixes, g_build_filename(places->cache_folder, key, NULL));
+    add_split_neighbours(split, host_path ? host_path : search->path);
+    for (guint i = 0; i < search->found.folders->len; i++) {
+        g_autofree char *path = g_canonicalize_filename(search->found.folders->pdata[i], NULL);
+        g_autofree char *copy = g_build_filename(path, search->name, NULL);
+        add_split_neighbours(split, copy);
+    }
+    for (char **given = places->symbols; *given; given++) {
+        if (g_file_test(*given, G_FILE_TEST_IS_DIR)) {
+            g_ptr_array_add(split->folders, g_strdup(*given));
+            g_ptr_array_add(split->files, g_strconcat(*given, "/", search->name, ".dwp", NULL));
+        } else if (g_str_has_suffix(*given, ".dwp") || g_str_has_suffix(*given, ".dwo")) {
+            g_ptr_array_add(split->files, g_strdup(*given));
+        }
+    }
+}
+
+void module_search(const struct search_places *places, const struct module_ref *module, enum search_purpose purpose,
+                   GPtrArray *searched, struct module_files *files) {
+    *files = (struct module_files){0};
+    if (!module->identity.size) {
+        if (searched)
+            g_ptr_array_add(searched,
+                            g_strdup("nowhere: the target could not read the file, so no copy can be checked"));
+        return;
+    }
+    CLEANUP(search_clear) struct search search = {.places = places, .purpose = purpose};
+    search_init(&search, module->target_path ? module->target_path : "", &module->identity, true, searched);
+    search_module(&search, module);
+
+    files->image = STEAL(search.found.image);
+    if (search.found.debug && search.found.debug->detail > (files->image ? files->image->detail : ELF_STRIPPED))
+        files->debug = STEAL(search.found.debug);
+    const struct elf_file *richest = module_files_richest(files);
+    if (richest && richest->detail == ELF_DEBUG_INFO) {
+        files->supplement = find_supplement(&search, richest);
+        list_split_places(&search, module->host_path, &files->split_places);
+    }
+}
