@@ -7,6 +7,9 @@ pkg_check_modules(HOST_DEPS REQUIRED IMPORTED_TARGET
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)
 list(FILTER host_sources EXCLUDE REGEX "/host/cli/main\\.c$")
 add_library(hostprof_host STATIC ${host_sources})
+# deploy.c embeds the script with .incbin, which compilers do not report as a dependency.
+set_source_files_properties(host/transport/deploy.c PROPERTIES
+                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/host/transport/deploy.sh)
 target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty)
 
 add_executable(hostprof host/cli/main.c)

@@ -11,7 +11,11 @@
 /* Linux 6.3's MFD_EXEC, which older headers lack and older kernels refuse. */
 #define MEMFD_EXECUTABLE 0x10U
 
-enum { NAME_HASH_DIGITS = 24, MAX_MACHINE_LENGTH = 64, MAX_AGENT_BYTES = 256 << 20 };
+enum {
+    NAME_HASH_DIGITS = 24,
+    MAX_MACHINE_LENGTH = 64,
+    MAX_AGENT_BYTES = 256 << 20
+};
 
 /* Other names for the embedded architectures. The arm agent needs ARMv7, so armv5tel and armv6l are absent. */
 static const struct {

@@ -12,7 +12,10 @@
 #include "common/clock.h"
 #include "common/memory.h"
 
-enum { SIGNAL_GRACE_MS = 500, LONGEST_NAP_US = 10000 };
+enum {
+    SIGNAL_GRACE_MS = 500,
+    LONGEST_NAP_US = 10000
+};
 
 /* Runs between fork and exec, so it keeps to async-signal-safe calls. Returns only on failure, with errno set. */
 static void become_child(const struct child_plan *plan, const int stdio[3]) {

@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
-enum { STDERR_TAIL_BYTES = 4096, QUOTED_LINES = 4, QUOTED_BYTES = 600 };
+enum {
+    STDERR_TAIL_BYTES = 4096,
+    QUOTED_LINES = 4,
+    QUOTED_BYTES = 600
+};
 
 void command_init(struct command *command, const struct command_ops *ops) {
     *command = (struct command){.ops = ops, .stderr_tail = g_string_new(NULL)};
@@ -39,11 +43,6 @@ char *command_quote_output(const char *output) {
         g_string_prepend(quote, line);
     }
     return g_string_free(quote, FALSE);
-}
-
-struct error *command_end_error(const struct command *command, const char *subject) {
-    g_autofree char *quote = command_quote_output(command->stderr_tail->str);
-    return error_new("%s %s%s%s", subject, command->ending, *quote ? ": " : "", quote);
 }
 
 struct error *command_poll(struct pollfd *own, size_t own_count, struct pollfd *others, size_t other_count,

@@ -1,6 +1,7 @@
 /* A command that runs on the target, seen through its standard streams: a child process or an SSH channel.
  *
- * Only `wait` blocks. stderr is drained whenever the command is read or waited for, and its end is kept for messages. */
+ * Only `wait` blocks. stderr is drained whenever the command is read or waited for, and its end is kept for messages.
+ */
 #pragma once
 
 #include <glib.h>
@@ -43,9 +44,6 @@ void command_add_stderr(struct command *command, const char *bytes, size_t size)
 
 /* The last few lines of `output` that are not blank, joined into one. Free with g_free. */
 char *command_quote_output(const char *output);
-
-/* "SUBJECT exited with status 1: its last words". Requires `ending`. */
-MUST_USE struct error *command_end_error(const struct command *command, const char *subject);
 
 /* poll(2) over two sets at once. A signal is no error. */
 MUST_USE struct error *command_poll(struct pollfd *own, size_t own_count, struct pollfd *others, size_t other_count,

@@ -1,0 +1,220 @@
+#include "host/transport/deploy.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "host/transport/agent_image.h"
+#include "host/transport/shell_dialog.h"
+
+enum {
+    MAX_FOLDERS = 16,
+    SHELL_SIGNAL_STATUS = 128
+};
+
+__asm__(".pushsection .rodata\n"
+        "deploy_script: .incbin \"host/transport/deploy.sh\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char deploy_script[] __attribute__((visibility("hidden")));
+
+struct deployer {
+    const struct shell_source *source;
+    const struct link_options *options;
+    struct shell_dialog *dialog;
+    struct agent_image *image;
+    char *machine;
+    GString *refusals;
+    int refusal_count;
+};
+
+static void deployer_deinit(struct deployer *deployer) {
+    g_clear_pointer(&deployer->dialog, shell_dialog_destroy);
+    g_clear_pointer(&deployer->image, agent_image_destroy);
+    g_free(deployer->machine);
+    g_string_free(deployer->refusals, TRUE);
+}
+
+static struct error *expect(const struct shell_dialog *dialog, const char *word) {
+    if (shell_dialog_heard(dialog, word))
+        return NULL;
+    return error_advise(
+        error_new("the shell on %s answered '%.40s' where '%s' was due", dialog->target_name, dialog->word, word),
+        "check that `sh` there is a POSIX shell");
+}
+
+/* Sends the script with its first command, and hears the first reply. */
+static struct error *begin(struct shell_dialog *dialog, bool sudo, const char *command) {
+    TRY(shell_dialog_tell(dialog, "%s\nhp_begin %s %s; %s\n", deploy_script, dialog->token, sudo ? "yes" : "no",
+                          command));
+    TRY(shell_dialog_listen(dialog, false));
+    return expect(dialog, "machine");
+}
+
+/* Follows hp_launch from its first reply on. Leaves `result` alone if root cannot reach the agent. */
+static struct error *finish_launch(struct shell_dialog *dialog, bool sudo, struct deployment *result) {
+    TRY(expect(dialog, "folder"));
+    g_autofree char *folder = g_strdup(dialog->text);
+    TRY(shell_dialog_listen(dialog, sudo));
+    if (shell_dialog_heard(dialog, "no-sudo"))
+        return error_advise(error_new("%s has no sudo", dialog->target_name), "log in as root, or leave out --sudo");
+    if (shell_dialog_heard(dialog, "missing"))
+        return NULL;
+    TRY(expect(dialog, "ready"));
+    *result = (struct deployment){
+        .agent = STEAL(dialog->shell),
+        .folder = STEAL(folder),
+        .stderr_marker = g_strconcat(dialog->token, " ready\n", NULL),
+    };
+    return NULL;
+}
+
+static void add_offer(GString *command, const char *machine, const struct agent_image *image) {
+    g_string_append_printf(command, " %s:%s:%zu", machine, image->name, g_bytes_get_size(image->bytes));
+}
+
+/* Offers the agents that are known without asking for the machine first, which saves a round trip. */
+static struct error *first_command(struct deployer *deployer, GString *command) {
+    g_string_assign(command, "hp_do_start");
+    if (deployer->options->agent_file) {
+        TRY(agent_image_choose(deployer->options->agent_file, "", &deployer->image));
+        add_offer(command, "any", deployer->image);
+        return NULL;
+    }
+    g_auto(GStrv) machines = agent_image_embedded_machines();
+    for (char **machine = machines; *machine; machine++) {
+        AUTO(agent_image) image = NULL;
+        TRY(agent_image_choose(NULL, *machine, &image));
+        add_offer(command, *machine, image);
+    }
+    return NULL;
+}
+
+/* Ends on the reply "missing", or on the first of hp_launch. */
+static struct error *start_cached(struct deployer *deployer, const char *target_name) {
+    g_autoptr(GString) command = g_string_new(NULL);
+    TRY(first_command(deployer, command));
+    TRY(shell_dialog_open(deployer->source, target_name, &deployer->dialog));
+    struct shell_dialog *dialog = deployer->dialog;
+    TRY(begin(dialog, deployer->options->sudo, command->str));
+    deployer->machine = g_strdup(dialog->text);
+    TRY(shell_dialog_listen(dialog, false));
+    if (!shell_dialog_heard(dialog, "missing") || deployer->image)
+        return NULL;
+
+    TRY(error_wrap(agent_image_choose(NULL, deployer->machine, &deployer->image), "%s", target_name));
+    g_string_assign(command, "hp_do_start");
+    add_offer(command, "any", deployer->image);
+    TRY(shell_dialog_tell(dialog, "%s\n", command->str));
+    return shell_dialog_listen(dialog, false);
+}
+
+static void add_refusal(struct deployer *deployer, const char *refusal) {
+    g_string_append_printf(deployer->refusals, "%s%s", deployer->refusal_count++ ? "; " : "", refusal);
+}
+
+static void report_progress(const struct link_options *options, size_t done_bytes, size_t total_bytes) {
+    if (options->on_upload)
+        options->on_upload(options->context, done_bytes, total_bytes);
+}
+
+/* `cat` reads to the end of its input, so it needs a shell of its own. */
+static struct error *upload(struct deployer *deployer, const char *path, bool *stored) {
+    AUTO(shell_dialog) receiver = NULL;
+    TRY(shell_dialog_open(deployer->source, deployer->dialog->target_name, &receiver));
+    g_autofree char *quoted = g_shell_quote(path);
+    TRY(shell_dialog_tell(receiver, "echo; echo %1$s go; cat >%2$s && echo %1$s stored; exit\n", receiver->token,
+                          quoted));
+    TRY(shell_dialog_listen(receiver, false));
+
+    gsize size;
+    const char *bytes = g_bytes_get_data(deployer->image->bytes, &size);
+    for (size_t done = 0, sent = 0; done < size && !receiver->shell->ending; done += sent) {
+        report_progress(deployer->options, done, size);
+        TRY(shell_dialog_send_some(receiver, bytes + done, size - done, &sent));
+    }
+    receiver->shell->ops->end_input(receiver->shell);
+    struct error *error = shell_dialog_listen(receiver, false);
+    report_progress(deployer->options, size, size);
+    *stored = !error;
+    if (!error || !receiver->shell->ending)
+        return error;
+
+    error_destroy(error);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *complaint = command_quote_output(receiver->shell->stderr_tail->str);
+    const char *cause = g_strrstr(complaint, ": ");
+    g_autofree char *refusal = g_strdup_printf("%s: %s", folder, cause ? cause + 2 : "the upload failed");
+    add_refusal(deployer, refusal);
+    return NULL;
+}
+
+static struct error *upload_somewhere(struct deployer *deployer) {
+    struct shell_dialog *dialog = deployer->dialog;
+    for (bool stored = false; !stored;) {
+        TRY(shell_dialog_tell(dialog, "hp_do_prepare %s\n", deployer->image->name));
+        TRY(shell_dialog_listen(dialog, false));
+        while (shell_dialog_heard(dialog, "refused") && deployer->refusal_count < MAX_FOLDERS) {
+            add_refusal(deployer, dialog->text);
+            TRY(shell_dialog_listen(dialog, false));
+        }
+        if (shell_dialog_heard(dialog, "lacks"))
+            return error_advise(error_new("%s has no `%.40s` command", dialog->target_name, dialog->text),
+                                "installing the agent takes sh, cat, mkdir and chmod in the login's PATH");
+        if (shell_dialog_heard(dialog, "exhausted") || deployer->refusal_count >= MAX_FOLDERS)
+            return error_advise(
+                error_new("no folder on %s can hold the agent; tried %s", dialog->target_name, deployer->refusals->str),
+                "free %zu KiB in one of them, or set TMPDIR for that login to a writable folder that allows execution",
+                g_bytes_get_size(deployer->image->bytes) / 1024 + 1);
+        TRY(expect(dialog, "upload"));
+        TRY(upload(deployer, dialog->text, &stored));
+    }
+    return NULL;
+}
+
+static struct error *broken_error(const struct deployer *deployer) {
+    char *output;
+    long status = strtol(deployer->dialog->text, &output, 10);
+    bool signalled = status > SHELL_SIGNAL_STATUS && status < SHELL_SIGNAL_STATUS + NSIG;
+    g_autofree char *ending = signalled ? g_strdup(g_strsignal((int)(status - SHELL_SIGNAL_STATUS)))
+                                        : g_strdup_printf("exit status %ld", status);
+    g_autofree char *quote = command_quote_output(output);
+    return error_advise(error_new("%s does not run on %s, whose architecture is '%.64s' (%s%s%s)",
+                                  deployer->image->origin, deployer->dialog->target_name, deployer->machine, ending,
+                                  *quote ? ": " : "", quote),
+                        "build an agent for that CPU and kernel as docs/agents.md describes, and name it with "
+                        "--agent=FILE or the `agent` setting");
+}
+
+struct error *deploy_agent(const struct shell_source *source, const char *target_name,
+                           const struct link_options *options, struct deployment *result) {
+    CLEANUP(deployer_deinit)
+    struct deployer deployer = {.source = source, .options = options, .refusals = g_string_new(NULL)};
+    TRY(start_cached(&deployer, target_name));
+    struct shell_dialog *dialog = deployer.dialog;
+    if (shell_dialog_heard(dialog, "missing")) {
+        TRY(upload_somewhere(&deployer));
+        TRY(shell_dialog_tell(dialog, "hp_do_install\n"));
+        TRY(shell_dialog_listen(dialog, false));
+        if (shell_dialog_heard(dialog, "broken"))
+            return broken_error(&deployer);
+    }
+    if (shell_dialog_heard(dialog, "folder") && *dialog->text != '/')
+        return error_new("the shell on %s named a folder that is not absolute", target_name);
+    g_autofree char *folder = g_strdup(dialog->text);
+    TRY(finish_launch(dialog, options->sudo, result));
+    if (!result->agent)
+        return error_advise(error_new("root on %s cannot reach the agent in %s", target_name, folder),
+                            "if that folder is on NFS, set XDG_CACHE_HOME for that login to a local one");
+    return NULL;
+}
+
+struct error *deploy_run_as_root(const struct shell_source *source, const char *target_name, const char *path,
+                                 struct deployment *result) {
+    AUTO(shell_dialog) dialog = NULL;
+    TRY(shell_dialog_open(source, target_name, &dialog));
+    g_autofree char *quoted = g_shell_quote(path);
+    g_autofree char *command = g_strconcat("hp_launch ", quoted, NULL);
+    TRY(begin(dialog, true, command));
+    TRY(shell_dialog_listen(dialog, false));
+    return finish_launch(dialog, true, result);
+}
