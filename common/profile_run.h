@@ -1,0 +1,43 @@
+/* The run as a whole. Replay learns it, and the summary shows it. Strings that the recording lacks are empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct profile_run {
+    const char *analysis;
+    const char *subject;
+    const char *target;
+    int64_t start_unix_s;
+    uint64_t recording_bytes;
+
+    const char *hostname;
+    const char *kernel;
+    const char *machine;
+    const char *cpu_model;
+    uint32_t online_cpus;
+
+    uint32_t frequency_hz;
+    const char *unwind; /* "dwarf", "fp" or "none" */
+    uint32_t stack_copy_bytes;
+    bool kernel_sampled;
+    bool switches_recorded;
+    bool system_wide;
+
+    uint64_t elapsed_ns;
+    bool has_cpu_time; /* false if the recording ends before the first totals */
+    uint64_t cpu_ns;
+    uint64_t user_ns; /* both 0 if the split is unknown */
+    uint64_t system_ns;
+
+    uint64_t lost_in_ring;
+    uint64_t lost_on_link;
+    uint64_t lost_task_records;
+    uint64_t lost_switches;
+    uint64_t throttles;
+
+    const char *incomplete; /* why the recording does not cover the whole run; NULL if it does */
+    bool has_exit_status;   /* a launched program ended by itself or by a signal */
+    int exit_status;        /* 128 + N for signal N */
+    int exit_signal;        /* or 0 */
+};

@@ -1,0 +1,223 @@
+#include "host/analysis/call_tree.h"
+
+#include <string.h>
+
+#include "host/profile/row_index.h"
+
+struct node_lookup {
+    const struct call_node *nodes;
+    uint32_t parent;
+    uint32_t key;
+};
+
+struct key_order {
+    int (*compare_keys)(const void *context, uint32_t a, uint32_t b);
+    const void *context;
+};
+
+const char *function_name(const struct profile *profile, uint32_t function) {
+    return function == PROFILE_NONE ? "[truncated]" : profile->functions.at[function].name;
+}
+
+const char *function_module_name(const struct profile *profile, uint32_t function) {
+    return function == PROFILE_NONE ? NULL : profile->modules.at[profile->functions.at[function].module].name;
+}
+
+int function_compare(const struct profile *profile, uint32_t a, uint32_t b) {
+    int order = strcmp(function_name(profile, a), function_name(profile, b));
+    if (!order)
+        order = g_strcmp0(function_module_name(profile, a), function_module_name(profile, b));
+    if (!order && a != PROFILE_NONE && b != PROFILE_NONE)
+        order = g_strcmp0(profile->functions.at[a].declared_file, profile->functions.at[b].declared_file);
+    return order ? order : (a > b) - (a < b);
+}
+
+static bool node_equals(const void *key, uint32_t row) {
+    const struct node_lookup *lookup = key;
+    return lookup->nodes[row].parent == lookup->parent && lookup->nodes[row].key == lookup->key;
+}
+
+/* Returns an entry for each of the profile's stacks: nonzero if a selected sample runs through it. */
+static uint32_t *mark_used_stacks(const struct selection *selection, size_t *used_count) {
+    const struct profile *profile = selection->profile;
+    uint32_t *used = memory_zeroed(profile->stacks.count, sizeof(*used));
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        if (selection_holds(selection, &profile->samples.at[i]))
+            used[profile->samples.at[i].stack] = 1;
+    for (uint32_t i = profile->stacks.count; i-- > 0;) {
+        *used_count += used[i];
+        if (used[i] && profile->stacks.at[i].parent != PROFILE_NONE)
+            used[profile->stacks.at[i].parent] = 1;
+    }
+    return used;
+}
+
+/* Replaces each mark in `node_of_stack` with the stack's node. */
+static void add_nodes(struct call_tree *tree, const struct selection *selection, const uint32_t *key_of_frame,
+                      uint32_t *node_of_stack) {
+    struct row_index index = {0};
+    for (uint32_t i = 0; i < tree->profile->stacks.count; i++) {
+        if (!node_of_stack[i])
+            continue;
+        const struct profile_stack *stack = &tree->profile->stacks.at[i];
+        if (selection_hides(selection, stack)) {
+            node_of_stack[i] = node_of_stack[stack->parent];
+            continue;
+        }
+        struct node_lookup lookup = {
+            .nodes = tree->nodes,
+            .parent = stack->parent == PROFILE_NONE ? CALL_TREE_TOP : node_of_stack[stack->parent],
+            .key = stack->frame == PROFILE_NONE ? PROFILE_NONE : key_of_frame[stack->frame],
+        };
+        uint64_t hash = row_hash(row_hash(0, lookup.parent), lookup.key);
+        node_of_stack[i] = row_index_intern(&index, hash, node_equals, &lookup, tree->node_count);
+        if (node_of_stack[i] < tree->node_count)
+            continue;
+        struct call_node *parent = &tree->nodes[lookup.parent];
+        tree->nodes[tree->node_count] = (struct call_node){
+            .key = lookup.key,
+            .parent = lookup.parent,
+            .next_sibling = parent->first_child,
+            .depth = lookup.parent == CALL_TREE_TOP ? 0 : parent->depth + 1,
+        };
+        parent->first_child = tree->node_count++;
+    }
+    row_index_deinit(&index);
+}
+
+static void link_recursion(struct call_tree *tree) {
+    g_autofree uint32_t *innermost = g_new0(uint32_t, (size_t)tree->key_count + 1);
+    struct call_node *nodes = tree->nodes;
+    uint32_t previous = CALL_TREE_TOP;
+    for (uint32_t node = CALL_TREE_TOP; (node = call_tree_next(tree, node, true)); previous = node) {
+        for (; previous != nodes[node].parent; previous = nodes[previous].parent)
+            if (nodes[previous].key != PROFILE_NONE)
+                innermost[nodes[previous].key] = nodes[previous].recursion;
+        if (nodes[node].key != PROFILE_NONE) {
+            nodes[node].recursion = innermost[nodes[node].key];
+            innermost[nodes[node].key] = node;
+        }
+    }
+}
+
+struct call_tree *call_tree_create(const struct selection *selection, const uint32_t *key_of_frame,
+                                   uint32_t key_count) {
+    const struct profile *profile = selection->profile;
+    size_t used_count = 0;
+    AUTO_FREE uint32_t *node_of_stack = mark_used_stacks(selection, &used_count);
+
+    struct call_tree *tree = g_new(struct call_tree, 1);
+    *tree = (struct call_tree){profile, g_new(struct call_node, used_count + 1), 1, key_count};
+    tree->nodes[CALL_TREE_TOP] = (struct call_node){.key = PROFILE_NONE};
+    add_nodes(tree, selection, key_of_frame, node_of_stack);
+    link_recursion(tree);
+
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        if (selection_holds(selection, &profile->samples.at[i]))
+            weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, &profile->samples.at[i]);
+    for (uint32_t i = tree->node_count - 1; i != CALL_TREE_TOP; i--) {
+        weight_add(&tree->nodes[i].total, tree->nodes[i].self);
+        weight_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
+    }
+    return tree;
+}
+
+struct call_tree *call_tree_of_functions(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    g_autofree uint32_t *functions = g_new(uint32_t, profile->frames.count);
+    for (uint32_t i = 0; i < profile->frames.count; i++)
+        functions[i] = profile->frames.at[i].function;
+    return call_tree_create(selection, functions, profile->functions.count);
+}
+
+void call_tree_destroy(struct call_tree *tree) {
+    g_free(tree->nodes);
+    g_free(tree);
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool enter_children) {
+    if (enter_children && tree->nodes[node].first_child)
+        return tree->nodes[node].first_child;
+    while (node != CALL_TREE_TOP && !tree->nodes[node].next_sibling)
+        node = tree->nodes[node].parent;
+    return tree->nodes[node].next_sibling;
+}
+
+static int compare_key_weights(const void *left, const void *right, void *data) {
+    const struct key_weight *a = left;
+    const struct key_weight *b = right;
+    const struct key_order *ties = data;
+    int order = weight_compare(a->self, b->self);
+    if (!order)
+        order = weight_compare(a->total, b->total);
+    return order ? order : ties->compare_keys(ties->context, a->key, b->key);
+}
+
+GArray *call_tree_rank_keys(const struct call_tree *tree,
+                            int (*compare_keys)(const void *context, uint32_t a, uint32_t b), const void *context) {
+    g_autofree struct key_weight *weights = g_new0(struct key_weight, (size_t)tree->key_count + 1);
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        const struct call_node *node = &tree->nodes[i];
+        if (node->key == PROFILE_NONE)
+            continue;
+        weights[node->key].key = node->key;
+        weight_add(&weights[node->key].self, node->self);
+        if (!node->recursion)
+            weight_add(&weights[node->key].total, node->total);
+    }
+
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct key_weight));
+    for (uint32_t key = 0; key < tree->key_count; key++)
+        if (weights[key].total.samples)
+            g_array_append_val(ranking, weights[key]);
+    g_array_sort_with_data(ranking, compare_key_weights, &(struct key_order){compare_keys, context});
+    return ranking;
+}
+
+static int compare_function_keys(const void *profile, uint32_t a, uint32_t b) {
+    return function_compare(profile, a, b);
+}
+
+GArray *call_tree_rank_functions(const struct call_tree *tree) {
+    return call_tree_rank_keys(tree, compare_function_keys, tree->profile);
+}
+
+static int compare_nodes(const void *left, const void *right, void *data) {
+    const struct call_tree *tree = data;
+    const struct call_node *a = &tree->nodes[*(const uint32_t *)left];
+    const struct call_node *b = &tree->nodes[*(const uint32_t *)right];
+    int order = weight_compare(a->total, b->total);
+    return order ? order : function_compare(tree->profile, a->key, b->key);
+}
+
+void call_tree_sort(struct call_tree *tree) {
+    g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t i = 0; i < tree->node_count; i++) {
+        uint32_t *link = &tree->nodes[i].first_child;
+        if (!*link || !tree->nodes[*link].next_sibling)
+            continue;
+        g_array_set_size(children, 0);
+        for (uint32_t child = *link; child; child = tree->nodes[child].next_sibling)
+            g_array_append_val(children, child);
+        g_array_sort_with_data(children, compare_nodes, tree);
+        for (unsigned j = 0; j < children->len; j++) {
+            *link = g_array_index(children, uint32_t, j);
+            link = &tree->nodes[*link].next_sibling;
+        }
+        *link = CALL_TREE_TOP;
+    }
+}
+
+uint32_t call_tree_critical_end(const struct call_tree *tree) {
+    uint32_t node = CALL_TREE_TOP;
+    for (uint32_t child = 0; (child = tree->nodes[node].first_child); node = child)
+        if (weight_compare(tree->nodes[node].self, tree->nodes[child].total) < 0)
+            break;
+    return node;
+}
+
+void call_tree_path(const struct call_tree *tree, uint32_t node, GPtrArray *names) {
+    g_ptr_array_set_size(names, node == CALL_TREE_TOP ? 0 : (int)tree->nodes[node].depth + 1);
+    for (; node != CALL_TREE_TOP; node = tree->nodes[node].parent)
+        names->pdata[tree->nodes[node].depth] = (char *)function_name(tree->profile, tree->nodes[node].key);
+}

@@ -1,0 +1,29 @@
+/* The `functions` view: a flat profile. */
+#include "host/analysis/call_tree.h"
+#include "host/analysis/views.h"
+#include "host/analysis/weight_columns.h"
+
+void view_functions(const struct selection *selection, struct table *table) {
+    const struct profile *profile = selection->profile;
+    table_set_title(table, "Functions by self %s", weight_noun(selection));
+    table_add_column(table, "function", "Function", COLUMN_FUNCTION);
+    table_add_column(table, "module", "Module", COLUMN_TEXT);
+    weights_add_columns(table, selection, WEIGHTS_SELF_AND_TOTAL);
+    table_add_column(table, "file", NULL, COLUMN_TEXT);
+    table_add_column(table, "line", NULL, COLUMN_ID);
+
+    AUTO(call_tree) tree = call_tree_of_functions(selection);
+    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    for (unsigned i = 0; i < ranking->len; i++) {
+        const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);
+        const struct profile_function *function = &profile->functions.at[row->key];
+        if (!selection->modules[function->module] || !table_admits(table, weight_percent(selection, row->self), 0))
+            continue;
+        table_put_text(table, function->name);
+        table_put_text(table, profile->modules.at[function->module].name);
+        weights_put(table, selection, WEIGHTS_SELF_AND_TOTAL, row->self, row->total);
+        table_put_text(table, function->declared_file);
+        table_put_integer_if(table, function->declared_line, function->declared_line);
+        table_end_row(table);
+    }
+}

@@ -1,0 +1,175 @@
+#include "host/analysis/name_match.h"
+
+#include <fnmatch.h>
+#include <glib.h>
+#include <string.h>
+
+#include "host/report/function_name.h"
+
+enum {
+    TASK_NAME_BYTES = 15, /* the kernel cuts the names of threads and processes to this */
+    MAX_SUGGESTIONS = 5,
+    MAX_COMPARED_BYTES = 100,
+};
+
+enum reading {
+    READING_WHOLE,
+    READING_SHORT,
+    READING_GLOB,
+    READING_COUNT,
+};
+
+struct candidate {
+    const char *name;
+    const char *path; /* of a module */
+    bool has_id;
+    uint32_t id;
+};
+
+struct suggestion {
+    char *name;
+    size_t distance;
+};
+
+static const struct {
+    const char *noun;
+    const char *view;
+} kinds[] = {
+    [NAME_OF_FUNCTION] = {"sampled function", "functions"},
+    [NAME_OF_MODULE] = {"module", "modules"},
+    [NAME_OF_PROCESS] = {"process", "processes"},
+    [NAME_OF_THREAD] = {"thread", "threads"},
+};
+
+/* Returns false past the last row. */
+static bool candidate_at(const struct profile *profile, enum name_kind kind, uint32_t row, struct candidate *out) {
+    if (kind == NAME_OF_FUNCTION && row < profile->functions.count)
+        *out = (struct candidate){.name = profile->functions.at[row].name};
+    else if (kind == NAME_OF_MODULE && row < profile->modules.count)
+        *out = (struct candidate){.name = profile->modules.at[row].name, .path = profile->modules.at[row].path};
+    else if (kind == NAME_OF_PROCESS && row < profile->processes.count)
+        *out = (struct candidate){profile->processes.at[row].name, NULL, true, profile->processes.at[row].pid};
+    else if (kind == NAME_OF_THREAD && row < profile->threads.count)
+        *out = (struct candidate){profile->threads.at[row].name, NULL, true, profile->threads.at[row].tid};
+    else
+        return false;
+    if (!out->name)
+        out->name = "";
+    return true;
+}
+
+/* Whether `name` is `tail` after a scope or a return type. */
+static bool ends_with_word(const char *name, const char *tail) {
+    if (!g_str_has_suffix(name, tail))
+        return false;
+    size_t start = strlen(name) - strlen(tail);
+    return start == 0 || name[start - 1] == ':' || name[start - 1] == ' ';
+}
+
+static bool is_short_form(enum name_kind kind, const char *name, const char *bare, const char *pattern) {
+    size_t length = strlen(pattern);
+    if (kind == NAME_OF_FUNCTION) {
+        g_autofree char *plain = function_name_without_templates(bare, "");
+        return ends_with_word(name, pattern) || ends_with_word(bare, pattern) || ends_with_word(plain, pattern);
+    }
+    if (kind == NAME_OF_MODULE) {
+        name += name[0] == '[';
+        return g_str_has_prefix(name, pattern) && (g_str_has_prefix(name + length, ".so") || name[length] == ']');
+    }
+    return strlen(name) == TASK_NAME_BYTES && g_str_has_prefix(pattern, name);
+}
+
+static bool is_match(enum name_kind kind, const struct candidate *candidate, enum reading reading,
+                     const char *pattern) {
+    g_autofree char *bare = kind == NAME_OF_FUNCTION ? function_name_without_parameters(candidate->name) : NULL;
+    if (reading == READING_SHORT)
+        return is_short_form(kind, candidate->name, bare, pattern);
+
+    const char *spellings[] = {candidate->name, candidate->path, bare};
+    for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
+        if (spellings[i] &&
+            (reading == READING_GLOB ? fnmatch(pattern, spellings[i], 0) : strcmp(pattern, spellings[i])) == 0)
+            return true;
+    guint64 id = 0;
+    return candidate->has_id && g_ascii_string_to_unsigned(pattern, 10, 0, UINT32_MAX, &id, NULL) &&
+           id == candidate->id;
+}
+
+/* Brackets are part of many names, such as "[kernel]" and "operator[]", so they stay literal. */
+static char *glob_from_pattern(const char *pattern) {
+    GString *glob = g_string_new(pattern);
+    g_string_replace(glob, "\\", "\\\\", 0);
+    g_string_replace(glob, "[", "\\[", 0);
+    return g_string_free(glob, FALSE);
+}
+
+/* The fewest edits that turn `pattern` into some part of `name`, in any letter case. */
+static size_t distance_to_part(const char *pattern, const char *name) {
+    size_t length = strnlen(pattern, MAX_COMPARED_BYTES);
+    size_t costs[MAX_COMPARED_BYTES + 1];
+    for (size_t i = 0; i <= length; i++)
+        costs[i] = i;
+    size_t best = length;
+    for (; *name; name++) {
+        size_t diagonal = 0;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + (g_ascii_tolower(pattern[i - 1]) != g_ascii_tolower(*name));
+            diagonal = costs[i];
+            costs[i] = MIN(replaced, MIN(costs[i], costs[i - 1]) + 1);
+        }
+        best = MIN(best, costs[length]);
+    }
+    return best;
+}
+
+static int compare_suggestions(const void *left, const void *right) {
+    const struct suggestion *a = left;
+    const struct suggestion *b = right;
+    if (a->distance != b->distance)
+        return a->distance < b->distance ? -1 : 1;
+    if (strlen(a->name) != strlen(b->name))
+        return strlen(a->name) < strlen(b->name) ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* Returns a g_malloc'ed list, which may be empty. */
+static char *near_names(const struct profile *profile, enum name_kind kind, const char *pattern) {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GArray) near = g_array_new(FALSE, FALSE, sizeof(struct suggestion));
+    size_t tolerance = strnlen(pattern, MAX_COMPARED_BYTES) / 3;
+    struct candidate candidate;
+    for (uint32_t row = 0; candidate_at(profile, kind, row, &candidate); row++) {
+        g_autofree char *name =
+            kind == NAME_OF_FUNCTION ? function_name_without_parameters(candidate.name) : g_strdup(candidate.name);
+        struct suggestion suggestion = {name, distance_to_part(pattern, name)};
+        if (suggestion.distance <= tolerance && !g_hash_table_contains(seen, name)) {
+            g_array_append_val(near, suggestion);
+            g_hash_table_add(seen, g_steal_pointer(&name));
+        }
+    }
+    g_array_sort(near, compare_suggestions);
+
+    GString *list = g_string_new(NULL);
+    for (unsigned i = 0; i < MIN(near->len, MAX_SUGGESTIONS); i++)
+        g_string_append_printf(list, "%s'%s'", i ? ", " : "", g_array_index(near, struct suggestion, i).name);
+    return g_string_free(list, FALSE);
+}
+
+struct error *name_match(const struct profile *profile, enum name_kind kind, const char *pattern, bool *matches) {
+    g_autofree char *glob = glob_from_pattern(pattern);
+    for (enum reading reading = 0; *pattern && reading < READING_COUNT; reading++) {
+        bool found = false;
+        struct candidate candidate;
+        for (uint32_t row = 0; candidate_at(profile, kind, row, &candidate); row++)
+            if (is_match(kind, &candidate, reading, reading == READING_GLOB ? glob : pattern))
+                found = matches[row] = true;
+        if (found)
+            return NULL;
+    }
+
+    struct error *error = error_new("no %s matches '%s'", kinds[kind].noun, pattern);
+    g_autofree char *near = near_names(profile, kind, pattern);
+    if (*near)
+        return error_advise(error, "near names: %s; --view=%s lists them all", near, kinds[kind].view);
+    return error_advise(error, "--view=%s lists them; * and ? in a name are wildcards", kinds[kind].view);
+}

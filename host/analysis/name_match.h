@@ -1,0 +1,21 @@
+/* Finds the rows that a name typed by a user means. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "host/profile/profile.h"
+
+enum name_kind {
+    NAME_OF_FUNCTION,
+    NAME_OF_MODULE,
+    NAME_OF_PROCESS,
+    NAME_OF_THREAD,
+};
+
+/* Sets `matches[row]` for each row of the kind's table that `pattern` means, and leaves the others alone. The strictest
+ * reading that matches anything wins: an id or a whole name, then a short form, then a glob with * and ?. If none does,
+ * the error suggests near names. */
+MUST_USE struct error *name_match(const struct profile *profile, enum name_kind kind, const char *pattern,
+                                  bool *matches);

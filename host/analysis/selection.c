@@ -1,0 +1,147 @@
+#include "host/analysis/selection.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "host/analysis/name_match.h"
+#include "host/report/quantity.h"
+
+static struct error *find_event(const struct profile *profile, const char *name, uint32_t *index) {
+    *index = name ? PROFILE_NONE : PROFILE_TIMER_EVENT;
+    if (!name)
+        return NULL;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const char *recorded = profile->events.at[i].name;
+        if (strcmp(recorded, name) == 0 || (*index == PROFILE_NONE && g_ascii_strcasecmp(recorded, name) == 0))
+            *index = i;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", recorded);
+    }
+    if (*index == PROFILE_NONE)
+        return error_advise(error_new("the recording has no event '%s'", name),
+                            "choose one of %s; or record again with --event=%s", names->str, name);
+    if (profile->events.at[*index].counted_only)
+        return error_advise(error_new("the target could count '%s' but not sample it", name),
+                            "--view=events, without --event, shows its total");
+    return NULL;
+}
+
+/* Sets `*marks` to a new array of `count`, even on failure. No patterns mark every row. */
+static struct error *mark_rows(const struct profile *profile, enum name_kind kind, const char *const *patterns,
+                               uint32_t count, bool **marks) {
+    *marks = memory_zeroed(count, sizeof(bool));
+    if (!patterns)
+        memset(*marks, true, count);
+    for (; patterns && *patterns; patterns++)
+        TRY(name_match(profile, kind, *patterns, *marks));
+    return NULL;
+}
+
+static struct error *mark_threads(struct selection *selection, const struct filters *filters) {
+    const struct profile *profile = selection->profile;
+    AUTO_FREE bool *processes = NULL;
+    TRY(mark_rows(profile, NAME_OF_PROCESS, filters->processes, profile->processes.count, &processes));
+    TRY(mark_rows(profile, NAME_OF_THREAD, filters->threads, profile->threads.count, &selection->threads));
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        selection->threads[i] &= processes[profile->threads.at[i].process];
+    return NULL;
+}
+
+static struct error *mark_stacks(struct selection *selection, const struct filters *filters) {
+    const struct profile *profile = selection->profile;
+    TRY(mark_rows(profile, NAME_OF_MODULE, filters->modules, profile->modules.count, &selection->modules));
+    TRY(mark_rows(profile, NAME_OF_FUNCTION, filters->functions, profile->functions.count, &selection->focus));
+    for (uint32_t i = 0; i < profile->functions.count; i++)
+        selection->focus[i] &= selection->modules[profile->functions.at[i].module];
+
+    selection->stacks = memory_zeroed(profile->stacks.count, sizeof(bool));
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = &profile->stacks.at[i];
+        selection->stacks[i] = (stack->parent != PROFILE_NONE && selection->stacks[stack->parent]) ||
+                               (stack->frame != PROFILE_NONE && !selection_hides(selection, stack) &&
+                                selection->focus[profile->frames.at[stack->frame].function]);
+    }
+    return NULL;
+}
+
+static void weigh(struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    uint64_t timer_ns = 0;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.at[i];
+        if (sample->event == PROFILE_TIMER_EVENT)
+            timer_ns += sample->period;
+        if (sample->event == selection->event)
+            weight_add_sample(&selection->unfiltered, sample);
+        if (selection_holds(selection, sample))
+            weight_add_sample(&selection->total, sample);
+    }
+
+    /* An event that is no clock divides the run's CPU time among its samples. */
+    if (selection_event(selection)->is_time)
+        selection->seconds_per_count = 1e-9;
+    else if (selection->unfiltered.count)
+        selection->seconds_per_count =
+            seconds_from_ns(timer_ns ? timer_ns : profile->run.cpu_ns) / (double)selection->unfiltered.count;
+}
+
+static void describe_names(GString *text, const char *noun, const char *const *names) {
+    if (!names)
+        return;
+    g_autofree char *joined = g_strjoinv(" or ", (char **)names);
+    g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", noun, joined);
+}
+
+static char *describe_filters(const struct filters *filters) {
+    GString *text = g_string_new(NULL);
+    describe_names(text, "process", filters->processes);
+    describe_names(text, "thread", filters->threads);
+    describe_names(text, "module", filters->modules);
+    describe_names(text, "function", filters->functions);
+    if (filters->from_ns || filters->to_ns)
+        g_string_append_printf(text, "%sfrom %g s", text->len ? ", " : "", seconds_from_ns(filters->from_ns));
+    if (filters->to_ns)
+        g_string_append_printf(text, " to %g s", seconds_from_ns(filters->to_ns));
+    return g_string_free(text, text->len == 0);
+}
+
+struct error *selection_create(const struct profile *profile, const struct filters *filters,
+                               struct selection **selection) {
+    AUTO(selection) created = g_new0(struct selection, 1);
+    created->profile = profile;
+    created->from_ns = filters->from_ns;
+    created->to_ns = filters->to_ns ? filters->to_ns : UINT64_MAX;
+    created->by_module = filters->modules != NULL;
+    created->by_function = filters->functions != NULL;
+    created->by_event = filters->event != NULL;
+    created->hides_inlined = filters->hides_inlined;
+    created->filter_text = describe_filters(filters);
+    TRY(find_event(profile, filters->event, &created->event));
+    TRY(mark_threads(created, filters));
+    TRY(mark_stacks(created, filters));
+    weigh(created);
+    *selection = STEAL(created);
+    return NULL;
+}
+
+void selection_destroy(struct selection *selection) {
+    free(selection->threads);
+    free(selection->modules);
+    free(selection->focus);
+    free(selection->stacks);
+    g_free(selection->filter_text);
+    g_free(selection);
+}
+
+char *selection_describe(const struct selection *selection) {
+    GString *text = g_string_new(NULL);
+    if (selection->filter_text)
+        g_string_append_printf(text, "%s of ", quantity_count(selection->total.samples).text);
+    g_string_append_printf(text, "%s sample%s", quantity_count(selection->unfiltered.samples).text,
+                           plural(selection->unfiltered.samples));
+    if (selection->event != PROFILE_TIMER_EVENT)
+        g_string_append_printf(text, " of %s", selection_event(selection)->name);
+    if (selection->filter_text)
+        g_string_append_printf(text, " (%s)", selection->filter_text);
+    return g_string_free(text, FALSE);
+}

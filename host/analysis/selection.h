@@ -1,0 +1,103 @@
+/* The samples that a report is about: those of one event that pass the user's filters.
+ *
+ * A selection is a set of marks beside the profile, which it borrows and never changes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/memory.h"
+#include "host/profile/profile.h"
+
+/* Each list is NULL or NULL-terminated. A sample must match one name of every list given. All zeroes selects every
+ * timer sample. */
+struct filters {
+    const char *event;
+    const char *const *processes;
+    const char *const *threads;
+    const char *const *modules;
+    const char *const *functions;
+    uint64_t from_ns;
+    uint64_t to_ns;     /* exclusive; 0 for the end of the run */
+    bool hides_inlined; /* an inlined function counts as the one that it is in */
+};
+
+struct weight {
+    uint64_t count; /* the sum of the samples' periods: nanoseconds, for the timer */
+    uint64_t samples;
+};
+
+struct selection {
+    const struct profile *profile;
+    uint32_t event;
+    uint64_t from_ns;
+    uint64_t to_ns;
+    bool *threads;  /* by index: whether it passes the process and thread filters */
+    bool *modules;  /* by index: whether it passes the module filter */
+    bool *focus;    /* by function: whether it passes the module and function filters */
+    bool *stacks;   /* by index: whether it holds a function in focus */
+    bool by_module; /* whether that filter was given */
+    bool by_function;
+    bool by_event;
+    bool hides_inlined;
+    char *filter_text; /* the filters in words, or NULL if there are none */
+
+    struct weight total;      /* of the selected samples */
+    struct weight unfiltered; /* of all the event's samples */
+    double seconds_per_count;
+};
+
+/* Fails if a name matches nothing. Filters that are each right but leave no sample are no error. */
+MUST_USE struct error *selection_create(const struct profile *profile, const struct filters *filters,
+                                        struct selection **selection);
+void selection_destroy(struct selection *selection);
+DEFINE_AUTO(selection)
+
+/* "1,200 of 5,000 samples of cycles (thread worker)". The caller frees it with g_free. */
+char *selection_describe(const struct selection *selection);
+
+/* Whether a sample of any event passes the filters. */
+static inline bool selection_passes(const struct selection *selection, const struct profile_sample *sample) {
+    return selection->threads[sample->thread] && selection->stacks[sample->stack] &&
+           sample->time_ns >= selection->from_ns && sample->time_ns < selection->to_ns;
+}
+
+static inline bool selection_holds(const struct selection *selection, const struct profile_sample *sample) {
+    return sample->event == selection->event && selection_passes(selection, sample);
+}
+
+/* Whether a stack's own frame is passed over, so that it stands for its parent. */
+static inline bool selection_hides(const struct selection *selection, const struct profile_stack *stack) {
+    return selection->hides_inlined && stack->frame != PROFILE_NONE &&
+           selection->profile->frames.at[stack->frame].is_inlined && stack->parent != PROFILE_NONE &&
+           selection->profile->stacks.at[stack->parent].frame != PROFILE_NONE;
+}
+
+/* The function that a sample's self weight goes to. */
+static inline uint32_t selection_leaf(const struct selection *selection, const struct profile_sample *sample) {
+    const struct profile_stack *stack = &selection->profile->stacks.at[sample->stack];
+    while (selection_hides(selection, stack))
+        stack = &selection->profile->stacks.at[stack->parent];
+    return selection->profile->frames.at[stack->frame].function;
+}
+
+static inline const struct profile_event *selection_event(const struct selection *selection) {
+    return &selection->profile->events.at[selection->event];
+}
+
+static inline void weight_add(struct weight *sum, struct weight weight) {
+    sum->count += weight.count;
+    sum->samples += weight.samples;
+}
+
+static inline void weight_add_sample(struct weight *sum, const struct profile_sample *sample) {
+    weight_add(sum, (struct weight){sample->period, 1});
+}
+
+/* For sorting, heaviest first. */
+static inline int weight_compare(struct weight a, struct weight b) {
+    if (a.count != b.count)
+        return a.count > b.count ? -1 : 1;
+    return (a.samples < b.samples) - (a.samples > b.samples);
+}

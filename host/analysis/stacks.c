@@ -1,0 +1,86 @@
+/* The views whose rows are whole stacks: `stacks`, and the table behind the folded format. */
+#include "host/analysis/call_tree.h"
+#include "host/analysis/views.h"
+#include "host/analysis/weight_columns.h"
+
+static int compare_totals(const void *left, const void *right) {
+    return weight_compare(((const struct key_weight *)left)->total, ((const struct key_weight *)right)->total);
+}
+
+/* Cuts each stack below its innermost function in focus. Returns the distinct results, keyed by node. */
+static GArray *rank_stacks(const struct selection *selection, const struct call_tree *tree) {
+    g_autofree uint32_t *cut_at = g_new0(uint32_t, tree->node_count);
+    g_autofree struct weight *totals = g_new0(struct weight, tree->node_count);
+    for (uint32_t i = CALL_TREE_TOP + 1; i < tree->node_count; i++) {
+        const struct call_node *node = &tree->nodes[i];
+        cut_at[i] = node->key != PROFILE_NONE && selection->focus[node->key] ? i : cut_at[node->parent];
+        weight_add(&totals[cut_at[i]], node->self);
+    }
+
+    /* The sort is stable, so ties stay in the call tree's order. */
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct key_weight));
+    for (uint32_t node = CALL_TREE_TOP; (node = call_tree_next(tree, node, true));) {
+        struct key_weight row = {node, tree->nodes[node].self, totals[node]};
+        if (row.total.samples)
+            g_array_append_val(ranking, row);
+    }
+    g_array_sort(ranking, compare_totals);
+    return ranking;
+}
+
+void view_stacks(const struct selection *selection, struct table *table) {
+    table_set_title(table, "Stacks by %s", weight_noun(selection));
+    table_add_column(table, "function", NULL, COLUMN_FUNCTION);
+    table_add_column(table, "module", NULL, COLUMN_TEXT);
+    weights_add_columns(table, selection, WEIGHTS_TOTAL);
+    table_add_column(table, "stack", "Function, then its callers", COLUMN_STACK);
+
+    AUTO(call_tree) tree = call_tree_of_functions(selection);
+    call_tree_sort(tree);
+    g_autoptr(GArray) ranking = rank_stacks(selection, tree);
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    for (unsigned i = 0; i < ranking->len; i++) {
+        const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);
+        if (!table_admits(table, weight_percent(selection, row->total), 0))
+            continue;
+        call_tree_path(tree, row->key, path);
+        table_put_text(table, function_name(tree->profile, tree->nodes[row->key].key));
+        table_put_text(table, function_module_name(tree->profile, tree->nodes[row->key].key));
+        weights_put(table, selection, WEIGHTS_TOTAL, row->self, row->total);
+        table_put_list(table, path);
+        table_end_row(table);
+    }
+}
+
+/* A folded stack is only names, so namesakes in different files or modules must merge, or its line would repeat. */
+static struct call_tree *call_tree_of_names(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    g_autoptr(GHashTable) function_of_name = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < profile->functions.count; i++)
+        g_hash_table_insert(function_of_name, (char *)profile->functions.at[i].name, (void *)&profile->functions.at[i]);
+    g_autofree uint32_t *keys = g_new(uint32_t, profile->frames.count);
+    for (uint32_t i = 0; i < profile->frames.count; i++) {
+        const struct profile_function *namesake =
+            g_hash_table_lookup(function_of_name, function_name(profile, profile->frames.at[i].function));
+        keys[i] = (uint32_t)(namesake - profile->functions.at);
+    }
+    return call_tree_create(selection, keys, profile->functions.count);
+}
+
+void view_folded(const struct selection *selection, struct table *table) {
+    table_add_column(table, "stack", NULL, COLUMN_STACK);
+    table_add_column(table, "samples", NULL, COLUMN_COUNT);
+
+    AUTO(call_tree) tree = call_tree_of_names(selection);
+    call_tree_sort(tree);
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    for (uint32_t node = CALL_TREE_TOP; (node = call_tree_next(tree, node, true));) {
+        struct weight self = tree->nodes[node].self;
+        if (!self.samples || !table_admits(table, weight_percent(selection, self), 0))
+            continue;
+        call_tree_path(tree, node, path);
+        table_put_list(table, path);
+        table_put_integer(table, self.samples);
+        table_end_row(table);
+    }
+}

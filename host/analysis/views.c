@@ -1,0 +1,29 @@
+#include "host/analysis/views.h"
+
+const struct view views[] = {
+    {"summary", "the run on one screen, and how far to trust it", view_summary, {0}},
+    {"functions", "self and total time of each function", view_functions, {.max_rows = 40}},
+    {"bottom-up",
+     "hot functions, each with its callers",
+     view_bottom_up,
+     {.max_rows = 100, .min_percent = 0.5, .max_depth = 5}},
+    {"top-down", "the call tree, from the roots", view_top_down, {.min_percent = 1}},
+    {"stacks", "distinct stacks; with --function, the ways to it", view_stacks, {.max_rows = 10}},
+    {"critical-path", "the heaviest callee at each step", view_critical_path, {0}},
+    {"lines", "time on each source line", view_lines, {.max_rows = 40}},
+    {"events", "each function's count of each event", view_events, {.max_rows = 60}},
+    {"modules", "time in each binary, and the state of its symbols", view_modules, {.max_rows = 100}},
+    {"processes", "time in each process", view_processes, {.max_rows = 100}},
+    {"threads", "running, blocked and preempted time of each thread", view_threads, {.max_rows = 300}},
+};
+
+const size_t view_count = ARRAY_LENGTH(views);
+
+const struct view folded_view = {.name = "folded", .write = view_folded};
+
+void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
+                struct table_sink *sink) {
+    AUTO(table) table = table_create(view->name, pruning, sink);
+    table->scope = selection_describe(selection);
+    view->write(selection, table);
+}

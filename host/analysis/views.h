@@ -1,0 +1,38 @@
+/* The views: each turns a selection into one table. To add one, write its function and list it in views.c. */
+#pragma once
+
+#include <stddef.h>
+
+#include "host/analysis/selection.h"
+#include "host/report/table.h"
+
+struct view {
+    const char *name;
+    const char *purpose; /* for --help */
+    void (*write)(const struct selection *selection, struct table *table);
+    struct pruning for_people; /* what text shows unless the user says otherwise */
+};
+
+/* The first is the summary. */
+extern const struct view views[];
+extern const size_t view_count;
+
+/* The table behind --format=folded, which users do not name as a view. */
+extern const struct view folded_view;
+
+/* Writes the view's table to `sink`, and finishes the sink. */
+void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
+                struct table_sink *sink);
+
+void view_summary(const struct selection *selection, struct table *table);
+void view_functions(const struct selection *selection, struct table *table);
+void view_bottom_up(const struct selection *selection, struct table *table);
+void view_top_down(const struct selection *selection, struct table *table);
+void view_critical_path(const struct selection *selection, struct table *table);
+void view_stacks(const struct selection *selection, struct table *table);
+void view_folded(const struct selection *selection, struct table *table);
+void view_lines(const struct selection *selection, struct table *table);
+void view_events(const struct selection *selection, struct table *table);
+void view_modules(const struct selection *selection, struct table *table);
+void view_processes(const struct selection *selection, struct table *table);
+void view_threads(const struct selection *selection, struct table *table);

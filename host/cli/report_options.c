@@ -1,0 +1,227 @@
+#include "host/cli/report_options.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "host/cli/arguments.h"
+
+/* Options as typed, which are turned into something else. */
+struct typed_options {
+    char *view;
+    char *format;
+    char *limit;
+    char *min_percent;
+    char *depth;
+    gboolean no_inline;
+};
+
+static void typed_options_deinit(struct typed_options *typed) {
+    g_free(typed->view);
+    g_free(typed->format);
+    g_free(typed->limit);
+    g_free(typed->min_percent);
+    g_free(typed->depth);
+}
+
+static char *describe_views(void) {
+    GString *text = g_string_new("Views:\n");
+    for (size_t i = 0; i < view_count; i++)
+        g_string_append_printf(text, "  %-15s%s\n", views[i].name, views[i].purpose);
+    g_string_append(text, "\nA filter may be repeated, and its NAME may hold * and ?.\n");
+    return g_string_free(text, FALSE);
+}
+
+static struct error *parse_flags(int *argc, char ***argv, struct report_options *options, struct typed_options *typed,
+                                 bool *helped) {
+    const GOptionArg one = G_OPTION_ARG_FILENAME;
+    const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
+    const GOptionEntry entries[] = {
+        {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
+        {"format", 0, 0, one, &typed->format, "text (default), csv, json or folded", "FORMAT"},
+        {"output", 'o', 0, one, &options->output_path, "Write here instead of to stdout", "PATH"},
+        {"event", 0, 0, one, &options->event, "Weigh by this recorded event instead of time", "NAME"},
+        {"process", 0, 0, many, &options->processes, "Only samples of this process", "PID|NAME"},
+        {"thread", 0, 0, many, &options->threads, "Only samples of this thread", "TID|NAME"},
+        {"module", 0, 0, many, &options->modules, "Only samples with this binary on the stack", "NAME"},
+        {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
+        {"time", 0, 0, one, &options->time, "Only these seconds; either end may be left out", "FROM-TO"},
+        {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
+        {"limit", 0, 0, one, &typed->limit, "At most N rows; 0 shows everything", "N"},
+        {"min-percent", 0, 0, one, &typed->min_percent, "Leave out lighter rows", "PERCENT"},
+        {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
+        {"sysroot", 0, 0, one, &options->sysroot, "A copy of the target's file system", "DIR"},
+        {"symbols", 0, 0, many, &options->symbols, "An unstripped or debug file, or their folder", "PATH"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
+    g_option_context_set_summary(context, "Reports on a recording: FILE, or the newest *.hostprof in this folder.");
+    g_autofree char *description = describe_views();
+    g_option_context_set_description(context, description);
+    g_option_context_add_main_entries(context, entries, NULL);
+    return arguments_parse(context, "hostprof report", argc, argv, helped);
+}
+
+static struct error *find_view(const char *name, const struct view **view) {
+    g_autofree char *hyphenated = g_strdelimit(g_strdup(name), "_", '-');
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < view_count; i++) {
+        *view = &views[i];
+        if (g_ascii_strcasecmp(hyphenated, views[i].name) == 0)
+            return NULL;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", views[i].name);
+    }
+    if (g_ascii_strcasecmp(name, folded_view.name) == 0)
+        return error_advise(error_new("'%s' is a format, not a view", name), "use --format=folded");
+    return error_advise(error_new("unknown view '%s'", name), "choose one of %s", names->str);
+}
+
+static struct error *find_format(const char *name, const struct format **format) {
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < format_count; i++) {
+        *format = &formats[i];
+        if (g_ascii_strcasecmp(name, formats[i].name) == 0)
+            return NULL;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", formats[i].name);
+    }
+    return error_advise(error_new("unknown format '%s'", name), "choose one of %s", names->str);
+}
+
+static struct error *choose_view(const struct typed_options *typed, struct report_options *options) {
+    TRY(find_format(typed->format ? typed->format : formats[0].name, &options->format));
+    TRY(find_view(typed->view ? typed->view : views[0].name, &options->view));
+    if (options->format->takes_view)
+        return NULL;
+    if (typed->view)
+        return error_advise(
+            error_new("--format=%s covers the whole recording and takes no view", options->format->name),
+            "leave out --view");
+    options->view = &folded_view;
+    return NULL;
+}
+
+static struct error *parse_time(const char *text, struct filters *filters) {
+    const char *remedy = "give seconds from the start of the run, as in --time=1.5-4, --time=2- or --time=-0.5";
+    g_auto(GStrv) ends = g_strsplit(text, "-", -1);
+    if (g_strv_length(ends) != 2 || (!*g_strstrip(ends[0]) & !*g_strstrip(ends[1])))
+        return error_advise(error_new("--time takes a range FROM-TO, not '%s'", text), "%s", remedy);
+    if (*ends[0])
+        TRY(arguments_seconds("--time", ends[0], &filters->from_ns));
+    if (!*ends[1])
+        return NULL;
+    TRY(arguments_seconds("--time", ends[1], &filters->to_ns));
+    if (filters->to_ns <= filters->from_ns)
+        return error_advise(error_new("--time=%s does not end after it starts", text), "%s", remedy);
+    return NULL;
+}
+
+static struct error *parse_percent(const char *text, double *percent) {
+    char *end = NULL;
+    *percent = g_ascii_strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
+        return error_new("--min-percent takes a number from 0 to 100, not '%s'", text);
+    return NULL;
+}
+
+static struct error *choose_pruning(const struct typed_options *typed, struct report_options *options) {
+    struct pruning *pruning = &options->pruning;
+    if (options->format->is_for_people)
+        *pruning = options->view->for_people;
+    if (typed->limit) {
+        TRY(arguments_number("--limit", typed->limit, false, 0, UINT32_MAX, &pruning->max_rows));
+        if (!pruning->max_rows)
+            *pruning = (struct pruning){0};
+    }
+    if (typed->min_percent)
+        TRY(parse_percent(typed->min_percent, &pruning->min_percent));
+    if (typed->depth) {
+        uint64_t depth = 0;
+        TRY(arguments_number("--depth", typed->depth, false, 0, UINT32_MAX, &depth));
+        pruning->max_depth = (uint32_t)depth;
+    }
+    return NULL;
+}
+
+static struct error *find_newest_recording(char **path) {
+    CLEANUP(globfree) glob_t found = {0};
+    struct timespec newest = {0};
+    if (glob("*.hostprof", 0, NULL, &found) == 0) {
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            struct stat status;
+            if (stat(found.gl_pathv[i], &status) != 0 || !S_ISREG(status.st_mode) ||
+                status.st_mtim.tv_sec < newest.tv_sec ||
+                (status.st_mtim.tv_sec == newest.tv_sec && status.st_mtim.tv_nsec < newest.tv_nsec))
+                continue;
+            newest = status.st_mtim;
+            g_free(*path);
+            *path = g_strdup(found.gl_pathv[i]);
+        }
+    }
+    if (*path)
+        return NULL;
+    return error_advise(error_new("there is no recording (*.hostprof) in this folder"),
+                        "name one, as in `hostprof report FILE`, or make one with `hostprof PROGRAM`");
+}
+
+static struct error *choose_recording(int count, char **operands, char **path) {
+    if (count > 1)
+        return error_advise(error_new("expected one recording, but got '%s' and '%s'", operands[0], operands[1]),
+                            "name a view with --view=VIEW, and quote a path that has spaces");
+    if (!count)
+        return find_newest_recording(path);
+    *path = g_strdup(operands[0]);
+    return NULL;
+}
+
+/* A mistyped place to look would otherwise pass for missing symbols. */
+static struct error *check_search_paths(const struct report_options *options) {
+    if (options->sysroot && !g_file_test(options->sysroot, G_FILE_TEST_IS_DIR))
+        return error_new("--sysroot: '%s' is not a folder", options->sysroot);
+    for (char **path = options->symbols; path && *path; path++)
+        if (access(*path, R_OK) != 0)
+            return error_from_errno(errno, "--symbols: cannot read '%s'", *path);
+    return NULL;
+}
+
+struct error *report_options_parse(int argc, char **argv, struct report_options **options) {
+    AUTO(report_options) parsed = g_new0(struct report_options, 1);
+    CLEANUP(typed_options_deinit) struct typed_options typed = {0};
+    bool helped = false;
+    TRY(parse_flags(&argc, &argv, parsed, &typed, &helped));
+    if (helped)
+        return NULL;
+
+    parsed->filters = (struct filters){
+        .event = parsed->event,
+        .processes = (const char *const *)parsed->processes,
+        .threads = (const char *const *)parsed->threads,
+        .modules = (const char *const *)parsed->modules,
+        .functions = (const char *const *)parsed->functions,
+        .hides_inlined = typed.no_inline,
+    };
+    if (parsed->time)
+        TRY(parse_time(parsed->time, &parsed->filters));
+    if (g_strcmp0(parsed->output_path, "-") == 0)
+        g_clear_pointer(&parsed->output_path, g_free);
+    TRY(choose_view(&typed, parsed));
+    TRY(choose_pruning(&typed, parsed));
+    TRY(check_search_paths(parsed));
+    TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));
+    *options = STEAL(parsed);
+    return NULL;
+}
+
+void report_options_destroy(struct report_options *options) {
+    g_free(options->recording_path);
+    g_free(options->output_path);
+    g_free(options->event);
+    g_free(options->time);
+    g_strfreev(options->processes);
+    g_strfreev(options->threads);
+    g_strfreev(options->modules);
+    g_strfreev(options->functions);
+    g_free(options->sysroot);
+    g_strfreev(options->symbols);
+    g_free(options);
+}

@@ -1,0 +1,302 @@
+/* Any table or tree as text. Numbers come first and the function last, where a long name disturbs no other column. */
+#include <inttypes.h>
+
+#include "host/render/formats.h"
+#include "host/render/text_grid.h"
+#include "host/render/text_tree.h"
+#include "host/report/quantity.h"
+
+enum {
+    MIN_NAME_COLUMNS = 20,
+    PAGE_COLUMNS = 80, /* for sentences and guide lines, where there is no terminal to ask */
+    FILE_GUIDE_COLUMNS = 60,
+};
+
+struct text_column {
+    unsigned index; /* in the table */
+    const struct column *column;
+    size_t width; /* of its widest cell */
+};
+
+/* One row, formatted but for the width that its names get. */
+struct text_row {
+    uint32_t depth;
+    unsigned group;
+    double percent;   /* its first share */
+    GPtrArray *cells; /* display text; a stack's is its leaf */
+    GPtrArray *callers;
+};
+
+struct text_sink {
+    struct table_sink sink;
+    FILE *out;
+    struct text_style style;
+    GArray *columns; /* of struct text_column, from left to right */
+    GArray *rows;    /* of struct text_row */
+    GPtrArray *groups;
+    bool is_tree;
+};
+
+static bool is_number(enum column_type type) {
+    return type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_SECONDS || type == COLUMN_PERCENT;
+}
+
+static bool holds_functions(enum column_type type) {
+    return type == COLUMN_FUNCTION || type == COLUMN_STACK;
+}
+
+static int column_place(const struct text_column *column) {
+    enum column_type type = column->column->type;
+    return holds_functions(type) ? 3 : !is_number(type) ? 2 : type == COLUMN_ID;
+}
+
+static int compare_places(const void *left, const void *right) {
+    return column_place(left) - column_place(right);
+}
+
+static void choose_columns(struct text_sink *text, const struct table *table) {
+    for (unsigned i = 0; i < table->columns->len; i++) {
+        const struct column *column = table_column(table, i);
+        text->is_tree |= column->type == COLUMN_DEPTH;
+        if (!column->heading)
+            continue;
+        struct text_column shown = {i, column, strlen(column->heading)};
+        g_array_append_val(text->columns, shown);
+    }
+    g_array_sort(text->columns, compare_places);
+}
+
+/* Leaf first, with a run of direct recursion as one entry. */
+static GPtrArray *format_stack(const struct text_style *style, const GPtrArray *names) {
+    GPtrArray *entries = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned end = names->len, start = 0; end > 0; end = start) {
+        for (start = end - 1; start > 0 && names->pdata[start - 1] == names->pdata[start];)
+            start--;
+        g_autofree char *name = text_display(style, names->pdata[start]);
+        g_ptr_array_add(entries,
+                        end - start > 1 ? g_strdup_printf("%u x %s", end - start, name) : g_steal_pointer(&name));
+    }
+    return entries;
+}
+
+static char *format_cell(const struct text_style *style, enum column_type type, const struct cell *cell) {
+    if (cell->is_missing)
+        return g_strdup("-");
+    switch (type) {
+    case COLUMN_TEXT:
+    case COLUMN_FUNCTION:
+    case COLUMN_GROUP:
+        return text_display(style, cell->text);
+    case COLUMN_LIST:
+    case COLUMN_STACK:
+        return text_display(style, cell->list->len ? cell->list->pdata[cell->list->len - 1] : "");
+    case COLUMN_BOOLEAN:
+        return g_strdup(cell->integer ? "yes" : "no");
+    case COLUMN_ID:
+    case COLUMN_DEPTH:
+        return g_strdup_printf("%" PRIu64, cell->integer);
+    case COLUMN_COUNT:
+        return g_strdup(quantity_count(cell->integer).text);
+    case COLUMN_SECONDS:
+        return g_strdup(cell->number == 0 ? "0" : quantity_seconds(cell->number).text);
+    case COLUMN_PERCENT:
+        break;
+    }
+    return g_strdup(quantity_percent(cell->number).text);
+}
+
+static unsigned find_group(GPtrArray *groups, const char *name) {
+    unsigned index = groups->len;
+    if (!g_ptr_array_find_with_equal_func(groups, name, g_str_equal, &index))
+        g_ptr_array_add(groups, g_strdup(name));
+    return index;
+}
+
+static bool keep_row(struct table_sink *sink, const struct table *table, const struct cell *cells) {
+    struct text_sink *text = (struct text_sink *)sink;
+    if (!table->row_count)
+        choose_columns(text, table);
+    struct text_row row = {.cells = g_ptr_array_new_with_free_func(g_free), .percent = -1};
+    for (unsigned i = 0; i < table->columns->len; i++) {
+        const struct column *column = table_column(table, i);
+        if (column->type == COLUMN_DEPTH)
+            row.depth = (uint32_t)cells[i].integer;
+        else if (column->type == COLUMN_GROUP)
+            row.group = find_group(text->groups, cells[i].text);
+        else if (column->type == COLUMN_STACK)
+            row.callers = format_stack(&text->style, cells[i].list);
+        else if (column->type == COLUMN_PERCENT && column->heading && row.percent < 0)
+            row.percent = cells[i].number;
+    }
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        char *cell = column->column->type == COLUMN_STACK
+                         ? g_ptr_array_steal_index(row.callers, 0)
+                         : format_cell(&text->style, column->column->type, &cells[column->index]);
+        column->width = MAX(column->width, text_width(cell));
+        g_ptr_array_add(row.cells, cell);
+    }
+    g_array_append_val(text->rows, row);
+    return true;
+}
+
+/* On a terminal, gives the last column all the room that is left, after trimming other wide text. */
+static void fit_columns(struct text_sink *text) {
+    size_t used = 0;
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        if (!text->style.columns)
+            column->width = 0;
+        else if (i == text->columns->len - 1)
+            column->width = MAX(text->style.columns - MIN(used, text->style.columns), MIN_NAME_COLUMNS / 2);
+        else if (!is_number(column->column->type))
+            column->width = MIN(column->width, MAX(text->style.columns / 4, MIN_NAME_COLUMNS));
+        used += column->width + TEXT_GRID_GAP;
+    }
+}
+
+static void set_name(struct text_sink *text, struct text_grid *grid, const char *prefix, const char *name,
+                     enum text_color color) {
+    unsigned last = text->columns->len - 1;
+    const struct text_column *column = &g_array_index(text->columns, struct text_column, last);
+    size_t room = column->width ? MAX(column->width - MIN(column->width, text_width(prefix)), MIN_NAME_COLUMNS / 2) : 0;
+    g_autofree char *fitted = holds_functions(column->column->type) ? text_fit_function(&text->style, name, room)
+                                                                    : text_fit(&text->style, name, room);
+    g_autofree char *whole = g_strconcat(prefix, fitted, NULL);
+    text_grid_set(grid, last, whole, color);
+}
+
+static void add_row(struct text_sink *text, struct text_grid *grid, const struct text_row *row, const char *prefix) {
+    text_grid_add_line(grid);
+    bool is_first_share = true;
+    unsigned last = text->columns->len - 1;
+    for (unsigned i = 0; i < last; i++) {
+        const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        bool is_share = column->column->type == COLUMN_PERCENT;
+        g_autofree char *cell = text_fit(&text->style, row->cells->pdata[i], column->width);
+        text_grid_set(grid, i, cell, is_share && is_first_share ? text_grid_share_color(row->percent) : COLOR_NONE);
+        is_first_share &= !is_share;
+    }
+    bool heads_others = row->callers || (text->is_tree && !row->depth);
+    set_name(text, grid, prefix, row->cells->pdata[last], heads_others ? COLOR_STRONG : COLOR_NONE);
+    for (unsigned i = 0; row->callers && i < row->callers->len; i++) {
+        text_grid_add_line(grid);
+        set_name(text, grid, "  ", row->callers->pdata[i], COLOR_NONE);
+    }
+}
+
+static int compare_groups(const void *left, const void *right) {
+    return (int)((const struct text_row *)left)->group - (int)((const struct text_row *)right)->group;
+}
+
+static GPtrArray *tree_prefixes(const struct text_sink *text, bool *is_compact) {
+    g_autofree uint32_t *depths = g_new0(uint32_t, text->rows->len);
+    for (unsigned i = 0; i < text->rows->len; i++)
+        depths[i] = g_array_index(text->rows, struct text_row, i).depth;
+    size_t width = g_array_index(text->columns, struct text_column, text->columns->len - 1).width;
+    return text_tree_prefixes(&text->style, depths, text->rows->len, width ? width * 2 / 5 : FILE_GUIDE_COLUMNS,
+                              is_compact);
+}
+
+/* Returns whether a tree was drawn in its compact form. */
+static bool append_rows(struct text_sink *text, GString *page) {
+    fit_columns(text);
+    g_array_sort(text->rows, compare_groups);
+    bool is_compact = false;
+    g_autoptr(GPtrArray) prefixes = tree_prefixes(text, &is_compact);
+
+    AUTO(text_grid) grid = text_grid_create(&text->style);
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        const struct column *column = g_array_index(text->columns, struct text_column, i).column;
+        text_grid_add_column(grid, column->heading, is_number(column->type));
+    }
+    for (unsigned i = 0; i < text->rows->len; i++) {
+        const struct text_row *row = &g_array_index(text->rows, struct text_row, i);
+        if (i && (row->callers || row->group != row[-1].group || (!row->depth && (row[-1].depth || is_compact))))
+            text_grid_add_line(grid);
+        add_row(text, grid, row, prefixes->pdata[i]);
+    }
+    text_grid_append_to(grid, page);
+    return is_compact;
+}
+
+static char *describe_pruning(const struct table *table, bool is_tree) {
+    const struct pruning *pruning = &table->pruning;
+    if (!is_tree && table->row_count)
+        return g_strdup_printf("%s more row%s; --limit=0 shows all.", quantity_count(table->refused_rows).text,
+                               plural(table->refused_rows));
+    GString *text = g_string_new("Left out: ");
+    if (pruning->min_percent > 0)
+        g_string_append_printf(text, "rows under --min-percent=%g; ", pruning->min_percent);
+    if (pruning->max_depth)
+        g_string_append_printf(text, "levels past --depth=%u; ", pruning->max_depth);
+    if (pruning->max_rows && table->row_count == pruning->max_rows)
+        g_string_append_printf(text, "rows past --limit=%" PRIu64 "; ", pruning->max_rows);
+    return g_string_free(g_string_append(text, "--limit=0 shows all."), FALSE);
+}
+
+static void append_page(struct text_sink *text, const struct table *table, GString *page) {
+    const struct text_style *style = &text->style;
+    size_t columns = style->columns ? style->columns : PAGE_COLUMNS;
+    g_autofree char *title = g_strdup_printf("%s: %s", table->title, table->scope);
+    text_append_wrapped(page, style, COLOR_NONE, "", 0, title, columns);
+    g_string_append_c(page, '\n');
+
+    bool is_compact = false;
+    if (text->rows->len)
+        is_compact = append_rows(text, page);
+    else
+        g_string_append(page, "Nothing to show.\n");
+
+    if (is_compact || table->refused_rows || table->notes->len)
+        g_string_append_c(page, '\n');
+    if (is_compact)
+        text_append_wrapped(page, style, COLOR_NONE, "", 0,
+                            "A function straight below another is its only child; a number before one is its depth.",
+                            columns);
+    if (table->refused_rows) {
+        g_autofree char *pruned = describe_pruning(table, text->is_tree);
+        text_append_wrapped(page, style, COLOR_NONE, "", 0, pruned, columns);
+    }
+    for (unsigned i = 0; i < table->notes->len; i++) {
+        const char *note = table->notes->pdata[i];
+        size_t indent = strspn(note, " ");
+        text_append_wrapped(page, style, COLOR_NONE, "", indent, note + indent, columns);
+    }
+}
+
+static void finish(struct table_sink *sink, const struct table *table) {
+    struct text_sink *text = (struct text_sink *)sink;
+    g_autoptr(GString) page = g_string_new(NULL);
+    append_page(text, table, page);
+    fputs(page->str, text->out);
+    g_array_unref(text->columns);
+    g_array_unref(text->rows);
+    g_ptr_array_unref(text->groups);
+    g_free(text);
+}
+
+static void clear_row(void *element) {
+    struct text_row *row = element;
+    g_ptr_array_unref(row->cells);
+    if (row->callers)
+        g_ptr_array_unref(row->callers);
+}
+
+struct table_sink *text_open_styled(FILE *out, struct text_style style) {
+    struct text_sink *text = g_new(struct text_sink, 1);
+    *text = (struct text_sink){
+        .sink = {keep_row, finish},
+        .out = out,
+        .style = style,
+        .columns = g_array_new(FALSE, FALSE, sizeof(struct text_column)),
+        .rows = g_array_new(FALSE, FALSE, sizeof(struct text_row)),
+        .groups = g_ptr_array_new_with_free_func(g_free),
+    };
+    g_array_set_clear_func(text->rows, clear_row);
+    return &text->sink;
+}
+
+struct table_sink *text_open(FILE *out) {
+    return text_open_styled(out, text_style_for(out));
+}

@@ -1,0 +1,29 @@
+/* Numbers as people read them, the same in tables and in sentences. The result is a value, so it can be used in place:
+ * printf("%s", quantity_count(n).text). */
+#pragma once
+
+#include <stdint.h>
+
+struct quantity {
+    char text[40];
+};
+
+struct quantity quantity_count(uint64_t count);   /* 12,345 */
+struct quantity quantity_seconds(double seconds); /* 1.234 s */
+
+/* 12.3%. Only nothing reads 0.0%, and only everything 100.0%. */
+struct quantity quantity_percent(double percent);
+
+/* `part` as a percentage of `whole`, or 0 of nothing. */
+static inline double percent_of(uint64_t part, uint64_t whole) {
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static inline double seconds_from_ns(uint64_t time_ns) {
+    return (double)time_ns / 1e9;
+}
+
+/* The ending of a regular noun after `count`. */
+static inline const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,158 @@
+#include "host/report/summary.h"
+
+#include "host/report/quantity.h"
+
+static const char *const stack_end_keys[STACK_END_COUNT] = {
+    [STACK_END_JOINED] = "joined_stacks",        [STACK_END_COPY_FULL] = "cut_copy_full",
+    [STACK_END_ABSENT_PAGE] = "cut_absent_page", [STACK_END_SHORTENED] = "cut_shortened",
+    [STACK_END_NO_TABLES] = "cut_no_tables",     [STACK_END_NO_MODULE] = "cut_no_module",
+    [STACK_END_BAD_FRAME] = "cut_bad_frame",     [STACK_END_TOO_DEEP] = "cut_too_deep",
+    [STACK_END_UNSUPPORTED] = "cut_unsupported", [STACK_END_NOT_COLLECTED] = "cut_not_collected",
+};
+
+static void finding_clear(void *element) {
+    struct finding *finding = element;
+    g_free(finding->message);
+    g_free(finding->remedy);
+}
+
+struct summary *summary_create(const struct profile_run *run) {
+    struct summary *summary = g_new0(struct summary, 1);
+    summary->run = run;
+    summary->events = g_array_new(FALSE, FALSE, sizeof(struct summary_event));
+    summary->unnamed_modules = g_array_new(FALSE, FALSE, sizeof(struct summary_module));
+    summary->functions = g_array_new(FALSE, FALSE, sizeof(struct summary_function));
+    summary->hottest_path = g_ptr_array_new();
+    summary->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
+    g_array_set_clear_func(summary->findings, finding_clear);
+    return summary;
+}
+
+void summary_destroy(struct summary *summary) {
+    g_free(summary->scope);
+    g_array_unref(summary->events);
+    g_array_unref(summary->unnamed_modules);
+    g_array_unref(summary->functions);
+    g_ptr_array_unref(summary->hottest_path);
+    g_array_unref(summary->findings);
+    g_free(summary);
+}
+
+void summary_add_finding(struct summary *summary, enum finding_level level, const char *remedy, const char *format,
+                         ...) {
+    va_list args;
+    va_start(args, format);
+    struct finding finding = {level, g_strdup_vprintf(format, args), remedy && *remedy ? g_strdup(remedy) : NULL};
+    va_end(args);
+    g_array_append_val(summary->findings, finding);
+}
+
+/* A record has one row, so each of its fields can be declared and filled at once. */
+static void add_integer(struct table *table, const char *key, bool is_known, uint64_t integer) {
+    table_add_column(table, key, NULL, COLUMN_COUNT);
+    table_put_integer_if(table, is_known, integer);
+}
+
+static void add_boolean(struct table *table, const char *key, bool is_known, bool value) {
+    table_add_column(table, key, NULL, COLUMN_BOOLEAN);
+    table_put_integer_if(table, is_known, value);
+}
+
+static void add_seconds(struct table *table, const char *key, bool is_known, uint64_t time_ns) {
+    table_add_column(table, key, NULL, COLUMN_SECONDS);
+    table_put_number_if(table, is_known, seconds_from_ns(time_ns));
+}
+
+static void add_percent(struct table *table, const char *key, bool is_known, double percent) {
+    table_add_column(table, key, NULL, COLUMN_PERCENT);
+    table_put_number_if(table, is_known, percent);
+}
+
+static void add_text(struct table *table, const char *key, const char *text) {
+    table_add_column(table, key, NULL, COLUMN_TEXT);
+    table_put_text(table, text && *text ? text : NULL);
+}
+
+static void add_list(struct table *table, const char *key, const GPtrArray *list) {
+    table_add_column(table, key, NULL, COLUMN_LIST);
+    table_put_list(table, list);
+}
+
+static void add_totals(struct table *table, const struct summary *summary) {
+    const struct profile_run *run = summary->run;
+    bool has_split = run->user_ns || run->system_ns;
+    add_seconds(table, "elapsed_s", run->has_cpu_time || run->elapsed_ns, run->elapsed_ns);
+    add_seconds(table, "cpu_s", run->has_cpu_time, run->cpu_ns);
+    add_integer(table, "samples", true, summary->samples);
+    add_integer(table, "lost_samples", run->has_cpu_time || summary->lost_samples, summary->lost_samples);
+    add_boolean(table, "complete", true, !run->incomplete);
+    add_integer(table, "exit_status", run->has_exit_status, (unsigned)run->exit_status);
+    add_integer(table, "exit_signal", run->exit_signal != 0, (unsigned)run->exit_signal);
+    add_text(table, "incomplete_reason", run->incomplete);
+    add_seconds(table, "user_s", has_split, run->user_ns);
+    add_seconds(table, "system_s", has_split, run->system_ns);
+    add_integer(table, "processes", true, summary->process_count);
+    add_integer(table, "threads", true, summary->thread_count);
+    add_text(table, "event", summary->event);
+}
+
+static void add_quality(struct table *table, const struct summary *summary) {
+    const struct profile_run *run = summary->run;
+    add_integer(table, "timer_samples", true, summary->timer_samples);
+    add_seconds(table, "sampled_s", true, summary->sampled_ns);
+    add_seconds(table, "unsampled_s", run->has_cpu_time, summary->unsampled_ns);
+    add_integer(table, "lost_in_ring", run->has_cpu_time, run->lost_in_ring);
+    add_integer(table, "lost_on_link", run->has_cpu_time, run->lost_on_link);
+    add_integer(table, "lost_task_records", run->has_cpu_time, run->lost_task_records);
+    add_integer(table, "lost_switches", run->has_cpu_time && run->switches_recorded, run->lost_switches);
+    add_integer(table, "throttles", run->has_cpu_time, run->throttles);
+    add_integer(table, "whole_stacks", true, summary->whole_stacks);
+    add_percent(table, "whole_stacks_percent", summary->samples, percent_of(summary->whole_stacks, summary->samples));
+    add_integer(table, "cut_stacks", true, summary->samples - summary->whole_stacks);
+    for (int end = 0; end < STACK_END_COUNT; end++)
+        if (stack_end_keys[end])
+            add_integer(table, stack_end_keys[end], true, summary->stack_ends[end]);
+    add_percent(table, "unnamed_percent", summary->samples, summary->unnamed_percent);
+}
+
+static void add_setting(struct table *table, const struct profile_run *run, const char *started) {
+    bool has_collection = run->frequency_hz != 0;
+    add_text(table, "analysis", run->analysis);
+    add_text(table, "command", run->subject);
+    add_text(table, "target", run->target);
+    add_text(table, "started", started);
+    add_text(table, "hostname", run->hostname);
+    add_text(table, "machine", run->machine);
+    add_text(table, "kernel", run->kernel);
+    add_text(table, "cpu_model", run->cpu_model);
+    add_integer(table, "cpus", run->online_cpus, run->online_cpus);
+    add_integer(table, "frequency_hz", has_collection, run->frequency_hz);
+    add_text(table, "unwind", run->unwind);
+    add_integer(table, "stack_copy_bytes", run->stack_copy_bytes, run->stack_copy_bytes);
+    add_boolean(table, "kernel_sampled", has_collection, run->kernel_sampled);
+    add_boolean(table, "system_wide", has_collection, run->system_wide);
+    add_integer(table, "recording_bytes", run->recording_bytes, run->recording_bytes);
+}
+
+void summary_write_record(const struct summary *summary, struct table *table) {
+    const struct profile_run *run = summary->run;
+    g_autoptr(GDateTime) start = run->start_unix_s ? g_date_time_new_from_unix_utc(run->start_unix_s) : NULL;
+    g_autofree char *started = start ? g_date_time_format_iso8601(start) : NULL;
+
+    g_autoptr(GPtrArray) modules = g_ptr_array_new();
+    for (unsigned i = 0; i < summary->unnamed_modules->len; i++)
+        g_ptr_array_add(modules, (char *)g_array_index(summary->unnamed_modules, struct summary_module, i).name);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < summary->findings->len; i++) {
+        const struct finding *finding = &g_array_index(summary->findings, struct finding, i);
+        g_ptr_array_add(warnings, g_strjoin(": ", finding->message, finding->remedy, NULL));
+    }
+
+    table->is_record = true;
+    add_totals(table, summary);
+    add_quality(table, summary);
+    add_list(table, "modules_without_symbols", modules);
+    add_list(table, "warnings", warnings);
+    add_setting(table, run, started);
+    table_end_row(table);
+}

@@ -1,0 +1,89 @@
+/* The summary of a run: the figures that head a report, and how far they can be trusted.
+ *
+ * Names are borrowed from the profile, which must outlive the summary. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/memory.h"
+#include "common/profile_run.h"
+#include "common/stack_end.h"
+#include "host/report/table.h"
+
+enum {
+    SUMMARY_MAX_FUNCTIONS = 10
+};
+
+struct summary_function {
+    const char *name;
+    const char *module;
+    double self_s;
+    uint64_t self_count;
+    double self_percent;
+    double total_percent;
+};
+
+struct summary_module {
+    const char *name;
+    double unnamed_percent; /* 0 if its nameless code is only ever a caller */
+};
+
+struct summary_event {
+    const char *name;
+    uint64_t count; /* 0 if unknown */
+    uint64_t samples;
+};
+
+enum finding_level {
+    FINDING_NOTE,
+    FINDING_WARNING,
+};
+
+/* Something that limits what the report can say. Worded like an error: lower case, with no full stop. */
+struct finding {
+    enum finding_level level;
+    char *message;
+    char *remedy; /* or NULL */
+};
+
+struct summary {
+    const struct profile_run *run;
+
+    /* Of the whole run, whatever the filters. */
+    uint32_t process_count;
+    uint32_t thread_count;
+    uint64_t timer_samples;
+    uint64_t sampled_ns;
+    uint64_t unsampled_ns; /* meaningful if run->has_cpu_time */
+    uint64_t lost_samples;
+    GArray *events; /* of struct summary_event: those beside the timer */
+
+    /* Of the selected samples. */
+    const char *event;
+    bool event_is_time;
+    char *scope; /* which they are; NULL if they are all the timer's */
+    uint64_t samples;
+    uint64_t stack_ends[STACK_END_COUNT];
+    uint64_t whole_stacks;
+    double unnamed_percent;
+    GArray *unnamed_modules; /* of struct summary_module, heaviest first */
+    GArray *functions;       /* of struct summary_function, heaviest first */
+    GPtrArray *hottest_path; /* of names, root first */
+    double hottest_path_percent;
+
+    GArray *findings;      /* of struct finding, gravest first */
+    const char *next_view; /* the one worth reading next; NULL if there is nothing to see */
+};
+
+struct summary *summary_create(const struct profile_run *run);
+void summary_destroy(struct summary *summary);
+DEFINE_AUTO(summary)
+
+/* `remedy` may be NULL. */
+void summary_add_finding(struct summary *summary, enum finding_level level, const char *remedy, const char *format, ...)
+    PRINTF_LIKE(4);
+
+/* Writes the summary as a record, for programs. */
+void summary_write_record(const struct summary *summary, struct table *table);

@@ -1,0 +1,93 @@
+#include "host/report/table.h"
+
+struct table *table_create(const char *view, struct pruning pruning, struct table_sink *sink) {
+    struct table *table = g_new(struct table, 1);
+    *table = (struct table){
+        .view = view,
+        .columns = g_array_new(FALSE, FALSE, sizeof(struct column)),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .pruning = pruning,
+        .sink = sink,
+        .cells = g_array_new(FALSE, FALSE, sizeof(struct cell)),
+    };
+    return table;
+}
+
+void table_destroy(struct table *table) {
+    table->sink->finish(table->sink, table);
+    g_free(table->title);
+    g_free(table->scope);
+    g_array_unref(table->columns);
+    g_ptr_array_unref(table->notes);
+    g_array_unref(table->cells);
+    g_free(table);
+}
+
+void table_set_title(struct table *table, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_free(table->title);
+    table->title = g_strdup_vprintf(format, args);
+    va_end(args);
+}
+
+void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type) {
+    struct column column = {key, heading, type};
+    g_array_append_val(table->columns, column);
+}
+
+void table_add_note(struct table *table, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_ptr_array_add(table->notes, g_strdup_vprintf(format, args));
+    va_end(args);
+}
+
+bool table_admits(struct table *table, double percent, uint32_t depth) {
+    const struct pruning *pruning = &table->pruning;
+    bool admitted = !table->sink_failed && percent >= pruning->min_percent &&
+                    (!pruning->max_rows || table->row_count < pruning->max_rows) &&
+                    (!pruning->max_depth || depth < pruning->max_depth);
+    table->refused_rows += !admitted;
+    return admitted;
+}
+
+static void put(struct table *table, struct cell cell) {
+    g_array_append_val(table->cells, cell);
+}
+
+void table_put_text(struct table *table, const char *text) {
+    put(table, (struct cell){.is_missing = !text, .text = text});
+}
+
+void table_put_list(struct table *table, const GPtrArray *list) {
+    put(table, (struct cell){.is_missing = !list, .list = list});
+}
+
+void table_put_integer(struct table *table, uint64_t integer) {
+    table_put_integer_if(table, true, integer);
+}
+
+void table_put_number(struct table *table, double number) {
+    table_put_number_if(table, true, number);
+}
+
+void table_put_missing(struct table *table) {
+    put(table, (struct cell){.is_missing = true});
+}
+
+void table_put_integer_if(struct table *table, bool is_known, uint64_t integer) {
+    put(table, (struct cell){.is_missing = !is_known, .integer = integer});
+}
+
+void table_put_number_if(struct table *table, bool is_known, double number) {
+    put(table, (struct cell){.is_missing = !is_known, .number = number});
+}
+
+void table_end_row(struct table *table) {
+    g_assert(table->cells->len == table->columns->len);
+    if (!table->sink->row(table->sink, table, &g_array_index(table->cells, struct cell, 0)))
+        table->sink_failed = true;
+    table->row_count++;
+    g_array_set_size(table->cells, 0);
+}

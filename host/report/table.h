@@ -1,0 +1,105 @@
+/* Typed tables and trees: what an analysis says, and all that a renderer needs to know.
+ *
+ * An analysis declares the columns, then puts each row's cells in the same order. Rows go straight to a sink, so a
+ * table of any length takes the memory of one row. A tree is a table in depth-first order with a COLUMN_DEPTH. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/memory.h"
+
+enum column_type {
+    COLUMN_TEXT,
+    COLUMN_FUNCTION, /* text that may be a C++ name */
+    COLUMN_GROUP,    /* text by which people want the rows grouped */
+    COLUMN_LIST,
+    COLUMN_STACK, /* a list of functions, root first */
+    COLUMN_BOOLEAN,
+    COLUMN_ID, /* an integer that is no amount, such as a pid or a line number */
+    COLUMN_DEPTH,
+    COLUMN_COUNT,
+    COLUMN_SECONDS,
+    COLUMN_PERCENT,
+};
+
+struct column {
+    const char *key;     /* its name for programs; NULL if it is for people only */
+    const char *heading; /* its name for people; NULL if it is for programs only */
+    enum column_type type;
+};
+
+/* Its column's type says which member holds. Text is the target's bytes, and lasts until the row ends. */
+struct cell {
+    bool is_missing;
+    union {
+        const char *text;
+        const GPtrArray *list; /* of strings */
+        uint64_t integer;      /* booleans too */
+        double number;
+    };
+};
+
+/* Which rows are worth showing. Zero means no bound. */
+struct pruning {
+    uint64_t max_rows;
+    double min_percent;
+    uint32_t max_depth; /* in levels, so 1 keeps depth 0 alone */
+};
+
+struct table;
+
+/* Where rows go. An implementation embeds this as its first member. */
+struct table_sink {
+    /* Returns false if it can take no more, as after a write error. */
+    bool (*row)(struct table_sink *sink, const struct table *table, const struct cell *cells);
+    /* Called once, last. Frees the sink. */
+    void (*finish)(struct table_sink *sink, const struct table *table);
+};
+
+struct table {
+    const char *view;
+    char *title;     /* for people: what the rows are */
+    char *scope;     /* for people: which samples they cover */
+    bool is_record;  /* one row that describes the whole, not a list of rows */
+    GArray *columns; /* of struct column */
+    GPtrArray *notes;
+    struct pruning pruning;
+    uint64_t row_count;
+    uint64_t refused_rows; /* by the pruning; in a tree, what is below them is not counted */
+
+    struct table_sink *sink;
+    GArray *cells;
+    bool sink_failed;
+};
+
+/* Takes over the sink. */
+struct table *table_create(const char *view, struct pruning pruning, struct table_sink *sink);
+
+/* Lets the sink finish its output. */
+void table_destroy(struct table *table);
+DEFINE_AUTO(table)
+
+void table_set_title(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type);
+
+/* A line for people, below the rows. */
+void table_add_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether the pruning lets in a row of that share and depth. If so, the caller puts its cells and ends it. */
+bool table_admits(struct table *table, double percent, uint32_t depth);
+
+void table_put_text(struct table *table, const char *text); /* NULL is a missing value */
+void table_put_list(struct table *table, const GPtrArray *list);
+void table_put_integer(struct table *table, uint64_t integer);
+void table_put_number(struct table *table, double number);
+void table_put_missing(struct table *table);
+void table_put_integer_if(struct table *table, bool is_known, uint64_t integer);
+void table_put_number_if(struct table *table, bool is_known, double number);
+void table_end_row(struct table *table);
+
+static inline const struct column *table_column(const struct table *table, unsigned index) {
+    return &g_array_index(table->columns, struct column, index);
+}
