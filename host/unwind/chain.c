@@ -1,0 +1,61 @@
+#include "host/unwind/chain.h"
+
+#include "host/unwind/step.h"
+
+/* A frame pointer that is really data can lead to any word that points into code. */
+static bool locate_return(struct walk *walk, uint64_t pc, struct place *place) {
+    return walk_locate(walk, pc, false, place) && (!place->facts || place->facts->may_be_return);
+}
+
+enum stack_end chain_walk(struct walk *walk) {
+    const struct call_chain *chain = &walk->snapshot->user_chain;
+    struct place place;
+    for (uint32_t i = 1; i < chain->count && locate_return(walk, chain->addrs[i], &place); i++) {
+        walk_add(walk, &place);
+        if (place_rule_kind(&place) == RULE_ROOT)
+            return STACK_END_ROOT;
+    }
+    if (chain->count + walk->snapshot->kernel_chain.count >= KERNEL_CHAIN_LIMIT)
+        return STACK_END_TOO_DEEP;
+    return walk->architecture ? STACK_END_NO_TABLES : STACK_END_UNSUPPORTED;
+}
+
+/* Repeats the kernel's walk within the copy, to learn which entry it read from the record at `fp`. Returns 0 if it
+ * never came there. */
+static uint32_t find_entry(const struct walk *walk, struct stack_reader *stack, uint64_t sampled_fp, uint64_t fp) {
+    const struct architecture *architecture = walk->architecture;
+    uint64_t record = sampled_fp;
+    for (uint32_t entry = 1; entry < walk->snapshot->user_chain.count; entry++) {
+        if (record == fp)
+            return entry == 1 && architecture->chain_starts_with_link ? 0 : entry;
+        if (!stack_reader_word(stack, record + (uint64_t)architecture->frame_record.previous_fp, &record))
+            break;
+    }
+    return 0;
+}
+
+/* If a function keeps no record, the chain's next entry is not its caller, but the caller of some outer function. */
+static bool keeps_record(const struct walk *walk, const struct place *place) {
+    if (place_rule_kind(place) == RULE_NONE)
+        return !place->interrupted || !place->region.is_file;
+    return step_rule_has_record(walk->architecture, place->facts->rule);
+}
+
+bool chain_continue(struct walk *walk, struct frame_state *state, const struct place *place, uint64_t sampled_fp) {
+    const struct call_chain *chain = &walk->snapshot->user_chain;
+    uint64_t fp = 0;
+    if (!walk->architecture->kernel_follows_records || !keeps_record(walk, place))
+        return false;
+    uint32_t entry = 0;
+    if (frame_state_register(state, walk->architecture->fp, &fp) && fp >= frame_state_sp(state))
+        entry = find_entry(walk, state->stack, sampled_fp, fp);
+    for (struct place caller; entry && entry < chain->count; entry++) {
+        if (!locate_return(walk, chain->addrs[entry], &caller) || !walk_add(walk, &caller))
+            break;
+        if (place_rule_kind(&caller) == RULE_ROOT)
+            return true;
+        if (!keeps_record(walk, &caller))
+            break;
+    }
+    return false;
+}

@@ -1,0 +1,140 @@
+/* libdw reads .debug_frame only from a whole `Dwarf`, and opening one decompresses every debug section of its file. So
+ * it is given a small ELF image with a copy of this section alone. */
+#include "host/unwind/debug_frame.h"
+
+#include <dwarf.h>
+#include <gelf.h>
+#include <glib.h>
+#include <string.h>
+
+#include "common/cursor.h"
+
+enum {
+    MAX_SECTION_BYTES = 256 << 20,
+};
+
+struct debug_frame {
+    char *image;
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+static const char section_names[] = "\0.shstrtab\0.debug_frame";
+enum {
+    STRINGS_NAME = 1,
+    FRAME_NAME = 11
+};
+
+static Elf_Data *section_contents(Elf_Scn *section, const GElf_Shdr *header, bool gnu_compressed) {
+    GElf_Chdr compression;
+    if (header->sh_flags & SHF_COMPRESSED) {
+        if (!gelf_getchdr(section, &compression) || compression.ch_size > MAX_SECTION_BYTES ||
+            elf_compress(section, 0, 0) < 0)
+            return NULL;
+    } else if (gnu_compressed) {
+        /* This fails if it has been done before, which leaves the data as good. */
+        (void)elf_compress_gnu(section, 0, 0);
+    }
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf && data->d_size <= MAX_SECTION_BYTES ? data : NULL;
+}
+
+static Elf_Data *find_section(Elf *elf) {
+    size_t names = 0;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
+        GElf_Shdr header;
+        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && (g_str_equal(name, ".debug_frame") || g_str_equal(name, ".zdebug_frame")))
+            return section_contents(section, &header, name[1] == 'z');
+    }
+    return NULL;
+}
+
+/* A function that the linker discarded keeps its entry, moved to address 0, where it hides the first real functions of
+ * a position-independent file. This empties the range of each. */
+static void hide_discarded_functions(uint8_t *section, size_t size, size_t address_bytes) {
+    struct cursor entries = cursor_over(section, size);
+    while (entries.left) {
+        size_t offset_bytes = 4;
+        uint64_t length = cursor_uint(&entries, 4);
+        if (length == DWARF3_LENGTH_64_BIT)
+            length = cursor_uint(&entries, offset_bytes = 8);
+        const uint8_t *body = cursor_bytes(&entries, length);
+        if (!body)
+            return;
+        struct cursor entry = cursor_over(body, length);
+        bool is_common_entry = (uint32_t)cursor_uint(&entry, offset_bytes) == DW_CIE_ID_32;
+        uint64_t start_addr = cursor_uint(&entry, address_bytes);
+        const uint8_t *range = cursor_bytes(&entry, address_bytes);
+        if (!is_common_entry && range && start_addr == 0)
+            memset(section + (range - section), 0, address_bytes);
+    }
+}
+
+/* The headers of either class are written by one macro, since only their types differ. */
+#define WRITE_HEADERS(Ehdr, Shdr)                                                                                      \
+    do {                                                                                                               \
+        Ehdr file = {.e_type = ET_DYN, .e_machine = original->e_machine, .e_version = EV_CURRENT};                     \
+        memcpy(file.e_ident, original->e_ident, EI_NIDENT);                                                            \
+        file.e_ident[EI_DATA] = ELFDATA2LSB;                                                                           \
+        file.e_ehsize = sizeof(Ehdr);                                                                                  \
+        file.e_shoff = sizeof(Elf64_Ehdr);                                                                             \
+        file.e_shentsize = sizeof(Shdr);                                                                               \
+        file.e_shnum = 3;                                                                                              \
+        file.e_shstrndx = 1;                                                                                           \
+        Shdr sections[3] = {                                                                                           \
+            {0},                                                                                                       \
+            {.sh_name = STRINGS_NAME, .sh_type = SHT_STRTAB, .sh_offset = NAMES_AT, .sh_size = sizeof section_names},  \
+            {.sh_name = FRAME_NAME, .sh_type = SHT_PROGBITS, .sh_offset = FRAMES_AT, .sh_size = frame_bytes},          \
+        };                                                                                                             \
+        memcpy(image, &file, sizeof file);                                                                             \
+        memcpy(image + file.e_shoff, sections, sizeof sections);                                                       \
+    } while (0)
+
+enum {
+    NAMES_AT = sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Shdr),
+    FRAMES_AT = NAMES_AT + sizeof section_names,
+};
+
+static char *make_image(const GElf_Ehdr *original, const void *frames, uint32_t frame_bytes) {
+    char *image = g_malloc0(FRAMES_AT + frame_bytes);
+    bool is_32_bit = original->e_ident[EI_CLASS] == ELFCLASS32;
+    if (is_32_bit)
+        WRITE_HEADERS(Elf32_Ehdr, Elf32_Shdr);
+    else
+        WRITE_HEADERS(Elf64_Ehdr, Elf64_Shdr);
+    memcpy(image + NAMES_AT, section_names, sizeof section_names);
+    memcpy(image + FRAMES_AT, frames, frame_bytes);
+    hide_discarded_functions((uint8_t *)image + FRAMES_AT, frame_bytes, is_32_bit ? 4 : 8);
+    return image;
+}
+
+struct debug_frame *debug_frame_open(const struct object *object) {
+    Elf_Data *frames = find_section(object_elf(object));
+    if (!frames && object_debug_elf(object) != object_elf(object))
+        frames = find_section(object_debug_elf(object));
+    GElf_Ehdr header;
+    if (!frames || !gelf_getehdr(object_elf(object), &header))
+        return NULL;
+    struct debug_frame *debug_frame = g_new0(struct debug_frame, 1);
+    debug_frame->image = make_image(&header, frames->d_buf, (uint32_t)frames->d_size);
+    debug_frame->elf = elf_memory(debug_frame->image, FRAMES_AT + frames->d_size);
+    if (debug_frame->elf)
+        debug_frame->dwarf = dwarf_begin_elf(debug_frame->elf, DWARF_C_READ, NULL);
+    return debug_frame;
+}
+
+void debug_frame_destroy(struct debug_frame *debug_frame) {
+    if (!debug_frame)
+        return;
+    dwarf_end(debug_frame->dwarf);
+    elf_end(debug_frame->elf);
+    g_free(debug_frame->image);
+    g_free(debug_frame);
+}
+
+Dwarf_CFI *debug_frame_cfi(const struct debug_frame *debug_frame) {
+    return debug_frame ? dwarf_getcfi(debug_frame->dwarf) : NULL;
+}

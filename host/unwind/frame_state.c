@@ -1,0 +1,78 @@
+#include "host/unwind/frame_state.h"
+
+enum {
+    NEAR_WORDS = 8,
+};
+
+/* The index of the first word at or below the address, or the count. */
+static uint32_t find_word(const struct stack_snapshot *snapshot, uint32_t near, uint64_t runtime_addr) {
+    const struct stack_word *words = snapshot->words;
+    uint32_t low = near > NEAR_WORDS ? near - NEAR_WORDS : 0;
+    uint32_t high = near + 2 < snapshot->word_count ? near + 2 : snapshot->word_count;
+    if (low > 0 && words[low - 1].runtime_addr <= runtime_addr)
+        low = 0;
+    if (high < snapshot->word_count && words[high].runtime_addr > runtime_addr)
+        high = snapshot->word_count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (words[middle].runtime_addr > runtime_addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool stack_reader_word(struct stack_reader *reader, uint64_t runtime_addr, uint64_t *value) {
+    const struct stack_snapshot *snapshot = reader->snapshot;
+    if (runtime_addr < snapshot->stack_addr || runtime_addr & (snapshot->word_bytes - 1U))
+        return false;
+    if (snapshot->stack_bytes < snapshot->word_bytes ||
+        runtime_addr - snapshot->stack_addr > snapshot->stack_bytes - snapshot->word_bytes) {
+        reader->passed_end = true;
+        return false;
+    }
+    uint32_t index = reader->near_word = find_word(snapshot, reader->near_word, runtime_addr);
+    bool listed = index < snapshot->word_count && snapshot->words[index].runtime_addr == runtime_addr;
+    *value = listed ? snapshot->words[index].value : 0;
+    return true;
+}
+
+void frame_state_init(struct frame_state *state, const struct architecture *architecture, uint16_t agent_machine,
+                      struct stack_reader *stack) {
+    const struct stack_snapshot *snapshot = stack->snapshot;
+    *state = (struct frame_state){
+        .architecture = architecture, .stack = stack, .pc = snapshot->user_chain.addrs[0], .interrupted = true};
+    for (unsigned number = 0; number < UNWIND_REGISTERS; number++) {
+        int sampled = architecture->sampled_number(agent_machine, number);
+        if (sampled >= 0 && snapshot->regs_mask & register_bit((unsigned)sampled)) {
+            state->values[number] = frame_state_wrap(state, snapshot->regs[sampled]);
+            state->known |= register_bit(number);
+        }
+    }
+    state->values[architecture->sp] = snapshot->stack_addr;
+    state->known |= register_bit(architecture->sp);
+}
+
+bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value) {
+    if (number == state->architecture->pc) {
+        *value = state->pc;
+        return true;
+    }
+    if (number >= UNWIND_REGISTERS)
+        return false;
+    uint64_t bit = register_bit((unsigned)number);
+    state->used |= bit;
+    if (!(state->known & bit) || (number == state->architecture->sp && state->sp_is_lower_bound))
+        return false;
+    if (state->in_memory & bit)
+        return stack_reader_word(state->stack, state->values[number], value);
+    *value = state->values[number];
+    return true;
+}
+
+bool frame_state_memory(struct frame_state *state, uint64_t runtime_addr, uint64_t *value) {
+    if (runtime_addr < frame_state_sp(state))
+        state->used = UINT64_MAX;
+    return stack_reader_word(state->stack, runtime_addr, value);
+}

@@ -1,0 +1,51 @@
+/* The registers of one frame during a walk, and the stack copy that they are restored from.
+ *
+ * A saved register is read from the stack only if a later rule asks for it, which few do. */
+#pragma once
+
+#include "common/stack_snapshot.h"
+#include "host/unwind/architecture.h"
+
+struct stack_reader {
+    const struct stack_snapshot *snapshot;
+    uint32_t near_word; /* reads climb the stack, so the next is close to the last */
+    bool passed_end;    /* a read failed because it was above the copy */
+};
+
+/* Reads an aligned word. Returns false outside the copy. */
+bool stack_reader_word(struct stack_reader *reader, uint64_t runtime_addr, uint64_t *value);
+
+struct frame_state {
+    const struct architecture *architecture;
+    struct stack_reader *stack;
+
+    uint64_t pc;
+    bool interrupted;       /* `pc` is the next instruction to run, not a return address */
+    bool sp_is_lower_bound; /* after a frame record that does not tell */
+
+    uint64_t known;     /* a bit for each register that has an entry in `values` */
+    uint64_t in_memory; /* ... which is the address where it was saved */
+    uint64_t values[UNWIND_REGISTERS];
+
+    /* What the step out of this frame depends on: a bit for each register, or all if it read below the frame. */
+    uint64_t used;
+    /* The registers that the step into this frame replaced. */
+    uint64_t replaced;
+};
+
+/* The sampled frame. The snapshot has registers and a user chain. */
+void frame_state_init(struct frame_state *state, const struct architecture *architecture, uint16_t agent_machine,
+                      struct stack_reader *stack);
+
+static inline uint64_t frame_state_sp(const struct frame_state *state) {
+    return state->values[state->architecture->sp];
+}
+
+/* Wraps a sum as the target would. */
+static inline uint64_t frame_state_wrap(const struct frame_state *state, uint64_t value) {
+    return state->architecture->word_bytes == 4 ? (uint32_t)value : value;
+}
+
+/* These return false if the value is not in the sample, and note the dependency in `used`. */
+bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value);
+bool frame_state_memory(struct frame_state *state, uint64_t runtime_addr, uint64_t *value);

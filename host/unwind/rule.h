@@ -1,0 +1,83 @@
+/* How to get from a frame to its caller at one instruction. Every source of unwind data shrinks to this.
+ *
+ * Registers have their DWARF numbers. The canonical frame address (CFA) becomes the caller's stack pointer, unless the
+ * rule restores that too. A register that the rule does not list keeps its value. Rules are interned by their bytes, so
+ * they start zeroed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    UNWIND_REGISTERS = 47,   /* AArch64's vector granule is the highest */
+    UNWIND_PC_REGISTER = 32, /* for the architectures on which DWARF has no number for it */
+    UNWIND_NO_REGISTER = 63,
+};
+
+enum rule_kind {
+    RULE_NONE,     /* nothing is known here */
+    RULE_ROOT,     /* the tables say that there is no caller */
+    RULE_TABLE,    /* from tables that are exact at this instruction */
+    RULE_INFERRED, /* from reading the code, so the caller that it gives must be checked */
+    RULE_SIGNAL,   /* a signal trampoline, whose "caller" was interrupted */
+};
+
+/* The operations belong to libdw, and last as long as the module's tables. */
+struct expression {
+    const Dwarf_Op *ops;
+    size_t count;
+};
+
+enum saved_how {
+    SAVED_AT_OFFSET,     /* in memory at CFA + offset */
+    SAVED_AS_OFFSET,     /* the value is CFA + offset */
+    SAVED_IN_REGISTER,   /* `offset` is that register's number */
+    SAVED_BY_EXPRESSION, /* in memory at its result, unless it ends in DW_OP_stack_value */
+};
+
+struct saved_register {
+    uint16_t number;
+    uint16_t how;
+    int32_t offset;
+    struct expression expression;
+};
+
+struct unwind_rule {
+    uint8_t kind;
+    uint8_t return_register; /* holds the return address once the others are restored */
+    uint8_t cfa_register;
+    uint8_t saved_count;
+    int32_t cfa_offset;
+    struct expression cfa_expression; /* instead of the register and offset, if it has operations */
+    struct saved_register saved[UNWIND_REGISTERS];
+};
+
+static inline uint64_t register_bit(unsigned number) {
+    return UINT64_C(1) << number;
+}
+
+/* Each register may be added once. */
+static inline struct saved_register *rule_save(struct unwind_rule *rule, unsigned number, enum saved_how how,
+                                               int32_t offset) {
+    struct saved_register *saved = &rule->saved[rule->saved_count++];
+    *saved = (struct saved_register){.number = (uint16_t)number, .how = how, .offset = offset};
+    return saved;
+}
+
+/* Whether the register is in memory at a fixed offset from the CFA. */
+static inline bool rule_slot(const struct unwind_rule *rule, unsigned number, int32_t *offset) {
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        if (rule->saved[i].number == number && rule->saved[i].how == SAVED_AT_OFFSET) {
+            *offset = rule->saved[i].offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A cached rule is stored without its unused entries. */
+static inline size_t rule_bytes(const struct unwind_rule *rule) {
+    return offsetof(struct unwind_rule, saved) + rule->saved_count * sizeof rule->saved[0];
+}

@@ -1,0 +1,129 @@
+#include "host/unwind/step.h"
+
+#include "host/unwind/expression.h"
+
+static void set_value(struct frame_state *state, unsigned number, uint64_t value) {
+    state->values[number] = value;
+    state->known |= register_bit(number);
+    state->in_memory &= ~register_bit(number);
+    state->replaced |= register_bit(number);
+}
+
+static void set_address(struct frame_state *state, unsigned number, uint64_t runtime_addr) {
+    set_value(state, number, runtime_addr);
+    state->in_memory |= register_bit(number);
+}
+
+static void forget(struct frame_state *state, uint64_t registers) {
+    state->known &= ~registers;
+    state->replaced |= registers;
+}
+
+static void begin_caller(const struct frame_state *state, struct frame_state *caller) {
+    *caller = *state;
+    caller->interrupted = caller->sp_is_lower_bound = false;
+    caller->used = caller->replaced = 0;
+}
+
+bool step_rule_has_record(const struct architecture *architecture, const struct unwind_rule *rule) {
+    const struct frame_record *record = &architecture->frame_record;
+    int32_t fp_slot = 0;
+    int32_t return_slot = 0;
+    if (rule->kind == RULE_SIGNAL || !rule_slot(rule, architecture->fp, &fp_slot) ||
+        !rule_slot(rule, rule->return_register, &return_slot) ||
+        (int64_t)return_slot - fp_slot != record->return_addr - record->previous_fp)
+        return false;
+    /* Elsewhere than on AArch64, optimized code saves the register in the same place, to use it like any other. */
+    return !record->caller_sp_is_exact || (!rule->cfa_expression.count && rule->cfa_register == architecture->fp);
+}
+
+static bool find_cfa(struct frame_state *state, const struct unwind_rule *rule, uint64_t *cfa) {
+    const struct architecture *architecture = state->architecture;
+    if (rule->cfa_expression.count) {
+        if (expression_evaluate(&rule->cfa_expression, state, NULL, cfa))
+            return true;
+    } else if (frame_state_register(state, rule->cfa_register, cfa)) {
+        *cfa = frame_state_wrap(state, *cfa + (uint64_t)rule->cfa_offset);
+        return true;
+    }
+    /* The stack pointer or the vector length is unknown, but the frame record is at a known place in the frame. */
+    int32_t fp_slot = 0;
+    if (state->stack->passed_end || !step_rule_has_record(architecture, rule) ||
+        !rule_slot(rule, architecture->fp, &fp_slot) || !frame_state_register(state, architecture->fp, cfa))
+        return false;
+    *cfa = frame_state_wrap(state, *cfa + (uint64_t)((int64_t)architecture->frame_record.previous_fp - fp_slot));
+    return true;
+}
+
+static void restore(struct frame_state *state, const struct saved_register *saved, uint64_t cfa,
+                    struct frame_state *caller) {
+    uint64_t value = frame_state_wrap(state, cfa + (uint64_t)saved->offset);
+    bool is_address = saved->how == SAVED_AT_OFFSET;
+    bool found = true;
+    if (saved->how == SAVED_IN_REGISTER) {
+        found = frame_state_register(state, (uint64_t)saved->offset, &value);
+    } else if (saved->how == SAVED_BY_EXPRESSION) {
+        found = expression_evaluate(&saved->expression, state, &cfa, &value);
+        is_address = !expression_gives_value(&saved->expression);
+    }
+    if (!found)
+        forget(caller, register_bit(saved->number));
+    else if (!is_address)
+        set_value(caller, saved->number, value);
+    else if (value >= frame_state_sp(state))
+        set_address(caller, saved->number, value);
+    /* Otherwise an epilogue has popped it already, which x86 tables do not bother to say. */
+}
+
+/* Reads a register of the caller now. One that this step did not replace is the frame's own. */
+static bool resolve(struct frame_state *state, const struct frame_state *caller, unsigned number, uint64_t *value) {
+    uint64_t bit = register_bit(number);
+    if (!(caller->replaced & bit))
+        return number != state->architecture->pc && frame_state_register(state, number, value);
+    *value = caller->values[number];
+    return caller->known & bit && (!(caller->in_memory & bit) || frame_state_memory(state, *value, value));
+}
+
+bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller) {
+    const struct architecture *architecture = state->architecture;
+    uint64_t cfa = 0;
+    if (!find_cfa(state, rule, &cfa))
+        return false;
+    begin_caller(state, caller);
+    set_value(caller, architecture->sp, cfa);
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        restore(state, &rule->saved[i], cfa, caller);
+
+    uint64_t sp = 0;
+    if (!resolve(state, caller, rule->return_register, &caller->pc) || !resolve(state, caller, architecture->sp, &sp))
+        return false;
+    set_value(caller, architecture->sp, sp);
+    if (rule->kind == RULE_SIGNAL) {
+        caller->interrupted = true;
+        return true;
+    }
+    /* The call overwrote whatever the caller had there. */
+    forget(caller, register_bit(rule->return_register) & ~register_bit(architecture->sp));
+    return sp > frame_state_sp(state) || (sp == frame_state_sp(state) && state->interrupted);
+}
+
+bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller) {
+    const struct architecture *architecture = state->architecture;
+    const struct frame_record *record = &architecture->frame_record;
+    uint64_t fp = 0;
+    if (!frame_state_register(state, architecture->fp, &fp))
+        return false;
+    uint64_t record_addr = frame_state_wrap(state, fp + (uint64_t)record->previous_fp);
+    uint64_t sp = frame_state_wrap(state, fp + (uint64_t)record->caller_sp);
+    /* No frame is this large, so a value so far up the stack says nothing about the size of the copy. */
+    const uint64_t max_frame_bytes = 16 << 20;
+    if (record_addr < frame_state_sp(state) || record_addr - frame_state_sp(state) > max_frame_bytes ||
+        sp <= frame_state_sp(state))
+        return false;
+    begin_caller(state, caller);
+    forget(caller, UINT64_MAX);
+    set_address(caller, architecture->fp, record_addr);
+    set_value(caller, architecture->sp, sp);
+    caller->sp_is_lower_bound = !record->caller_sp_is_exact;
+    return frame_state_memory(state, fp + (uint64_t)record->return_addr, &caller->pc);
+}

@@ -1,0 +1,21 @@
+/* One step from a frame to its caller.
+ *
+ * A step that succeeds has moved up the stack, or has left an interrupted frame for one that is not, so a walk always
+ * ends. The one exception is a signal frame, which may lead to another stack: see `step_left_stack`. The caller's `pc`
+ * is as it was saved, with any mode or authentication bits. */
+#pragma once
+
+#include "host/unwind/frame_state.h"
+
+bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller);
+
+/* Takes the frame pointer to lead to a frame record. */
+bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller);
+
+/* Whether a signal handler ran on another stack than the frame that it interrupted. The walk has to end there. */
+static inline bool step_left_stack(const struct frame_state *state, const struct frame_state *caller) {
+    return caller->interrupted && frame_state_sp(caller) <= frame_state_sp(state);
+}
+
+/* Whether the frame keeps a frame record under this rule, to judge by where it saves its registers. */
+bool step_rule_has_record(const struct architecture *architecture, const struct unwind_rule *rule);

@@ -1,0 +1,145 @@
+#include "host/unwind/tables.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "host/unwind/cfi.h"
+#include "host/unwind/debug_frame.h"
+#include "host/unwind/exidx.h"
+#include "host/unwind/image.h"
+
+struct cached_site {
+    uint64_t key;
+    struct site_facts facts;
+};
+
+struct unwind_tables {
+    struct object *object;
+    const struct architecture *architecture;
+    struct image image;
+    Dwarf_CFI *eh_frame;
+    bool tried_debug_frame;
+    struct debug_frame *debug_frame;
+    struct startup_functions *startup; /* NULL until asked for */
+    GHashTable *sites;                 /* a set of `struct cached_site` */
+    GHashTable *rules;                 /* a set of GBytes */
+};
+
+/* Offsets come from a recording, so the hash takes in an address that a recording cannot know. */
+static guint hash_site(const void *site) {
+    uint64_t mixed = (((const struct cached_site *)site)->key ^ (uintptr_t)hash_site) * UINT64_C(0x9e3779b97f4a7c15);
+    return (guint)(mixed >> 32);
+}
+
+struct unwind_tables *unwind_tables_create(struct object *object) {
+    struct unwind_tables *tables = g_new0(struct unwind_tables, 1);
+    tables->object = object;
+    tables->sites = g_hash_table_new_full(hash_site, g_int64_equal, g_free, NULL);
+    tables->rules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    const char *identification = elf_getident(object_elf(object), NULL);
+    if (identification && identification[EI_DATA] == ELFDATA2LSB)
+        tables->architecture = architecture_of_machine(object_machine(object));
+    if (tables->architecture) {
+        image_init(&tables->image, object_elf(object));
+        tables->eh_frame = dwarf_getcfi_elf(object_elf(object));
+    }
+    return tables;
+}
+
+void unwind_tables_destroy(struct unwind_tables *tables) {
+    if (tables->eh_frame)
+        dwarf_cfi_end(tables->eh_frame);
+    debug_frame_destroy(tables->debug_frame);
+    startup_functions_destroy(tables->startup);
+    g_hash_table_destroy(tables->sites);
+    g_hash_table_destroy(tables->rules);
+    g_free(tables);
+}
+
+const struct architecture *unwind_tables_architecture(const struct unwind_tables *tables) {
+    return tables->architecture;
+}
+
+static enum startup_role role_at(struct unwind_tables *tables, uint64_t elf_addr) {
+    if (!tables->startup)
+        tables->startup = startup_functions_find(tables->object);
+    return startup_functions_role(tables->startup, elf_addr);
+}
+
+enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file_offset) {
+    uint64_t elf_addr = 0;
+    return object_offset_to_addr(tables->object, file_offset, &elf_addr) ? role_at(tables, elf_addr) : STARTUP_NONE;
+}
+
+static const struct signal_trampoline *find_trampoline(const struct unwind_tables *tables, uint64_t elf_addr) {
+    struct cursor code = image_code(&tables->image, elf_addr);
+    for (const struct signal_trampoline *known = tables->architecture->trampolines; known->code; known++)
+        if (code.left >= known->code_bytes && memcmp(code.next, known->code, known->code_bytes) == 0)
+            return known;
+    return NULL;
+}
+
+/* Trampolines are told by their code, since many have no tables, and those of some give only the frame record. */
+static bool find_signal_rule(const struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
+    const struct architecture *architecture = tables->architecture;
+    const struct signal_trampoline *trampoline = find_trampoline(tables, elf_addr);
+    if (!trampoline)
+        return false;
+    rule->kind = RULE_SIGNAL;
+    rule->cfa_register = architecture->sp;
+    rule->cfa_offset = trampoline->context_offset;
+    rule->return_register = architecture->pc;
+    for (int word = 0; word < architecture->signal_context_words; word++)
+        if (architecture->signal_context[word] != UNWIND_NO_REGISTER)
+            rule_save(rule, architecture->signal_context[word], SAVED_AT_OFFSET, word * architecture->word_bytes);
+    return true;
+}
+
+static bool find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
+    if (cfi_find_rule(tables->eh_frame, tables->architecture, elf_addr, rule))
+        return true;
+    if (!tables->tried_debug_frame) {
+        tables->tried_debug_frame = true;
+        tables->debug_frame = debug_frame_open(tables->object);
+    }
+    return cfi_find_rule(debug_frame_cfi(tables->debug_frame), tables->architecture, elf_addr, rule);
+}
+
+static void find_rule(struct unwind_tables *tables, uint64_t site_addr, bool interrupted, struct unwind_rule *rule) {
+    uint64_t elf_addr = site_addr & ~(uint64_t)tables->architecture->mode_bits;
+    /* A call may be the last instruction of its function. */
+    uint64_t frame_addr = elf_addr - !interrupted;
+    if (find_signal_rule(tables, elf_addr, rule) || find_dwarf_rule(tables, frame_addr, rule) ||
+        exidx_find_rule(&tables->image, frame_addr, rule))
+        return;
+    if (tables->image.entry_addr && !interrupted && frame_addr - tables->image.entry_addr < 64)
+        rule->kind = RULE_ROOT;
+}
+
+static const struct unwind_rule *intern_rule(struct unwind_tables *tables, const struct unwind_rule *rule) {
+    GBytes *bytes = g_bytes_new(rule, rule_bytes(rule));
+    GBytes *known = g_hash_table_lookup(tables->rules, bytes);
+    if (known)
+        g_bytes_unref(bytes);
+    else
+        g_hash_table_add(tables->rules, known = bytes);
+    return g_bytes_get_data(known, NULL);
+}
+
+const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site) {
+    struct cached_site wanted = {.key = site.file_offset << 1 | site.interrupted};
+    struct cached_site *cached = g_hash_table_lookup(tables->sites, &wanted);
+    if (cached)
+        return &cached->facts;
+
+    struct unwind_rule rule = {0};
+    uint64_t elf_addr = 0;
+    wanted.facts.may_be_return = true;
+    /* A return address may lie just past its segment. */
+    if (tables->architecture && object_offset_to_addr(tables->object, site.file_offset - !site.interrupted, &elf_addr))
+        find_rule(tables, elf_addr + !site.interrupted, site.interrupted, &rule);
+    wanted.facts.rule = intern_rule(tables, &rule);
+    cached = g_memdup2(&wanted, sizeof wanted);
+    g_hash_table_add(tables->sites, cached);
+    return &cached->facts;
+}

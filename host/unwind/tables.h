@@ -1,0 +1,35 @@
+/* One module's unwind rules, found on demand and cached by address.
+ *
+ * The sources are, in order: a signal trampoline's code, .eh_frame, .debug_frame, ARM's exception tables, and the
+ * instructions themselves. */
+#pragma once
+
+#include "host/object/object.h"
+#include "host/unwind/architecture.h"
+#include "host/unwind/startup.h"
+
+/* A place where a frame can be. */
+struct code_site {
+    uint64_t file_offset; /* of the next instruction; bit 0 of a return address tells Thumb on ARM */
+    bool interrupted;     /* if not, it is a return address, and the frame is in the call before it */
+};
+
+struct site_facts {
+    const struct unwind_rule *rule; /* never NULL */
+    bool may_be_return;             /* false if the code before it is surely no call */
+};
+
+struct unwind_tables;
+
+/* Borrows `object`, which may be of any machine. */
+struct unwind_tables *unwind_tables_create(struct object *object);
+void unwind_tables_destroy(struct unwind_tables *tables);
+DEFINE_AUTO(unwind_tables)
+
+/* NULL if there is no unwinder for the module's machine. Then it has no rules. */
+const struct architecture *unwind_tables_architecture(const struct unwind_tables *tables);
+
+/* The result lasts as long as the tables. */
+const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site);
+
+enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file_offset);

@@ -1,0 +1,198 @@
+#include "host/unwind/unwinder.h"
+
+#include <glib.h>
+
+#include "host/unwind/chain.h"
+#include "host/unwind/step.h"
+#include "host/unwind/walk.h"
+
+enum {
+    /* The kernel takes the room for a sample's other fields out of a copy near the largest size. */
+    COPY_SLACK_BYTES = 4096,
+    PAGE_BYTES = 4096,
+};
+
+struct unwinder {
+    struct walk_frame frames[UNWIND_MAX_FRAMES];
+};
+
+/* The part of the thread's previous stack that lies in memory which has not changed since. */
+struct known_tail {
+    const struct unwind_trail *trail;
+    uint32_t count; /* of its frames that the walk has not passed yet */
+    uint64_t lowest_addr;
+};
+
+struct unwinder *unwinder_create(void) {
+    return g_new(struct unwinder, 1);
+}
+
+void unwinder_destroy(struct unwinder *unwinder) {
+    g_free(unwinder);
+}
+
+void unwind_trail_deinit(struct unwind_trail *trail) {
+    free(trail->frames);
+    *trail = (struct unwind_trail){0};
+}
+
+static struct known_tail find_known_tail(const struct walk *walk, const struct unwind_trail *trail) {
+    const struct stack_snapshot *snapshot = walk->snapshot;
+    if (!snapshot->shared_words || trail->layout != walk->process->layout ||
+        trail->root_sp > snapshot->stack_addr + snapshot->stack_bytes)
+        return (struct known_tail){.trail = trail};
+    return (struct known_tail){trail, trail->count, snapshot->words[snapshot->shared_words - 1].runtime_addr};
+}
+
+/* Whether walking on from `frame` would read the same registers and the same memory as the previous walk did, and so
+ * give the tail's frames again. */
+static bool meets_tail(struct known_tail *tail, const struct unwind_frame *frame, const struct frame_state *state,
+                       bool fp_is_known) {
+    while (tail->count && tail->trail->frames[tail->count - 1].sp < frame->sp)
+        tail->count--;
+    if (!tail->count || frame->sp < tail->lowest_addr || state->interrupted || state->sp_is_lower_bound)
+        return false;
+    const struct unwind_frame *known = &tail->trail->frames[tail->count - 1];
+    uint64_t alike = register_bit(state->architecture->sp);
+    if (fp_is_known && known->fp == frame->fp)
+        alike |= register_bit(state->architecture->fp);
+    return known->sp == frame->sp && known->pc == frame->pc && !(known->needs & ~alike);
+}
+
+static enum stack_end end_of_copy(const struct walk *walk) {
+    const struct stack_snapshot *snapshot = walk->snapshot;
+    uint32_t asked = walk->process->stack_copy_bytes;
+    if (snapshot->shortened)
+        return STACK_END_SHORTENED;
+    bool maybe_trimmed = snapshot->stack_bytes > SNAPSHOT_MAX_STACK_BYTES - COPY_SLACK_BYTES &&
+                         (snapshot->stack_addr + snapshot->stack_bytes) % PAGE_BYTES != 0;
+    return snapshot->stack_bytes >= asked || maybe_trimmed ? STACK_END_COPY_FULL : STACK_END_ABSENT_PAGE;
+}
+
+/* Finds the caller of the frame at `place`, or says why there is none. */
+static bool step(struct walk *walk, struct frame_state *state, const struct place *place, struct frame_state *caller,
+                 struct place *caller_place, enum stack_end *end) {
+    enum rule_kind kind = place_rule_kind(place);
+    state->stack->passed_end = false;
+    bool stepped =
+        kind == RULE_NONE ? step_by_frame_pointer(state, caller) : step_by_rule(state, place->facts->rule, caller);
+    bool is_exact = kind == RULE_TABLE || kind == RULE_SIGNAL;
+    if (stepped && walk_locate(walk, caller->pc, caller->interrupted, caller_place) &&
+        (is_exact || !caller_place->facts || caller_place->facts->may_be_return)) {
+        caller->pc = caller_place->pc;
+        return true;
+    }
+    if (!stepped && state->stack->passed_end)
+        *end = end_of_copy(walk);
+    else
+        *end = is_exact && !state->sp_is_lower_bound ? STACK_END_BAD_FRAME : place_dead_end(place);
+    return false;
+}
+
+/* Notes the state in which the walk came to its last frame. Returns whether the frame pointer is part of that. */
+static bool note_state(struct walk_frame *last, struct frame_state *state) {
+    last->frame.sp = frame_state_sp(state);
+    bool fp_is_known = frame_state_register(state, state->architecture->fp, &last->frame.fp);
+    state->used = state->interrupted || state->sp_is_lower_bound || !fp_is_known ? UINT64_MAX : 0;
+    return fp_is_known;
+}
+
+/* Walks from the sampled frame, which is already added. Leaves in `tail->count` how many frames it takes over. */
+static enum stack_end walk_copy(struct walk *walk, struct place place, struct known_tail *tail) {
+    struct stack_reader stack = {.snapshot = walk->snapshot, .near_word = walk->snapshot->word_count};
+    struct frame_state states[2];
+    struct frame_state *state = &states[0];
+    frame_state_init(state, walk->architecture, walk->process->agent_machine, &stack);
+    for (;;) {
+        struct walk_frame *last = &walk->frames[walk->count - 1];
+        bool fp_is_known = note_state(last, state);
+        if (meets_tail(tail, &last->frame, state, fp_is_known)) {
+            walk->count--;
+            return STACK_END_ROOT;
+        }
+        if (place_rule_kind(&place) == RULE_ROOT) {
+            last->used = state->used;
+            tail->count = 0;
+            return STACK_END_ROOT;
+        }
+        struct frame_state *caller = &states[state == states];
+        struct place caller_place;
+        enum stack_end end = STACK_END_TOO_DEEP;
+        if (!step(walk, state, &place, caller, &caller_place, &end)) {
+            tail->count = 0;
+            bool at_root = stack.passed_end && chain_continue(walk, state, &place, walk->frames[0].frame.fp);
+            return at_root ? STACK_END_ROOT : end;
+        }
+        last->used = state->used;
+        last->replaced = caller->replaced;
+        if (!walk_add(walk, &caller_place) || step_left_stack(state, caller)) {
+            tail->count = 0;
+            return walk->count == UNWIND_MAX_FRAMES ? STACK_END_TOO_DEEP : STACK_END_COPY_FULL;
+        }
+        state = caller;
+        place = caller_place;
+    }
+}
+
+/* Puts the walk's frames under the `kept` outer ones of the trail. */
+static void store_trail(const struct walk *walk, uint32_t kept, struct unwind_trail *trail) {
+    trail->count = kept + walk->count;
+    trail->frames = memory_reserve(trail->frames, &trail->capacity, trail->count, sizeof *trail->frames);
+    uint64_t needs = kept ? trail->frames[kept - 1].needs : 0;
+    for (uint32_t i = kept; i < trail->count; i++) {
+        const struct walk_frame *walked = &walk->frames[trail->count - 1 - i];
+        if (needs != UINT64_MAX)
+            needs = walked->used | (needs & ~walked->replaced);
+        trail->frames[i] = walked->frame;
+        trail->frames[i].needs = needs;
+    }
+    trail->kept = kept;
+    trail->layout = walk->process->layout;
+    trail->root_sp = trail->count ? trail->frames[0].sp : 0;
+}
+
+/* Without registers, only the sampled module can tell which instruction set the program has. */
+static const struct architecture *find_architecture(const struct walk *walk) {
+    const struct unwind_process *process = walk->process;
+    if (walk->snapshot->word_bytes)
+        return architecture_of_program(process->agent_machine, walk->snapshot->word_bytes);
+    struct code_region region;
+    if (process->find_region(process->context, walk->snapshot->user_chain.addrs[0], &region) && region.tables)
+        return unwind_tables_architecture(region.tables);
+    return architecture_of_machine(process->agent_machine);
+}
+
+static enum stack_end walk_snapshot(struct walk *walk, struct known_tail *tail) {
+    uint64_t pc = walk->snapshot->user_chain.addrs[0];
+    walk->architecture = find_architecture(walk);
+    struct place place = {.region.module = UNWIND_NO_MODULE, .pc = pc, .interrupted = true};
+    bool is_mapped = walk_locate(walk, pc, true, &place);
+    walk_add(walk, &place);
+    enum stack_end end = STACK_END_BAD_FRAME;
+    if (is_mapped && walk->architecture && walk->snapshot->word_bytes) {
+        end = walk_copy(walk, place, tail);
+    } else {
+        tail->count = 0;
+        if (is_mapped)
+            end = place_rule_kind(&place) == RULE_ROOT ? STACK_END_ROOT : chain_walk(walk);
+    }
+    return end != STACK_END_ROOT && walk_reached_startup(walk) ? STACK_END_ROOT : end;
+}
+
+void unwinder_walk(struct unwinder *unwinder, const struct unwind_process *process,
+                   const struct stack_snapshot *snapshot, struct unwind_trail *trail) {
+    struct walk walk = {.process = process, .snapshot = snapshot, .frames = unwinder->frames};
+    if (!snapshot->user_chain.count) {
+        trail->end = STACK_END_NOT_COLLECTED;
+        store_trail(&walk, 0, trail);
+        return;
+    }
+    struct known_tail tail = find_known_tail(&walk, trail);
+    trail->end = walk_snapshot(&walk, &tail);
+    if (tail.count + walk.count > UNWIND_MAX_FRAMES) {
+        walk = (struct walk){.process = process, .snapshot = snapshot, .frames = unwinder->frames};
+        tail.count = 0;
+        trail->end = walk_snapshot(&walk, &tail);
+    }
+    store_trail(&walk, tail.count, trail);
+}

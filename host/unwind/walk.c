@@ -1,0 +1,82 @@
+#include "host/unwind/walk.h"
+
+#include "common/memory.h"
+
+enum {
+    MAX_STARTUP_FRAMES = 4,
+};
+
+static bool find_region(struct walk *walk, uint64_t runtime_addr) {
+    if (runtime_addr - walk->last_region.runtime_addr < walk->last_region.size_bytes)
+        return true;
+    struct code_region region;
+    if (!walk->process->find_region(walk->process->context, runtime_addr, &region))
+        return false;
+    walk->last_region = region;
+    return true;
+}
+
+/* An authentication code takes the bits above the address, and a recording does not say how many those are. So each
+ * width that kernels are built with is tried, the widest first. */
+static bool find_signed_return(struct walk *walk, uint64_t *pc) {
+    static const uint8_t address_bits[] = {52, 48, 47, 42, 39, 36};
+    for (size_t i = 0; i < ARRAY_LENGTH(address_bits); i++) {
+        uint64_t stripped = *pc & ((UINT64_C(1) << address_bits[i]) - 1);
+        if (stripped != *pc && find_region(walk, stripped - 1)) {
+            *pc = stripped;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place *place) {
+    if (!find_region(walk, pc - !interrupted) &&
+        (interrupted || !walk->architecture || !walk->architecture->signs_returns || !find_signed_return(walk, &pc)))
+        return false;
+    *place = (struct place){.region = walk->last_region, .pc = pc, .interrupted = interrupted};
+    struct unwind_tables *tables = place->region.tables;
+    if (tables && unwind_tables_architecture(tables) == walk->architecture) {
+        struct code_site site = {pc - place->region.runtime_addr + place->region.file_offset, interrupted};
+        place->facts = unwind_tables_find(tables, site);
+    }
+    return true;
+}
+
+struct walk_frame *walk_add(struct walk *walk, const struct place *place) {
+    if (walk->count == UNWIND_MAX_FRAMES)
+        return NULL;
+    uint64_t runtime_addr = place->pc & ~(uint64_t)(walk->architecture ? walk->architecture->mode_bits : 0);
+    /* A handler returns to the very start of a trampoline, which no call precedes. */
+    if (!place->interrupted && place_rule_kind(place) != RULE_SIGNAL)
+        runtime_addr--;
+    struct walk_frame *added = &walk->frames[walk->count++];
+    *added = (struct walk_frame){
+        .frame = {.module = place->region.module,
+                  .file_offset = runtime_addr - place->region.runtime_addr + place->region.file_offset,
+                  .pc = place->pc},
+        .tables = place->region.tables,
+        .used = UINT64_MAX,
+    };
+    return added;
+}
+
+static enum startup_role role_of(const struct walk_frame *frame) {
+    return frame->tables ? unwind_tables_role(frame->tables, frame->frame.file_offset) : STARTUP_NONE;
+}
+
+/* Start-up code is told by its names. A stripped C library has none for it, but it is what calls `main`. */
+bool walk_reached_startup(const struct walk *walk) {
+    if (walk->count < 2)
+        return false;
+    const struct walk_frame *outermost = &walk->frames[walk->count - 1];
+    enum startup_role role = role_of(outermost);
+    if (role == STARTUP_ENTRY || role == STARTUP_RUNTIME)
+        return true;
+    for (uint32_t i = 2; i <= walk->count && i <= MAX_STARTUP_FRAMES; i++) {
+        const struct walk_frame *frame = &walk->frames[walk->count - i];
+        if (frame->frame.module != outermost->frame.module)
+            return outermost->tables && role_of(frame) == STARTUP_MAIN;
+    }
+    return false;
+}

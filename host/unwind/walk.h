@@ -1,0 +1,47 @@
+/* The state of one walk, shared by the parts of the unwinder. */
+#pragma once
+
+#include "host/unwind/frame_state.h"
+#include "host/unwind/unwinder.h"
+
+/* A program counter, located. */
+struct place {
+    struct code_region region;
+    uint64_t pc; /* without authentication bits, but with its mode */
+    bool interrupted;
+    const struct site_facts *facts; /* NULL without tables */
+};
+
+/* A frame of the walk in progress. */
+struct walk_frame {
+    struct unwind_frame frame;
+    struct unwind_tables *tables;
+    uint64_t used, replaced; /* by the step out of it */
+};
+
+struct walk {
+    const struct unwind_process *process;
+    const struct stack_snapshot *snapshot;
+    const struct architecture *architecture; /* NULL if unknown */
+    struct code_region last_region;
+    struct walk_frame *frames; /* innermost first, with room for UNWIND_MAX_FRAMES */
+    uint32_t count;
+};
+
+/* Returns false if `pc` is not in executable memory. */
+bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place *place);
+
+/* Adds a frame that no later walk can take over. Returns NULL at the limit. */
+struct walk_frame *walk_add(struct walk *walk, const struct place *place);
+
+static inline enum rule_kind place_rule_kind(const struct place *place) {
+    return place->facts ? place->facts->rule->kind : RULE_NONE;
+}
+
+/* Why a walk that has no rule for a place, and no other way on, ends there. */
+static inline enum stack_end place_dead_end(const struct place *place) {
+    return place->region.is_file && !place->region.tables ? STACK_END_NO_MODULE : STACK_END_NO_TABLES;
+}
+
+/* Whether all that can be missing beyond the frames so far is the C library's start-up code. */
+bool walk_reached_startup(const struct walk *walk);
