@@ -1,0 +1,112 @@
+#include "host/replay/module_names.h"
+
+enum {
+    MAX_THREADS = 8, /* each holds a module's debug info */
+    STRING_BLOCK_BYTES = 16 << 10,
+};
+
+struct module_names *module_names_create(struct module *module) {
+    struct module_names *names = g_new(struct module_names, 1);
+    *names = (struct module_names){.module = module,
+                                   .places = g_array_new(false, false, sizeof(struct named_place)),
+                                   .frames = g_array_new(false, false, sizeof(struct symbol_frame)),
+                                   .level = MODULE_NOT_FOUND,
+                                   .strings = g_string_chunk_new(STRING_BLOCK_BYTES)};
+    return names;
+}
+
+void module_names_destroy(struct module_names *names) {
+    if (!names)
+        return;
+    g_array_unref(names->places);
+    g_array_unref(names->frames);
+    g_string_chunk_free(names->strings);
+    g_free(names);
+}
+
+void module_names_want(struct module_names *names, uint32_t location, uint64_t file_offset) {
+    struct named_place place = {.location = location, .file_offset = file_offset, .elf_addr = file_offset};
+    g_array_append_val(names->places, place);
+}
+
+static const char *keep(struct module_names *names, const char *text) {
+    return text ? g_string_chunk_insert_const(names->strings, text) : NULL;
+}
+
+static void look_up_place(struct module_names *names, struct symbolizer *symbolizer, struct named_place *place) {
+    const struct symbol_frame nameless = {0};
+    const struct symbol_frame *frames = &nameless;
+    place->frame_count = 1;
+    if (symbolizer && object_offset_to_addr(names->module->object, place->file_offset, &place->elf_addr))
+        place->frame_count = (uint32_t)symbolizer_lookup(symbolizer, place->elf_addr, &frames);
+    for (uint32_t i = 0; i < place->frame_count; i++) {
+        struct symbol_frame frame = frames[i];
+        frame.function = keep(names, frame.function);
+        frame.file = keep(names, frame.file);
+        frame.declared_file = keep(names, frame.declared_file);
+        g_array_append_val(names->frames, frame);
+    }
+}
+
+static int compare_places(const void *left, const void *right) {
+    const struct named_place *a = left;
+    const struct named_place *b = right;
+    return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
+}
+
+static void look_up_module(struct module_names *names) {
+    static const enum module_symbols levels[] = {[SYMBOLS_NONE] = MODULE_NO_SYMBOLS,
+                                                 [SYMBOLS_EXPORTED] = MODULE_EXPORTED_SYMBOLS,
+                                                 [SYMBOLS_FUNCTIONS] = MODULE_FUNCTIONS,
+                                                 [SYMBOLS_LINES] = MODULE_LINES};
+    g_clear_pointer(&names->module->tables, unwind_tables_destroy);
+    AUTO(symbolizer) symbolizer = names->module->object ? symbolizer_create(names->module->object) : NULL;
+    g_array_sort(names->places, compare_places);
+    for (unsigned i = 0; i < names->places->len; i++)
+        look_up_place(names, symbolizer, &g_array_index(names->places, struct named_place, i));
+    if (symbolizer)
+        names->level = levels[symbolizer_level(symbolizer)];
+    names->problem = keep(names, symbolizer ? symbolizer_problem(symbolizer) : names->module->problem);
+}
+
+static void work(void *job, void *finished) {
+    struct module_names *names = job;
+    look_up_module(names);
+    module_close(names->module);
+    g_async_queue_push(finished, names);
+}
+
+/* The longest job starts first, so that the others fit beside it. */
+static int compare_jobs(const void *left, const void *right) {
+    unsigned a = (*(struct module_names *const *)left)->places->len;
+    unsigned b = (*(struct module_names *const *)right)->places->len;
+    return (a < b) - (a > b);
+}
+
+void module_names_look_up(GPtrArray *all, void (*on_progress)(void *context, double fraction), void *context) {
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    double places = 0;
+    for (unsigned i = 0; i < all->len; i++) {
+        struct module_names *names = all->pdata[i];
+        if (names) {
+            g_ptr_array_add(jobs, names);
+            places += names->places->len;
+        }
+    }
+    g_ptr_array_sort(jobs, compare_jobs);
+
+    g_autoptr(GAsyncQueue) finished = g_async_queue_new();
+    GThreadPool *pool = g_thread_pool_new(work, finished, (int)MIN(g_get_num_processors(), MAX_THREADS), false, NULL);
+    for (unsigned i = 0; i < jobs->len; i++)
+        g_thread_pool_push(pool, jobs->pdata[i], NULL);
+    double done = 0;
+    for (unsigned left = jobs->len; left > 0;) {
+        const struct module_names *names = g_async_queue_timeout_pop(finished, G_USEC_PER_SEC / 4);
+        if (names) {
+            done += names->places->len;
+            left--;
+        }
+        on_progress(context, done / places);
+    }
+    g_thread_pool_free(pool, false, true);
+}

@@ -1,0 +1,147 @@
+#include "host/replay/modules.h"
+
+#include <string.h>
+
+struct modules {
+    struct replay_budget *budget;
+    GPtrArray *all;          /* of `struct module *`; NULL below MODULE_FIRST_FILE */
+    GHashTable *by_id;       /* to an index */
+    GHashTable *by_key;      /* likewise */
+    GHashTable *host_copies; /* from a target's path to the host's */
+
+    char *sysroot;
+    GPtrArray *symbols;
+    char *packed_folder;
+    struct module_store *store; /* NULL until the first file is needed */
+};
+
+void module_close(struct module *module) {
+    g_clear_pointer(&module->tables, unwind_tables_destroy);
+    g_clear_pointer(&module->object, object_destroy);
+}
+
+static void module_destroy(void *pointer) {
+    struct module *module = pointer;
+    if (!module)
+        return;
+    module_close(module);
+    g_clear_pointer(&module->searched, g_ptr_array_unref);
+    g_free(module->target_path);
+    g_free(module->problem);
+    g_free(module);
+}
+
+struct modules *modules_create(const struct replay_options *options, const char *packed_folder,
+                               struct replay_budget *budget) {
+    struct modules *modules = g_new(struct modules, 1);
+    *modules = (struct modules){
+        .budget = budget,
+        .all = g_ptr_array_new_with_free_func(module_destroy),
+        .by_id = g_hash_table_new(replay_hash_number, NULL),
+        .by_key = g_hash_table_new_full(replay_hash_text, g_str_equal, g_free, NULL),
+        .host_copies = g_hash_table_new_full(replay_hash_text, g_str_equal, g_free, g_free),
+        .sysroot = g_strdup(options->sysroot),
+        .symbols = g_ptr_array_new_with_free_func(g_free),
+        .packed_folder = g_strdup(packed_folder),
+    };
+    g_ptr_array_set_size(modules->all, MODULE_FIRST_FILE);
+    for (const char *const *path = options->symbols; path && *path; path++)
+        g_ptr_array_add(modules->symbols, g_strdup(*path));
+    return modules;
+}
+
+void modules_destroy(struct modules *modules) {
+    g_ptr_array_unref(modules->all);
+    g_hash_table_destroy(modules->by_id);
+    g_hash_table_destroy(modules->by_key);
+    g_hash_table_destroy(modules->host_copies);
+    g_clear_pointer(&modules->store, module_store_destroy);
+    g_ptr_array_unref(modules->symbols);
+    g_free(modules->sysroot);
+    g_free(modules->packed_folder);
+    g_free(modules);
+}
+
+static char *copy_name(struct modules *modules, const char *name) {
+    size_t length = strnlen(name, REPLAY_MAX_NAME_BYTES);
+    modules->budget->memory_bytes += length;
+    return g_strndup(name, length);
+}
+
+void modules_add_search_paths(struct modules *modules, const Hp__Run *run) {
+    if (modules->store)
+        return;
+    if (!modules->sysroot && *run->sysroot)
+        modules->sysroot = copy_name(modules, run->sysroot);
+    for (size_t i = 0; i < run->n_symbols && modules->symbols->len < REPLAY_MAX_SEARCH_PATHS; i++)
+        if (!g_ptr_array_find_with_equal_func(modules->symbols, run->symbols[i], g_str_equal, NULL))
+            g_ptr_array_add(modules->symbols, copy_name(modules, run->symbols[i]));
+}
+
+void modules_add_host_copy(struct modules *modules, const Hp__HostCopy *copy) {
+    g_hash_table_insert(modules->host_copies, copy_name(modules, copy->target_path),
+                        copy_name(modules, copy->host_path));
+}
+
+/* Files that the agent could not read can be told apart by their paths alone. */
+static char *make_key(const struct elf_identity *identity, const char *path) {
+    if (!identity->size)
+        return g_strdup_printf("path %.*s", REPLAY_MAX_NAME_BYTES, path);
+    g_autofree char *bytes = g_base64_encode(identity->bytes, identity->size);
+    return g_strconcat(identity->is_hash ? "hash " : "id ", bytes, NULL);
+}
+
+bool modules_add(struct modules *modules, const Hp__Module *record) {
+    if (g_hash_table_size(modules->by_id) >= REPLAY_MAX_MODULES || modules->all->len >= REPLAY_MAX_MODULES)
+        return false;
+    struct elf_identity identity =
+        elf_identity_from_bytes(record->identity.data, record->identity.len, record->identity_is_hash);
+    g_autofree char *key = make_key(&identity, record->path);
+    void *index = g_hash_table_lookup(modules->by_key, key);
+    if (!index) {
+        struct module *module = g_new0(struct module, 1);
+        module->target_path = copy_name(modules, record->path);
+        module->problem = *record->problem ? copy_name(modules, record->problem) : NULL;
+        module->identity = identity;
+        index = GUINT_TO_POINTER(modules->all->len);
+        g_ptr_array_add(modules->all, module);
+        g_hash_table_insert(modules->by_key, STEAL(key), index);
+    }
+    g_hash_table_insert(modules->by_id, GUINT_TO_POINTER(record->id), index);
+    return true;
+}
+
+bool modules_find(const struct modules *modules, uint32_t id, uint32_t *index) {
+    *index = id ? GPOINTER_TO_UINT(g_hash_table_lookup(modules->by_id, GUINT_TO_POINTER(id))) : MODULE_JIT;
+    return *index != MODULE_UNKNOWN;
+}
+
+uint32_t modules_count(const struct modules *modules) {
+    return modules->all->len;
+}
+
+static void look_for(struct modules *modules, struct module *module) {
+    if (!modules->store) {
+        g_ptr_array_add(modules->symbols, NULL);
+        modules->store =
+            module_store_create(&(struct search_paths){.sysroot = modules->sysroot,
+                                                       .symbols = (const char *const *)modules->symbols->pdata,
+                                                       .packed_folder = modules->packed_folder});
+    }
+    struct module_ref reference = {.target_path = module->target_path,
+                                   .host_path = g_hash_table_lookup(modules->host_copies, module->target_path),
+                                   .identity = module->identity};
+    module->searched = g_ptr_array_new_with_free_func(g_free);
+    module->object = module_store_open(modules->store, &reference, module->searched);
+    if (module->object)
+        module->tables = unwind_tables_create(module->object);
+    for (unsigned i = 0; i < module->searched->len; i++)
+        modules->budget->memory_bytes += strlen(module->searched->pdata[i]);
+}
+
+struct module *modules_open(struct modules *modules, uint32_t index) {
+    struct module *module = modules->all->pdata[index];
+    if (!module->searched)
+        look_for(modules, module);
+    return module;
+}

@@ -1,0 +1,250 @@
+#include "host/replay/replayer.h"
+
+#include "host/replay/naming.h"
+#include "host/replay/sample_stack.h"
+
+static const char past_limit[] = "it holds far more than a recording of its size can";
+
+struct replayer {
+    void (*on_progress)(void *context, double fraction);
+    void *context;
+
+    struct replay_budget budget;
+    struct profile_builder *builder;
+    struct run_facts facts;
+    struct modules *modules;
+    struct tasks *tasks;
+    struct unwinder *unwinder;
+    struct raw_stacks raw;
+    struct sent_symbols *sent_symbols;
+
+    uint64_t last_ns;
+    const char *fault; /* why the replay stopped, or NULL */
+};
+
+/* How far the columns of a batch have been read. */
+struct batch_position {
+    const Hp__Samples *samples;
+    size_t sample;
+    uint64_t sample_ns;
+    struct cursor stacks;
+
+    const Hp__Switches *switches;
+    size_t thread_switch;
+    uint64_t switch_ns;
+};
+
+static void ignore_progress(void *context, double fraction) {
+    (void)context;
+    (void)fraction;
+}
+
+struct replayer *replayer_create(const struct replay_options *options, const char *packed_folder) {
+    struct replayer *replayer = g_new0(struct replayer, 1);
+    replayer->on_progress = options->on_progress ? options->on_progress : ignore_progress;
+    replayer->context = options->context;
+    replayer->builder = replayer->facts.builder = profile_builder_create();
+    replayer->modules = modules_create(options, packed_folder, &replayer->budget);
+    replayer->tasks = tasks_create(replayer->builder, &replayer->budget);
+    replayer->unwinder = unwinder_create();
+    replayer->raw.budget = &replayer->budget;
+    replayer->sent_symbols = sent_symbols_create(replayer->builder, &replayer->budget);
+    return replayer;
+}
+
+void replayer_destroy(struct replayer *replayer) {
+    sent_symbols_destroy(replayer->sent_symbols);
+    raw_stacks_deinit(&replayer->raw);
+    unwinder_destroy(replayer->unwinder);
+    g_clear_pointer(&replayer->tasks, tasks_destroy);
+    modules_destroy(replayer->modules);
+    profile_builder_destroy(replayer->builder);
+    g_free(replayer);
+}
+
+/* Keeps the first fault. Returns whether there is none. */
+static bool require(struct replayer *replayer, bool holds, const char *fault) {
+    if (!holds && !replayer->fault)
+        replayer->fault = fault;
+    return !replayer->fault;
+}
+
+/* Charges for one more row, and returns whether the replay may go on. */
+static bool afford(struct replayer *replayer, size_t memory_bytes) {
+    replayer->budget.memory_bytes += memory_bytes;
+    replayer->budget.steps++;
+    return require(replayer, !replay_budget_is_spent(&replayer->budget), past_limit);
+}
+
+/* The clocks of different CPUs can put an early event just before the start. */
+static uint64_t check_time(struct replayer *replayer, uint64_t time_ns) {
+    int64_t signed_ns = (int64_t)time_ns;
+    if (!require(replayer, signed_ns >= -REPLAY_MAX_TIME_NS && signed_ns <= REPLAY_MAX_TIME_NS,
+                 "a time is impossible") ||
+        signed_ns < 0)
+        return 0;
+    replayer->last_ns = MAX(replayer->last_ns, time_ns);
+    return time_ns;
+}
+
+static void charge_for_stacks(struct replayer *replayer, struct thread_stacks *stacks) {
+    const struct stack_history *history = &stacks->history;
+    uint64_t bytes = sizeof *stacks + history->word_capacity * sizeof(struct stack_word) +
+                     (history->user_chain_capacity + history->kernel_chain_capacity) * sizeof(uint64_t) +
+                     stacks->trail.capacity * sizeof(struct unwind_frame);
+    replayer->budget.memory_bytes += bytes - stacks->charged_bytes;
+    stacks->charged_bytes = bytes;
+}
+
+static void add_sample(struct replayer *replayer, struct batch_position *at) {
+    const Hp__Samples *samples = at->samples;
+    size_t i = at->sample++;
+    at->sample_ns += (uint64_t)samples->time_delta_ns[i];
+    uint64_t time_ns = check_time(replayer, at->sample_ns);
+    if (!require(replayer, samples->event[i] < replayer->facts.event_count, "a sample is of an unknown event"))
+        return;
+    struct thread *thread = tasks_sampled_thread(replayer->tasks, samples->pid[i], samples->tid[i], time_ns);
+    struct error *error = stack_decode(&thread->stacks->history, &at->stacks);
+    bool decoded = !error;
+    error_destroy(error);
+    if (!require(replayer, decoded, "a sample's stack cannot be decoded"))
+        return;
+    struct stack_sources sources = {replayer->unwinder, replayer->modules, &replayer->raw, &replayer->facts};
+    enum stack_end end = STACK_END_NOT_COLLECTED;
+    uint32_t stack = sample_stack_intern(&sources, thread, &end);
+    profile_builder_add_sample(replayer->builder, &(struct profile_sample){.time_ns = time_ns,
+                                                                           .period = samples->period[i],
+                                                                           .stack = stack,
+                                                                           .thread = thread->row,
+                                                                           .cpu = MIN(samples->cpu[i], UINT16_MAX),
+                                                                           .event = (uint16_t)samples->event[i],
+                                                                           .end = (uint8_t)end});
+    charge_for_stacks(replayer, thread->stacks);
+}
+
+static void add_samples(struct replayer *replayer, struct batch_position *at, size_t until) {
+    while (at->sample < until && afford(replayer, sizeof(struct profile_sample)))
+        add_sample(replayer, at);
+}
+
+static enum thread_state state_after(Hp__Switches__Kind kind) {
+    switch (kind) {
+    case HP__SWITCHES__KIND__IN:
+        return THREAD_RUNNING;
+    case HP__SWITCHES__KIND__BLOCKED:
+        return THREAD_BLOCKED;
+    case HP__SWITCHES__KIND__PREEMPTED:
+        return THREAD_PREEMPTED;
+    default:
+        return THREAD_OFF_CPU;
+    }
+}
+
+/* A switch names no process, so one of a thread that is not known to be alive has to be dropped. */
+static void add_switches(struct replayer *replayer, struct batch_position *at, int64_t before_ns) {
+    const Hp__Switches *switches = at->switches;
+    for (; at->thread_switch < switches->n_tid; at->thread_switch++) {
+        size_t i = at->thread_switch;
+        uint64_t next_ns = at->switch_ns + (uint64_t)switches->time_delta_ns[i];
+        if ((int64_t)next_ns >= before_ns)
+            return;
+        uint64_t time_ns = check_time(replayer, at->switch_ns = next_ns);
+        if (!afford(replayer, sizeof(struct profile_switch)))
+            return;
+        struct thread *thread = tasks_find_thread(replayer->tasks, switches->tid[i]);
+        if (!thread || thread->has_exited)
+            continue;
+        thread->last_switch_ns = MAX(thread->last_switch_ns, time_ns);
+        profile_builder_add_switch(replayer->builder,
+                                   &(struct profile_switch){.time_ns = thread->last_switch_ns,
+                                                            .thread = thread->row,
+                                                            .cpu = MIN(switches->cpu[i], UINT16_MAX),
+                                                            .state = state_after(switches->kind[i])});
+    }
+}
+
+static void add_task(struct replayer *replayer, struct batch_position *at, const Hp__Task *record) {
+    if (!require(replayer, record->samples_before <= at->samples->n_tid, "a task follows more samples than there are"))
+        return;
+    add_samples(replayer, at, record->samples_before);
+    Hp__Task task = *record;
+    task.time_ns = check_time(replayer, record->time_ns);
+    /* A thread's switches at the very time of its start or its exit are within its life. */
+    add_switches(replayer, at, (int64_t)task.time_ns + (task.kind == HP__TASK__KIND__EXIT));
+    uint32_t module = MODULE_UNKNOWN;
+    if (task.kind == HP__TASK__KIND__MAPPING)
+        require(replayer, modules_find(replayer->modules, task.module, &module), "a mapping is of an unknown module");
+    if (afford(replayer, 0))
+        tasks_apply(replayer->tasks, &task, module);
+}
+
+static bool columns_agree(const Hp__Samples *samples, const Hp__Switches *switches) {
+    size_t count = samples->n_tid;
+    return samples->n_time_delta_ns == count && samples->n_pid == count && samples->n_cpu == count &&
+           samples->n_event == count && samples->n_period == count && switches->n_time_delta_ns == switches->n_tid &&
+           switches->n_cpu == switches->n_tid && switches->n_kind == switches->n_tid;
+}
+
+static void add_batch(struct replayer *replayer, const Hp__Batch *batch) {
+    static const Hp__Samples no_samples = HP__SAMPLES__INIT;
+    static const Hp__Switches no_switches = HP__SWITCHES__INIT;
+    struct batch_position at = {.samples = batch->samples ? batch->samples : &no_samples,
+                                .switches = batch->switches ? batch->switches : &no_switches};
+    at.stacks = cursor_over(at.samples->stacks.data, at.samples->stacks.len);
+    replayer->budget.steps += at.stacks.left;
+    if (!require(replayer, columns_agree(at.samples, at.switches), "the columns of a batch differ in length"))
+        return;
+    for (size_t i = 0; i < batch->n_tasks && !replayer->fault; i++)
+        add_task(replayer, &at, batch->tasks[i]);
+    add_samples(replayer, &at, at.samples->n_tid);
+    add_switches(replayer, &at, INT64_MAX);
+    require(replayer, at.stacks.left == 0, "a batch has more stacks than samples");
+    for (size_t i = 0; i < batch->n_symbols && afford(replayer, 0); i++) {
+        const Hp__Symbol *symbol = batch->symbols[i];
+        const struct process *process = tasks_find_process(replayer->tasks, symbol->pid);
+        if (!symbol->pid || process)
+            sent_symbols_add(replayer->sent_symbols, symbol->pid ? process->jit_scope : 0, symbol);
+    }
+}
+
+static void add_host_record(struct replayer *replayer, const Hp__HostRecord *record) {
+    if (record->body_case == HP__HOST_RECORD__BODY_RUN)
+        modules_add_search_paths(replayer->modules, record->run);
+    else if (record->body_case == HP__HOST_RECORD__BODY_HOST_COPY)
+        modules_add_host_copy(replayer->modules, record->host_copy);
+    run_facts_add_host_record(&replayer->facts, record);
+}
+
+static void add_agent_record(struct replayer *replayer, const Hp__AgentRecord *record) {
+    if (record->body_case == HP__AGENT_RECORD__BODY_MODULE)
+        require(replayer, modules_add(replayer->modules, record->module), "it has too many modules");
+    else
+        replayer->fault = run_facts_add_agent_record(&replayer->facts, record);
+}
+
+bool replayer_feed(struct replayer *replayer, const struct recording_item *item, uint64_t recording_bytes) {
+    replayer->budget.recording_bytes = profile_builder_run(replayer->builder)->recording_bytes = recording_bytes;
+    if (!afford(replayer, 0))
+        return false;
+    if (item->kind == RECORDING_HOST_RECORD)
+        add_host_record(replayer, item->host);
+    else if (item->kind == RECORDING_AGENT_RECORD)
+        add_agent_record(replayer, item->agent);
+    else if (item->kind == RECORDING_BATCH)
+        add_batch(replayer, item->batch);
+    return !replayer->fault;
+}
+
+struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
+    g_autofree char *fault = NULL;
+    if (replayer->fault)
+        fault = g_strdup_printf("the recording is damaged, and was read only in part: %s", replayer->fault);
+    run_facts_finish(&replayer->facts, replayer->last_ns, fault ? fault : damage);
+    tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
+    g_clear_pointer(&replayer->tasks, tasks_destroy);
+    raw_stacks_seal(&replayer->raw);
+    naming_apply(&(struct naming_input){&replayer->raw, replayer->modules, replayer->sent_symbols,
+                                        replayer->on_progress, replayer->context},
+                 replayer->builder);
+    return profile_builder_finish(replayer->builder);
+}

@@ -1,0 +1,144 @@
+#include "host/replay/run_facts.h"
+
+#include <glib.h>
+
+static const char *intern(const struct run_facts *facts, const char *name) {
+    return replay_intern_name(facts->builder, name);
+}
+
+static void add_notice(struct run_facts *facts, const Hp__Notice *record) {
+    if (facts->notice_count == REPLAY_MAX_NOTICES)
+        return;
+    struct profile_notice notice = {intern(facts, record->message),
+                                    *record->remedy ? intern(facts, record->remedy) : NULL};
+    for (uint32_t i = 0; i < facts->notice_count; i++)
+        if (facts->notices[i].message == notice.message)
+            return;
+    facts->notices[facts->notice_count++] = notice;
+    profile_builder_add_notice(facts->builder, &notice);
+}
+
+void run_facts_add_host_record(struct run_facts *facts, const Hp__HostRecord *record) {
+    struct profile_run *run = profile_builder_run(facts->builder);
+    switch (record->body_case) {
+    case HP__HOST_RECORD__BODY_RUN:
+        run->analysis = intern(facts, record->run->analysis);
+        run->subject = intern(facts, record->run->subject);
+        run->target = intern(facts, record->run->target);
+        run->start_unix_s = record->run->start_unix_s;
+        break;
+    case HP__HOST_RECORD__BODY_NOTICE:
+        add_notice(facts, record->notice);
+        break;
+    case HP__HOST_RECORD__BODY_CLOSING:
+        facts->has_closing = true;
+        facts->failure = *record->closing->failure ? intern(facts, record->closing->failure) : NULL;
+        break;
+    default:
+        break;
+    }
+}
+
+static void add_platform(struct run_facts *facts, const Hp__Platform *platform) {
+    struct profile_run *run = profile_builder_run(facts->builder);
+    run->hostname = intern(facts, platform->hostname);
+    run->kernel = intern(facts, platform->kernel);
+    run->machine = intern(facts, platform->machine);
+    run->cpu_model = intern(facts, platform->cpu_model);
+    run->online_cpus = platform->online_cpus;
+    facts->agent_machine = platform->elf_machine <= UINT16_MAX ? (uint16_t)platform->elf_machine : 0;
+}
+
+static const char *add_collection(struct run_facts *facts, const Hp__Collection *collection) {
+    if (collection->n_events == 0 || collection->n_events > REPLAY_MAX_EVENTS ||
+        collection->n_events < facts->event_count)
+        return "its list of events is impossible";
+    for (size_t i = facts->event_count; i < collection->n_events; i++)
+        facts->events[facts->event_count++] =
+            (struct profile_event){.name = intern(facts, collection->events[i]->name),
+                                   .is_time = collection->events[i]->is_time,
+                                   .counted_only = collection->events[i]->counted_only};
+    facts->unwind = collection->unwind;
+    struct profile_run *run = profile_builder_run(facts->builder);
+    if (collection->unwind == HP__UNWIND_MODE__NONE)
+        run->unwind = intern(facts, "none");
+    else
+        run->unwind = intern(facts, collection->unwind == HP__UNWIND_MODE__FRAME_POINTERS ? "fp" : "dwarf");
+    run->frequency_hz = collection->frequency_hz;
+    run->stack_copy_bytes = collection->stack_copy_bytes;
+    run->kernel_sampled = collection->kernel_sampled;
+    run->switches_recorded = collection->switches_recorded;
+    run->system_wide = collection->system_wide;
+    return NULL;
+}
+
+static const char *add_totals(struct run_facts *facts, const Hp__Totals *totals) {
+    if (totals->elapsed_ns > REPLAY_MAX_TIME_NS)
+        return "its length is impossible";
+    struct profile_run *run = profile_builder_run(facts->builder);
+    run->elapsed_ns = totals->elapsed_ns;
+    run->has_cpu_time = true;
+    run->cpu_ns = totals->cpu_ns;
+    run->lost_in_ring = totals->lost_in_ring;
+    run->lost_on_link = totals->lost_on_link;
+    run->lost_task_records = totals->lost_task_records;
+    run->lost_switches = totals->lost_switches;
+    run->throttles = totals->throttles;
+    for (size_t i = 0; i < MIN(totals->n_event_counts, facts->event_count); i++)
+        facts->events[i].total_count = totals->event_counts[i];
+    return NULL;
+}
+
+static const char *add_outcome(struct run_facts *facts, const Hp__Outcome *outcome) {
+    bool signaled = outcome->cause == HP__OUTCOME__CAUSE__SIGNALED;
+    bool ended = signaled || outcome->cause == HP__OUTCOME__CAUSE__EXITED;
+    if (outcome->user_ns > UINT64_MAX - outcome->system_ns || (ended && outcome->code > UINT8_MAX))
+        return "its outcome is impossible";
+    facts->has_outcome = true;
+    struct profile_run *run = profile_builder_run(facts->builder);
+    run->user_ns = outcome->user_ns;
+    run->system_ns = outcome->system_ns;
+    run->has_exit_status = ended;
+    run->exit_signal = signaled ? (int)outcome->code : 0;
+    run->exit_status = ended ? (int)outcome->code + (signaled ? 128 : 0) : 0;
+    return NULL;
+}
+
+const char *run_facts_add_agent_record(struct run_facts *facts, const Hp__AgentRecord *record) {
+    switch (record->body_case) {
+    case HP__AGENT_RECORD__BODY_PLATFORM:
+        add_platform(facts, record->platform);
+        return NULL;
+    case HP__AGENT_RECORD__BODY_COLLECTION:
+        return add_collection(facts, record->collection);
+    case HP__AGENT_RECORD__BODY_NOTICE:
+        add_notice(facts, record->notice);
+        return NULL;
+    case HP__AGENT_RECORD__BODY_TOTALS:
+        return add_totals(facts, record->totals);
+    case HP__AGENT_RECORD__BODY_OUTCOME:
+        return add_outcome(facts, record->outcome);
+    default:
+        return NULL;
+    }
+}
+
+static const char *why_incomplete(const struct run_facts *facts, const char *damage) {
+    if (facts->failure)
+        return facts->failure;
+    if (damage)
+        return damage;
+    if (!facts->has_closing)
+        return "the recording stops short: hostprof was killed or is still recording, or the file was cut";
+    return facts->has_outcome ? NULL : "the agent never said how the run ended";
+}
+
+void run_facts_finish(struct run_facts *facts, uint64_t last_ns, const char *damage) {
+    for (uint32_t i = 0; i < facts->event_count; i++)
+        profile_builder_add_event(facts->builder, &facts->events[i]);
+    struct profile_run *run = profile_builder_run(facts->builder);
+    run->elapsed_ns = MAX(run->elapsed_ns, last_ns);
+    run->cpu_ns = MAX(run->cpu_ns, run->user_ns + run->system_ns);
+    run->has_cpu_time |= run->cpu_ns > 0;
+    run->incomplete = profile_builder_intern(facts->builder, why_incomplete(facts, damage));
+}

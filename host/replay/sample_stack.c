@@ -1,0 +1,87 @@
+#include "host/replay/sample_stack.h"
+
+struct region_source {
+    struct modules *modules;
+    const struct address_space *space;
+};
+
+static bool find_region(void *context, uint64_t runtime_addr, struct code_region *region) {
+    const struct region_source *source = context;
+    const struct mapping *mapping = address_space_find(source->space, runtime_addr);
+    if (!mapping)
+        return false;
+    bool is_file = mapping->module >= MODULE_FIRST_FILE;
+    *region = (struct code_region){.runtime_addr = mapping->runtime_addr,
+                                   .size_bytes = mapping->end_addr - mapping->runtime_addr,
+                                   .file_offset = mapping->file_offset,
+                                   .module = mapping->module,
+                                   .is_file = is_file,
+                                   .tables = is_file ? modules_open(source->modules, mapping->module)->tables : NULL};
+    return true;
+}
+
+static void unwind(const struct stack_sources *sources, struct thread *thread) {
+    struct region_source source = {sources->modules, &thread->process->space};
+    struct unwind_process process = {.find_region = find_region,
+                                     .context = &source,
+                                     .layout = thread->process->layout,
+                                     .agent_machine = sources->facts->agent_machine,
+                                     .stack_copy_bytes =
+                                         profile_builder_run(sources->facts->builder)->stack_copy_bytes};
+    unwinder_walk(sources->unwinder, &process, &thread->stacks->history.latest, &thread->stacks->trail);
+}
+
+static uint32_t push_frame(struct raw_stacks *raw, uint32_t parent, const struct unwind_frame *frame,
+                           const struct process *process) {
+    struct raw_location location = {.module = MODULE_UNKNOWN};
+    if (frame->module != UNWIND_NO_MODULE)
+        location = (struct raw_location){.offset = frame->file_offset,
+                                         .module = frame->module,
+                                         .jit_scope = frame->module == MODULE_JIT ? process->jit_scope : 0};
+    return raw_stacks_push(raw, parent, location);
+}
+
+/* Each frame is tagged with its node, so the frames that the unwinder kept cost nothing here either. */
+static uint32_t push_user_frames(struct raw_stacks *raw, uint32_t root, struct thread *thread) {
+    struct unwind_trail *trail = &thread->stacks->trail;
+    uint32_t stack = trail->kept ? trail->frames[trail->kept - 1].tag : root;
+    for (uint32_t i = trail->kept; i < trail->count; i++)
+        stack = trail->frames[i].tag = push_frame(raw, stack, &trail->frames[i], thread->process);
+    return stack;
+}
+
+static uint32_t push_kernel_frames(struct raw_stacks *raw, uint32_t stack, const uint64_t *addrs, uint32_t count) {
+    for (uint32_t i = count; i-- > 0;)
+        stack =
+            raw_stacks_push(raw, stack, (struct raw_location){.offset = addrs[i] - (i > 0), .module = MODULE_KERNEL});
+    return stack;
+}
+
+/* The kernel's walk ends at a kernel thread's entry, unless it meets its limit or the kernel cannot unwind itself. */
+static enum stack_end end_of_kernel_thread(const struct call_chain *chain) {
+    if (chain->count >= KERNEL_CHAIN_LIMIT)
+        return STACK_END_TOO_DEEP;
+    return chain->count > 1 ? STACK_END_ROOT : STACK_END_NO_TABLES;
+}
+
+uint32_t sample_stack_intern(const struct stack_sources *sources, struct thread *thread, enum stack_end *end) {
+    struct raw_stacks *raw = sources->raw;
+    const struct call_chain *kernel = &thread->stacks->history.latest.kernel_chain;
+    const struct unwind_trail *trail = &thread->stacks->trail;
+    const struct unwind_frame nowhere = {.module = UNWIND_NO_MODULE};
+    unwind(sources, thread);
+
+    if (sources->facts->unwind == HP__UNWIND_MODE__NONE || (!trail->count && !kernel->count)) {
+        *end = STACK_END_NOT_COLLECTED;
+        uint32_t root = raw_stacks_cut_root(raw);
+        raw->budget->steps += trail->count;
+        /* Its frames get no tags, so they must not be kept. */
+        thread->stacks->trail.layout = 0;
+        if (kernel->count)
+            return push_kernel_frames(raw, root, kernel->addrs, 1);
+        return push_frame(raw, root, trail->count ? &trail->frames[trail->count - 1] : &nowhere, thread->process);
+    }
+    *end = trail->count ? trail->end : end_of_kernel_thread(kernel);
+    uint32_t root = stack_end_is_whole(*end) ? PROFILE_NONE : raw_stacks_cut_root(raw);
+    return push_kernel_frames(raw, push_user_frames(raw, root, thread), kernel->addrs, kernel->count);
+}

@@ -1,0 +1,73 @@
+#include "host/replay/sent_symbols.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum {
+    MAX_NESTED = 64, /* how many symbols may start between an address and the start of the one that holds it */
+};
+
+struct sent_symbols {
+    struct profile_builder *builder;
+    struct replay_budget *budget;
+    GArray *all;
+    bool is_sorted;
+};
+
+struct sent_symbols *sent_symbols_create(struct profile_builder *builder, struct replay_budget *budget) {
+    struct sent_symbols *symbols = g_new(struct sent_symbols, 1);
+    *symbols = (struct sent_symbols){builder, budget, g_array_new(false, false, sizeof(struct sent_symbol)), true};
+    return symbols;
+}
+
+void sent_symbols_destroy(struct sent_symbols *symbols) {
+    g_array_unref(symbols->all);
+    g_free(symbols);
+}
+
+void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp__Symbol *record) {
+    if (!*record->name)
+        return;
+    struct sent_symbol symbol = {
+        .jit_scope = jit_scope,
+        .arrival = symbols->all->len,
+        .runtime_addr = record->runtime_addr,
+        .size_bytes = record->size_bytes,
+        .name = replay_intern_name(symbols->builder, record->name),
+        .kernel_module = replay_intern_name(symbols->builder, record->kernel_module),
+    };
+    g_array_append_val(symbols->all, symbol);
+    symbols->is_sorted = false;
+    symbols->budget->memory_bytes += 2 * sizeof symbol + strlen(symbol.name) + strlen(symbol.kernel_module);
+}
+
+static int compare_symbols(const void *left, const void *right) {
+    const struct sent_symbol *a = left;
+    const struct sent_symbol *b = right;
+    if (a->jit_scope != b->jit_scope)
+        return a->jit_scope < b->jit_scope ? -1 : 1;
+    if (a->runtime_addr != b->runtime_addr)
+        return a->runtime_addr < b->runtime_addr ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32_t jit_scope, uint64_t runtime_addr) {
+    if (!symbols->is_sorted)
+        g_array_sort(symbols->all, compare_symbols);
+    symbols->is_sorted = true;
+    const struct sent_symbol key = {.jit_scope = jit_scope, .runtime_addr = runtime_addr, .arrival = UINT32_MAX};
+    size_t low = 0;
+    for (size_t high = symbols->all->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_symbols(&g_array_index(symbols->all, struct sent_symbol, middle), &key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
+        const struct sent_symbol *symbol = &g_array_index(symbols->all, struct sent_symbol, low - back);
+        if (symbol->jit_scope == jit_scope && runtime_addr - symbol->runtime_addr < symbol->size_bytes)
+            return symbol;
+    }
+    return NULL;
+}

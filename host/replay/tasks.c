@@ -1,0 +1,256 @@
+#include "host/replay/tasks.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum {
+    TASK_BYTES = 256, /* its state and its row, roughly */
+};
+
+#define STILL_RUNNING UINT64_MAX
+
+struct tasks {
+    struct profile_builder *builder;
+    struct replay_budget *budget;
+    GHashTable *processes;  /* by pid */
+    GHashTable *threads;    /* by tid */
+    GArray *process_end_ns; /* by row: when an exec or a new holder of the id replaced it */
+    uint32_t thread_rows;
+    uint64_t last_layout;
+};
+
+static void thread_stacks_destroy(struct thread_stacks *stacks) {
+    stack_history_deinit(&stacks->history);
+    unwind_trail_deinit(&stacks->trail);
+    g_free(stacks);
+}
+
+static void thread_destroy(void *pointer) {
+    struct thread *thread = pointer;
+    g_clear_pointer(&thread->stacks, thread_stacks_destroy);
+    g_free(thread);
+}
+
+static void process_destroy(void *pointer) {
+    struct process *process = pointer;
+    address_space_clear(&process->space);
+    g_free(process);
+}
+
+struct tasks *tasks_create(struct profile_builder *builder, struct replay_budget *budget) {
+    struct tasks *tasks = g_new(struct tasks, 1);
+    *tasks = (struct tasks){
+        .builder = builder,
+        .budget = budget,
+        .processes = g_hash_table_new_full(replay_hash_number, NULL, NULL, process_destroy),
+        .threads = g_hash_table_new_full(replay_hash_number, NULL, NULL, thread_destroy),
+        .process_end_ns = g_array_new(false, false, sizeof(uint64_t)),
+    };
+    return tasks;
+}
+
+void tasks_destroy(struct tasks *tasks) {
+    g_hash_table_destroy(tasks->threads);
+    g_hash_table_destroy(tasks->processes);
+    g_array_unref(tasks->process_end_ns);
+    g_free(tasks);
+}
+
+struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid) {
+    return g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+}
+
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid) {
+    return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+}
+
+/* Gives the id a new row and no mappings. */
+static struct process *begin_process(struct tasks *tasks, uint32_t pid, const char *name, uint64_t time_ns) {
+    struct process *process = tasks_find_process(tasks, pid);
+    if (process) {
+        g_array_index(tasks->process_end_ns, uint64_t, process->row) = time_ns;
+        address_space_clear(&process->space);
+    } else {
+        process = g_new(struct process, 1);
+        g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
+    }
+    uint32_t row = profile_builder_add_process(tasks->builder, &(struct profile_process){.pid = pid, .name = name});
+    *process = (struct process){
+        .row = row, .jit_scope = row + 1, .layout = ++tasks->last_layout, .space.budget = tasks->budget};
+    g_array_append_vals(tasks->process_end_ns, &(uint64_t){STILL_RUNNING}, 1);
+    tasks->budget->memory_bytes += TASK_BYTES;
+    return process;
+}
+
+static struct process *need_process(struct tasks *tasks, uint32_t pid, uint64_t time_ns) {
+    struct process *process = tasks_find_process(tasks, pid);
+    return process ? process : begin_process(tasks, pid, "[unknown]", time_ns);
+}
+
+static void end_thread(struct tasks *tasks, struct thread *thread, uint64_t time_ns) {
+    struct profile_thread *row = profile_builder_thread(tasks->builder, thread->row);
+    if (!thread->has_exited)
+        row->end_ns = MAX(time_ns, row->start_ns);
+    thread->has_exited = true;
+}
+
+/* Gives the id a new row. Its stack history stays, as the agent may go on coding against it. */
+static struct thread *begin_thread(struct tasks *tasks, struct process *process, uint32_t tid, const char *name,
+                                   uint64_t time_ns) {
+    struct thread *thread = tasks_find_thread(tasks, tid);
+    if (thread) {
+        end_thread(tasks, thread, time_ns);
+    } else {
+        thread = g_new0(struct thread, 1);
+        g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), thread);
+    }
+    struct profile_thread row = {
+        .process = process->row,
+        .tid = tid,
+        .name = name ? name : profile_builder_process(tasks->builder, process->row)->name,
+        .start_ns = time_ns,
+        .end_ns = STILL_RUNNING,
+    };
+    *thread = (struct thread){.row = profile_builder_add_thread(tasks->builder, &row),
+                              .process_row = process->row,
+                              .process = process,
+                              .stacks = thread->stacks};
+    process->thread_count++;
+    tasks->thread_rows++;
+    tasks->budget->memory_bytes += TASK_BYTES;
+    return thread;
+}
+
+static bool belongs_to(const struct thread *thread, const struct process *process) {
+    return thread && process && thread->process_row == process->row;
+}
+
+static struct thread *need_thread(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns) {
+    struct process *process = need_process(tasks, pid, time_ns);
+    struct thread *thread = tasks_find_thread(tasks, tid);
+    return belongs_to(thread, process) ? thread : begin_thread(tasks, process, tid, NULL, time_ns);
+}
+
+struct thread *tasks_sampled_thread(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns) {
+    struct thread *thread = need_thread(tasks, pid, tid, time_ns);
+    thread->process->is_sampled = true;
+    if (!thread->stacks)
+        thread->stacks = g_new0(struct thread_stacks, 1);
+    return thread;
+}
+
+static const char *intern_name(struct tasks *tasks, const char *name) {
+    tasks->budget->memory_bytes += strnlen(name, REPLAY_MAX_NAME_BYTES);
+    return replay_intern_name(tasks->builder, name);
+}
+
+static void rename_thread(struct tasks *tasks, const Hp__Task *task) {
+    const char *name = intern_name(tasks, task->name);
+    struct thread *thread = need_thread(tasks, task->pid, task->tid, task->time_ns);
+    profile_builder_thread(tasks->builder, thread->row)->name = name;
+    if (task->tid == task->pid)
+        profile_builder_process(tasks->builder, thread->process_row)->name = name;
+}
+
+/* A task that was found running may be known already, from its siblings or from an earlier look at /proc. */
+static void find_running(struct tasks *tasks, const Hp__Task *task) {
+    struct thread *thread = tasks_find_thread(tasks, task->tid);
+    if (thread && thread->has_exited && belongs_to(thread, tasks_find_process(tasks, task->pid))) {
+        struct process *process =
+            task->tid == task->pid ? begin_process(tasks, task->pid, "[unknown]", task->time_ns) : thread->process;
+        begin_thread(tasks, process, task->tid, NULL, task->time_ns);
+    }
+    if (*task->name)
+        rename_thread(tasks, task);
+    else
+        need_thread(tasks, task->pid, task->tid, task->time_ns);
+}
+
+static void start(struct tasks *tasks, const Hp__Task *task) {
+    const struct thread *creator = tasks_find_thread(tasks, task->parent_tid);
+    const char *name = creator ? profile_builder_thread(tasks->builder, creator->row)->name : NULL;
+    if (*task->name)
+        name = intern_name(tasks, task->name);
+    struct process *process = NULL;
+    if (task->pid == task->tid) {
+        const struct process *parent = tasks_find_process(tasks, task->parent_pid);
+        struct address_space space = {.budget = tasks->budget};
+        if (parent)
+            space = address_space_fork(&parent->space);
+        process = begin_process(tasks, task->pid, name ? name : "[unknown]", task->time_ns);
+        process->space = space;
+    } else {
+        process = need_process(tasks, task->pid, task->time_ns);
+    }
+    begin_thread(tasks, process, task->tid, name, task->time_ns);
+}
+
+static void exec(struct tasks *tasks, const Hp__Task *task) {
+    struct process *process = tasks_find_process(tasks, task->pid);
+    const struct thread *thread = tasks_find_thread(tasks, task->tid);
+    if (belongs_to(thread, process) && !thread->has_exited && !process->is_sampled && process->thread_count == 1) {
+        /* The moment between a fork and its exec would only be an empty row under the parent's name. */
+        address_space_clear(&process->space);
+        process->layout = ++tasks->last_layout;
+    } else {
+        uint32_t jit_scope = process ? process->jit_scope : 0;
+        process = begin_process(tasks, task->pid, intern_name(tasks, task->name), task->time_ns);
+        process->jit_scope = jit_scope ? jit_scope : process->jit_scope;
+    }
+    rename_thread(tasks, task);
+}
+
+static void map(struct tasks *tasks, const Hp__Task *task, uint32_t module) {
+    /* Code in anonymous memory is known by its address. */
+    struct mapping mapping = {.runtime_addr = task->runtime_addr,
+                              .end_addr = task->runtime_addr + MIN(task->size_bytes, UINT64_MAX - task->runtime_addr),
+                              .file_offset = task->module ? task->file_offset : task->runtime_addr,
+                              .module = module};
+    struct process *process = need_process(tasks, task->pid, task->time_ns);
+    if (mapping.end_addr > mapping.runtime_addr && address_space_map(&process->space, &mapping))
+        process->layout = ++tasks->last_layout;
+}
+
+static void exit_thread(struct tasks *tasks, const Hp__Task *task) {
+    struct thread *thread = tasks_find_thread(tasks, task->tid);
+    if (!thread)
+        return;
+    end_thread(tasks, thread, task->time_ns);
+    if (thread->stacks)
+        tasks->budget->memory_bytes -= thread->stacks->charged_bytes;
+    g_clear_pointer(&thread->stacks, thread_stacks_destroy);
+}
+
+void tasks_apply(struct tasks *tasks, const Hp__Task *task, uint32_t module) {
+    switch (task->kind) {
+    case HP__TASK__KIND__START:
+        if (task->parent_pid)
+            start(tasks, task);
+        else
+            find_running(tasks, task);
+        break;
+    case HP__TASK__KIND__NAME:
+        rename_thread(tasks, task);
+        break;
+    case HP__TASK__KIND__EXEC:
+        exec(tasks, task);
+        break;
+    case HP__TASK__KIND__MAPPING:
+        map(tasks, task, module);
+        break;
+    case HP__TASK__KIND__EXIT:
+        exit_thread(tasks, task);
+        break;
+    default:
+        break;
+    }
+}
+
+void tasks_finish(struct tasks *tasks, uint64_t end_ns) {
+    for (uint32_t i = 0; i < tasks->thread_rows; i++) {
+        struct profile_thread *row = profile_builder_thread(tasks->builder, i);
+        uint64_t process_end_ns = MIN(end_ns, g_array_index(tasks->process_end_ns, uint64_t, row->process));
+        if (row->end_ns == STILL_RUNNING)
+            row->end_ns = MAX(row->start_ns, process_end_ns);
+    }
+}

@@ -1,0 +1,54 @@
+/* Follows processes and threads through forks, execs, exits and the reuse of their ids, and adds them to the profile.
+ *
+ * The kernel can drop the record of any of these events, so a task that was never announced begins when it is first
+ * heard of. */
+#pragma once
+
+#include "common/stack_codec.h"
+#include "host/replay/address_space.h"
+#include "host/unwind/unwinder.h"
+#include "proto/record.pb-c.h"
+
+/* The current holder of a process id. It outlasts its exit, since its JIT symbols may come later. */
+struct process {
+    uint32_t row;       /* in the profile; an exec changes it */
+    uint32_t jit_scope; /* names this holder of the id across its execs; never 0 */
+    uint64_t layout;    /* see `struct unwind_process`; no two processes have the same */
+    struct address_space space;
+    uint32_t thread_count; /* under this row, ever */
+    bool is_sampled;       /* under this row */
+};
+
+/* What a thread's next sample is decoded and unwound against. */
+struct thread_stacks {
+    struct stack_history history;
+    struct unwind_trail trail;
+    uint64_t charged_bytes;
+};
+
+/* The current holder of a thread id. */
+struct thread {
+    uint32_t row;
+    uint32_t process_row;
+    struct process *process;
+    bool has_exited;
+    uint64_t last_switch_ns;
+    struct thread_stacks *stacks; /* NULL until it is sampled, and after its exit */
+};
+
+struct tasks;
+
+/* Borrows both. */
+struct tasks *tasks_create(struct profile_builder *builder, struct replay_budget *budget);
+void tasks_destroy(struct tasks *tasks);
+
+/* For a MAPPING, `module` is the index of its module. Kinds from later versions are ignored. */
+void tasks_apply(struct tasks *tasks, const Hp__Task *task, uint32_t module);
+
+/* These give results that last as long as `tasks`, and follow the id if it is reused. The first never fails. */
+struct thread *tasks_sampled_thread(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns);
+struct thread *tasks_find_thread(const struct tasks *tasks, uint32_t tid);
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
+
+/* Ends the threads that are still running. */
+void tasks_finish(struct tasks *tasks, uint64_t end_ns);
