@@ -63,6 +63,8 @@ static const char *column_section(uint32_t column_id, bool is_version_5) {
         return ".debug_info.dwo";
     case DW_SECT_ABBREV:
         return ".debug_abbrev.dwo";
+    case DW_SECT_LINE:
+        return ".debug_line.dwo";
     case DW_SECT_STR_OFFSETS:
         return ".debug_str_offsets.dwo";
     case DW_SECT_RNGLISTS:

@@ -14,6 +14,7 @@ struct symbol_frame {
     uint32_t line;
     const char *declared_file; /* where the function itself is, which tells two static ones apart; NULL if unknown */
     uint32_t declared_line;
+    uint64_t unnamed_addr; /* if `function` is NULL, where the unwind tables say that it starts; else 0 */
 };
 
 enum symbol_level {

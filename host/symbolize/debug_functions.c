@@ -1,0 +1,198 @@
+#include "host/symbolize/debug_functions.h"
+
+#include <dwarf.h>
+
+#include "host/symbolize/demangle.h"
+
+enum {
+    MAX_LINKS = 16, /* from one entry to another, which a crafted file may close into a loop */
+    MAX_SCOPES = 64
+};
+
+/* Entries are keyed by their address in memory, which is unique across the module, dwz and .dwo files. */
+struct debug_functions {
+    const struct symbol_table *symbols;
+    struct symbol_names *names;
+    GStringChunk *strings;
+    GPtrArray *line_tables;
+    GHashTable *lines_by_unit;
+    GHashTable *symbol_by_origin;
+    GHashTable *by_origin;
+    GHashTable *children_by_scope;
+};
+
+struct debug_functions *debug_functions_create(const struct symbol_table *symbols, struct symbol_names *names) {
+    struct debug_functions *functions = g_new(struct debug_functions, 1);
+    *functions = (struct debug_functions){
+        .symbols = symbols,
+        .names = names,
+        .strings = g_string_chunk_new(16384),
+        .line_tables = g_ptr_array_new_with_free_func((GDestroyNotify)line_table_destroy),
+        .lines_by_unit = g_hash_table_new(NULL, NULL),
+        .symbol_by_origin = g_hash_table_new(NULL, NULL),
+        .by_origin = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .children_by_scope = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+    };
+    return functions;
+}
+
+void debug_functions_destroy(struct debug_functions *functions) {
+    if (!functions)
+        return;
+    g_string_chunk_free(functions->strings);
+    g_ptr_array_unref(functions->line_tables);
+    g_hash_table_unref(functions->lines_by_unit);
+    g_hash_table_unref(functions->symbol_by_origin);
+    g_hash_table_unref(functions->by_origin);
+    g_hash_table_unref(functions->children_by_scope);
+    g_free(functions);
+}
+
+static struct line_table *unit_lines(struct debug_functions *functions, Dwarf_CU *unit) {
+    struct line_table *table = g_hash_table_lookup(functions->lines_by_unit, unit);
+    if (!table) {
+        Dwarf_Die root;
+        dwarf_cu_die(unit, &root, NULL, NULL, NULL, NULL, NULL, NULL);
+        table = line_table_create(&root, functions->strings);
+        g_ptr_array_add(functions->line_tables, table);
+        g_hash_table_insert(functions->lines_by_unit, unit, table);
+    }
+    return table;
+}
+
+struct line_table *debug_functions_lines(struct debug_functions *functions, Dwarf_Die *die) {
+    return unit_lines(functions, die->cu);
+}
+
+void debug_functions_share_lines(struct debug_functions *functions, Dwarf_Die *split_root, Dwarf_Die *skeleton) {
+    g_hash_table_insert(functions->lines_by_unit, split_root->cu, unit_lines(functions, skeleton->cu));
+}
+
+static Dwarf_Die follow(Dwarf_Die die, unsigned link) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die next;
+    for (int i = 0; i < MAX_LINKS && dwarf_formref_die(dwarf_attr(&die, link, &attribute), &next); i++)
+        die = next;
+    return die;
+}
+
+void debug_functions_note_copy(struct debug_functions *functions, Dwarf_Die *subprogram, uint64_t elf_addr) {
+    const char *symbol = symbol_table_find(functions->symbols, elf_addr);
+    if (symbol)
+        g_hash_table_insert(functions->symbol_by_origin, follow(*subprogram, DW_AT_abstract_origin).addr,
+                            (char *)symbol);
+}
+
+/* ---- Qualified names ---- */
+
+/* The child of `scope` that is `die` or holds it. Entries have no link to their parent, and libdw's own search reads
+ * the whole unit each time. */
+static bool child_towards(struct debug_functions *functions, Dwarf_Die *scope, const Dwarf_Die *die, Dwarf_Die *child) {
+    GArray *children = g_hash_table_lookup(functions->children_by_scope, scope->addr);
+    if (!children) {
+        children = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+        Dwarf_Die next;
+        for (int status = dwarf_child(scope, &next); status == 0; status = dwarf_siblingof(&next, &next))
+            g_array_append_val(children, next);
+        g_hash_table_insert(functions->children_by_scope, scope->addr, children);
+    }
+    guint low = 0;
+    for (guint high = children->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(children, Dwarf_Die, middle).addr <= die->addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low > 0)
+        *child = g_array_index(children, Dwarf_Die, low - 1);
+    return low > 0;
+}
+
+/* The innermost namespace, type or function around an entry. */
+static bool find_scope(struct debug_functions *functions, Dwarf_Die *die, Dwarf_Die *scope) {
+    bool is_found = false;
+    Dwarf_Die at;
+    dwarf_diecu(die, &at, NULL, NULL);
+    for (int depth = 0; depth < MAX_SCOPES && child_towards(functions, &at, die, &at) && at.addr != die->addr;
+         depth++) {
+        if (dwarf_tag(&at) != DW_TAG_lexical_block) {
+            *scope = at;
+            is_found = true;
+        }
+    }
+    return is_found;
+}
+
+/* `member_name` is what is known so far of the name of something in the scope. */
+static char *scope_name(Dwarf_Die *scope, Dwarf_Die *member, const char *member_name) {
+    const char *own = dwarf_diename(scope);
+    if (own && !g_str_has_prefix(own, "<lambda"))
+        return g_strdup(own);
+    if (dwarf_tag(scope) == DW_TAG_namespace)
+        return g_strdup("(anonymous namespace)");
+    if (!own && !g_str_has_prefix(member_name, "operator()"))
+        return g_strdup("{unnamed type}");
+    int line = 0;
+    bool has_line = dwarf_decl_line(scope, &line) == 0 || dwarf_decl_line(member, &line) == 0;
+    return has_line ? g_strdup_printf("{lambda at line %d}", line) : g_strdup("{lambda}");
+}
+
+static const char *qualified_name(struct debug_functions *functions, Dwarf_Die *origin) {
+    const char *own = dwarf_diename(origin);
+    Dwarf_Die root;
+    int language = dwarf_srclang(dwarf_diecu(origin, &root, NULL, NULL));
+    if (!own || language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11)
+        return own;
+    g_autoptr(GString) name = g_string_new(own);
+    Dwarf_Die member = follow(*origin, DW_AT_specification);
+    Dwarf_Die scope;
+    for (int depth = 0; depth < MAX_SCOPES && name->len < DEMANGLED_MAX_BYTES && find_scope(functions, &member, &scope);
+         depth++) {
+        scope = follow(follow(follow(scope, DW_AT_abstract_origin), DW_AT_signature), DW_AT_specification);
+        g_autofree char *outer = scope_name(&scope, &member, name->str);
+        g_string_prepend(g_string_prepend(name, "::"), outer);
+        member = scope;
+    }
+    return g_string_chunk_insert(functions->strings, name->str);
+}
+
+/* ---- Descriptions ---- */
+
+static const char *linkage_name(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    if (!dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute) &&
+        !dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
+        return NULL;
+    return dwarf_formstring(&attribute);
+}
+
+static void choose_name(struct debug_functions *functions, Dwarf_Die *origin, struct debug_function *function) {
+    const char *symbol = linkage_name(origin);
+    const char *copy = g_hash_table_lookup(functions->symbol_by_origin, origin->addr);
+    /* C has no linkage names, and GCC gives none to a C++ function that is local to its file, such as a lambda. */
+    if (!symbol && copy)
+        symbol = g_str_has_prefix(copy, "_Z") ? copy : dwarf_diename(origin);
+    function->is_name_composed = !symbol;
+    if (!symbol)
+        symbol = qualified_name(functions, origin);
+    function->name = symbol ? symbol_names_show(functions->names, symbol) : NULL;
+}
+
+const struct debug_function *debug_functions_describe(struct debug_functions *functions, Dwarf_Die *die) {
+    Dwarf_Die origin = follow(*die, DW_AT_abstract_origin);
+    struct debug_function *function = g_hash_table_lookup(functions->by_origin, origin.addr);
+    if (function)
+        return function;
+    function = g_new0(struct debug_function, 1);
+    g_hash_table_insert(functions->by_origin, origin.addr, function);
+    choose_name(functions, &origin, function);
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    /* The number counts in the unit that holds the attribute, which LTO and dwz make another one. */
+    if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute), &number) == 0)
+        function->declared_file = line_table_file(unit_lines(functions, attribute.cu), number);
+    if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute), &number) == 0)
+        function->declared_line = (uint32_t)number;
+    return function;
+}

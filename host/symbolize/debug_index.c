@@ -1,0 +1,237 @@
+#include "host/symbolize/debug_index.h"
+
+#include <dwarf.h>
+
+#include "host/object/split_unit.h"
+
+#define NO_PARENT UINT32_MAX
+
+enum {
+    MAX_NESTING = 512
+};
+
+/* One place where a function was inlined. */
+struct instance {
+    Dwarf_Die die;
+    uint32_t parent; /* the instance that it was inlined into */
+    uint32_t call_line;
+    const char *call_file;
+    const struct debug_function *function; /* NULL until this, the line and the file have been read */
+};
+
+struct function {
+    Dwarf_Die die;
+    const struct debug_function *description; /* NULL until the instances have been indexed */
+    GArray *instances;
+    struct range_map instances_by_addr;
+};
+
+struct unit {
+    Dwarf_Die root;
+    struct split_unit *split;
+    struct line_table *lines; /* NULL until the functions have been indexed */
+    GArray *functions;
+    struct range_map functions_by_addr;
+};
+
+struct debug_index {
+    struct object *object;
+    const struct code_layout *layout;
+    struct debug_functions *functions;
+    GArray *units;
+    struct range_map units_by_addr;
+    GArray *ranges; /* scratch */
+    char *problem;
+};
+
+static void function_clear(void *pointer) {
+    struct function *function = pointer;
+    g_clear_pointer(&function->instances, g_array_unref);
+    range_map_clear(&function->instances_by_addr);
+}
+
+static void unit_clear(void *pointer) {
+    struct unit *unit = pointer;
+    g_clear_pointer(&unit->functions, g_array_unref);
+    range_map_clear(&unit->functions_by_addr);
+    split_unit_destroy(unit->split);
+}
+
+/* Maps the entry's code to `value`. Returns where the first piece of it starts, or 0 if the module has none. */
+static uint64_t map_code(struct debug_index *index, const struct split_unit *split, Dwarf_Die *die,
+                         struct range_map *map, uint32_t value) {
+    g_array_set_size(index->ranges, 0);
+    if (split) {
+        split_unit_ranges(split, die, index->ranges);
+    } else {
+        struct address_range range;
+        Dwarf_Addr base_addr;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base_addr, &range.start_addr, &range.end_addr)) > 0;)
+            g_array_append_val(index->ranges, range);
+    }
+    uint64_t first_addr = 0;
+    for (guint i = 0; i < index->ranges->len; i++) {
+        const struct address_range *range = &g_array_index(index->ranges, struct address_range, i);
+        if (range->start_addr < range->end_addr && code_layout_section_end(index->layout, range->start_addr)) {
+            range_map_add(map, range->start_addr, range->end_addr, value);
+            first_addr = first_addr ? first_addr : range->start_addr;
+        }
+    }
+    return first_addr;
+}
+
+/* The units' own ranges are read because .debug_aranges may be absent, or cover only what GCC compiled. */
+static void index_units(struct debug_index *index, Dwarf *dwarf) {
+    struct unit unit = {0};
+    for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit.root, NULL) == 0;)
+        if (unit.root.addr && map_code(index, NULL, &unit.root, &index->units_by_addr, index->units->len))
+            g_array_append_val(index->units, unit);
+    range_map_finish(&index->units_by_addr);
+}
+
+struct debug_index *debug_index_create(struct object *object, const struct code_layout *layout,
+                                       struct debug_functions *functions) {
+    struct debug_index *index = g_new(struct debug_index, 1);
+    *index = (struct debug_index){
+        .object = object,
+        .layout = layout,
+        .functions = functions,
+        .units = g_array_new(FALSE, FALSE, sizeof(struct unit)),
+        .ranges = g_array_new(FALSE, FALSE, sizeof(struct address_range)),
+    };
+    g_array_set_clear_func(index->units, unit_clear);
+    Dwarf *dwarf = object_dwarf(object);
+    if (dwarf)
+        index_units(index, dwarf);
+    return index;
+}
+
+void debug_index_destroy(struct debug_index *index) {
+    if (!index)
+        return;
+    g_array_unref(index->units);
+    range_map_clear(&index->units_by_addr);
+    g_array_unref(index->ranges);
+    g_free(index->problem);
+    g_free(index);
+}
+
+bool debug_index_is_empty(const struct debug_index *index) {
+    return index->units->len == 0;
+}
+
+const char *debug_index_problem(const struct debug_index *index) {
+    return index->problem;
+}
+
+/* Lambdas, methods of local classes and OpenMP regions have their code described within another function's entry. */
+static bool may_hold_functions(int tag) {
+    return tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+           tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+           tag == DW_TAG_enumeration_type;
+}
+
+static void index_functions(struct debug_index *index, struct unit *unit, Dwarf_Die *scope, int depth) {
+    Dwarf_Die die;
+    for (int status = dwarf_child(scope, &die); status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram) {
+            if (dwarf_hasattr(&die, DW_AT_declaration))
+                continue;
+            uint64_t elf_addr = map_code(index, unit->split, &die, &unit->functions_by_addr, unit->functions->len);
+            if (elf_addr) {
+                struct function function = {.die = die};
+                g_array_append_val(unit->functions, function);
+                debug_functions_note_copy(index->functions, &die, elf_addr);
+            }
+        }
+        if (may_hold_functions(tag) && depth < MAX_NESTING)
+            index_functions(index, unit, &die, depth + 1);
+    }
+}
+
+static void open_split_unit(struct debug_index *index, struct unit *unit) {
+    struct error *error = object_split_unit(index->object, &unit->root, &unit->split);
+    if (!error)
+        debug_functions_share_lines(index->functions, &unit->split->root, &unit->root);
+    else if (!index->problem)
+        index->problem = g_strdup_printf("inlined frames are missing, since the split debug info %s; pass the folder "
+                                         "of .dwo files, or the .dwp file, with --symbols",
+                                         error->message);
+    error_destroy(error);
+}
+
+static void index_unit(struct debug_index *index, struct unit *unit) {
+    unit->lines = debug_functions_lines(index->functions, &unit->root);
+    unit->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
+    g_array_set_clear_func(unit->functions, function_clear);
+    if (split_unit_is_skeleton(&unit->root))
+        open_split_unit(index, unit);
+    index_functions(index, unit, unit->split ? &unit->split->root : &unit->root, 0);
+    range_map_finish(&unit->functions_by_addr);
+}
+
+static void index_instances(struct debug_index *index, const struct unit *unit, struct function *function,
+                            Dwarf_Die *scope, uint32_t parent, int depth) {
+    Dwarf_Die die;
+    for (int status = dwarf_child(scope, &die); status == 0 && depth < MAX_NESTING;
+         status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_inlined_subroutine) {
+            uint32_t number = function->instances->len;
+            struct instance instance = {.die = die, .parent = parent};
+            g_array_append_val(function->instances, instance);
+            map_code(index, unit->split, &die, &function->instances_by_addr, number);
+            index_instances(index, unit, function, &die, number, depth + 1);
+        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
+            index_instances(index, unit, function, &die, parent, depth + 1);
+        }
+    }
+}
+
+static struct function *find_function(struct debug_index *index, struct unit *unit, uint64_t elf_addr) {
+    const struct mapped_range *range = range_map_find(&unit->functions_by_addr, elf_addr);
+    struct function *function = range ? &g_array_index(unit->functions, struct function, range->value) : NULL;
+    if (function && !function->description) {
+        function->description = debug_functions_describe(index->functions, &function->die);
+        function->instances = g_array_new(FALSE, FALSE, sizeof(struct instance));
+        index_instances(index, unit, function, &function->die, NO_PARENT, 0);
+        range_map_finish(&function->instances_by_addr);
+    }
+    return function;
+}
+
+static void read_instance(struct debug_index *index, const struct unit *unit, struct instance *instance) {
+    instance->function = debug_functions_describe(index->functions, &instance->die);
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    if (dwarf_formudata(dwarf_attr(&instance->die, DW_AT_call_file, &attribute), &number) == 0)
+        instance->call_file = line_table_file(unit->lines, number);
+    if (dwarf_formudata(dwarf_attr(&instance->die, DW_AT_call_line, &attribute), &number) == 0)
+        instance->call_line = (uint32_t)number;
+}
+
+void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames) {
+    struct debug_frame frame = {0};
+    const struct mapped_range *range = range_map_find(&index->units_by_addr, elf_addr);
+    struct unit *unit = range ? &g_array_index(index->units, struct unit, range->value) : NULL;
+    struct function *function = NULL;
+    if (unit) {
+        if (!unit->lines)
+            index_unit(index, unit);
+        line_table_find(unit->lines, index->layout, elf_addr, &frame.file, &frame.line);
+        function = find_function(index, unit, elf_addr);
+    }
+    range = function ? range_map_find(&function->instances_by_addr, elf_addr) : NULL;
+    for (uint32_t number = range ? range->value : NO_PARENT; number != NO_PARENT;) {
+        struct instance *instance = &g_array_index(function->instances, struct instance, number);
+        if (!instance->function)
+            read_instance(index, unit, instance);
+        frame.function = instance->function;
+        g_array_append_val(frames, frame);
+        frame = (struct debug_frame){.file = instance->call_file, .line = instance->call_line};
+        number = instance->parent;
+    }
+    frame.function = function ? function->description : NULL;
+    g_array_append_val(frames, frame);
+}

@@ -1,0 +1,28 @@
+/* What a module's DWARF says about an address: its line, and the function and inlined instances around it.
+ *
+ * The index has three levels, each built once and only when an address falls into it: the module's units, a unit's
+ * functions, and a function's inlined instances. */
+#pragma once
+
+#include "host/symbolize/debug_functions.h"
+
+struct debug_frame {
+    const struct debug_function *function; /* NULL in the last frame if no function's entry covers the address */
+    const char *file;
+    uint32_t line;
+};
+
+struct debug_index;
+
+/* Borrows all of them. */
+struct debug_index *debug_index_create(struct object *object, const struct code_layout *layout,
+                                       struct debug_functions *functions);
+void debug_index_destroy(struct debug_index *index);
+
+bool debug_index_is_empty(const struct debug_index *index);
+
+/* Appends at least one `struct debug_frame` to `frames`, the innermost first. */
+void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames);
+
+/* Why a unit that was asked about could not be read, with the remedy; or NULL. */
+const char *debug_index_problem(const struct debug_index *index);

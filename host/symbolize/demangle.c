@@ -1,0 +1,83 @@
+#include "host/symbolize/demangle.h"
+
+#include <glib.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+enum {
+    MANGLED_MAX_BYTES = 8192 /* the C++ demangler's stack grows with its input */
+};
+
+static bool is_number(const char *text) {
+    return *text && strspn(text, "0123456789") == strlen(text);
+}
+
+/* Removes the last ".WORD" or ".WORD.NUMBER" if it is one that compilers add. */
+static bool drop_suffix(char *name) {
+    static const char *const numbered[] = {"constprop", "isra",        "part",   "cold",   "lto_priv", "localalias",
+                                           "llvm",      "specialized", "__uniq", "__part", "clone",    NULL};
+    static const char *const bare[] = {"cold", "localalias", "lto_priv", NULL};
+    char *last = strrchr(name, '.');
+    if (!last || last == name)
+        return false;
+    bool has_number = is_number(last + 1);
+    if (!has_number && !g_strv_contains(bare, last + 1))
+        return false;
+    *last = '\0';
+    char *word = strrchr(name, '.');
+    /* A lone number tells static or nested functions of one name apart. */
+    if (!has_number || !word)
+        return true;
+    if (word != name && g_strv_contains(numbered, word + 1)) {
+        *word = '\0';
+        return true;
+    }
+    *last = '.';
+    return false;
+}
+
+char *symbol_without_suffixes(const char *symbol) {
+    const char *version = *symbol ? strchr(symbol + 1, '@') : NULL;
+    char *name = g_strndup(symbol, MIN(version ? (size_t)(version - symbol) : strlen(symbol), DEMANGLED_MAX_BYTES));
+    while (drop_suffix(name)) {
+    }
+    return name;
+}
+
+struct output {
+    GString *text;
+    jmp_buf full;
+};
+
+/* Back references let a short symbol expand exponentially, and the demanglers have no other way to be stopped. */
+static void append_piece(const char *piece, size_t length, void *context) {
+    struct output *output = context;
+    g_string_append_len(output->text, piece, (gssize)length);
+    if (output->text->len > DEMANGLED_MAX_BYTES)
+        longjmp(output->full, 1);
+}
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref append, void *context);
+
+static char *run_demangler(demangler *run, const char *symbol, int options) {
+    struct output output = {.text = g_string_new(NULL)};
+    if (setjmp(output.full))
+        return g_string_free(g_string_append(g_string_truncate(output.text, DEMANGLED_MAX_BYTES - 3), "..."), FALSE);
+    return g_string_free(output.text, !run(symbol, options, append_piece, &output));
+}
+
+char *demangle(const char *symbol, bool with_parameters) {
+    if (!g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(symbol, "_R"))
+        return NULL;
+    /* Rust's legacy names are valid C++ names too. */
+    char *name = run_demangler(rust_demangle_callback, symbol, 0);
+    size_t length = strcspn(symbol, ".");
+    if (name || length > MANGLED_MAX_BYTES)
+        return name;
+    g_autofree char *mangled = g_strndup(symbol, length);
+    int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (with_parameters ? DMGL_PARAMS | DMGL_RET_DROP : 0);
+    g_autofree char *plain = run_demangler(cplus_demangle_v3_callback, mangled, options);
+    /* What is left of the suffixes, such as ._omp_fn.0, marks a function of its own. */
+    return plain ? g_strconcat(plain, symbol + length, NULL) : NULL;
+}

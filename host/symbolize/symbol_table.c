@@ -1,0 +1,181 @@
+#include "host/symbolize/symbol_table.h"
+
+#include "host/object/dynamic_section.h"
+#include "host/object/elf_file.h"
+
+enum {
+    VERSION_HIDDEN = 0x8000 /* marks a symbol that is only kept for old programs */
+};
+
+struct symbol {
+    uint64_t elf_addr;
+    const char *name;
+    uint32_t size_bytes;
+    uint8_t type;
+    uint8_t binding;
+    bool is_obsolete;
+};
+
+struct symbol_table {
+    const struct code_layout *layout;
+    bool has_thumb_bit;
+    enum symbol_level level;
+    GArray *symbols;
+    struct range_map by_addr;
+    GHashTable *public_names;
+};
+
+static void add_symbol(struct symbol_table *table, const GElf_Sym *entry, const char *name, bool is_obsolete) {
+    uint8_t type = GELF_ST_TYPE(entry->st_info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    if (!name || !*name || entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+        return;
+    /* $x, $d and $t mark kinds of code, and .L and .annobin are the toolchain's own labels. */
+    if (!is_function && (type != STT_NOTYPE || name[0] == '$' || name[0] == '.'))
+        return;
+    struct symbol symbol = {
+        .elf_addr = table->has_thumb_bit ? entry->st_value & ~UINT64_C(1) : entry->st_value,
+        .name = name,
+        .size_bytes = MIN(entry->st_size, UINT32_MAX),
+        .type = type,
+        .binding = GELF_ST_BIND(entry->st_info),
+        .is_obsolete = is_obsolete,
+    };
+    if (code_layout_section_end(table->layout, symbol.elf_addr))
+        g_array_append_val(table->symbols, symbol);
+}
+
+/* Returns whether the file had any. */
+static bool add_full_table(struct symbol_table *table, Elf *elf) {
+    guint count_before = table->symbols->len;
+    GElf_Shdr header = {0};
+    Elf_Data *entries = elf_getdata(elf_section_of_type(elf, SHT_SYMTAB, &header), NULL);
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(entries, i, &entry); i++)
+        add_symbol(table, &entry, elf_strptr(elf, header.sh_link, entry.st_name), false);
+    return table->symbols->len > count_before;
+}
+
+static void add_dynamic_table(struct symbol_table *table, Elf *elf) {
+    struct dynamic_section dynamic = dynamic_section_read(elf);
+    Elf_Data *entries = dynamic_section_symbols(&dynamic);
+    GElf_Shdr header;
+    Elf_Data *versions = elf_getdata(elf_section_of_type(elf, SHT_GNU_versym, &header), NULL);
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+        GElf_Versym version = 0;
+        gelf_getversym(versions, i, &version);
+        add_symbol(table, &entry, dynamic_section_string(&dynamic, entry.st_name), version & VERSION_HIDDEN);
+    }
+}
+
+/* Lower is better. The name that users know is the one that they may call: current, plain and exported. */
+static uint64_t alias_penalty(const struct symbol *symbol) {
+    const char *version = strchr(symbol->name, '@');
+    uint64_t penalty = symbol->size_bytes == 0;
+    penalty = penalty << 1 | (symbol->type == STT_NOTYPE);
+    penalty = penalty << 1 | (symbol->is_obsolete || (version && version[1] != '@'));
+    penalty = penalty << 2 | MIN(strspn(symbol->name, "_"), 3);
+    penalty = penalty << 2 | (symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK);
+    return penalty << 32 | (uint32_t)strcspn(symbol->name, "@");
+}
+
+static int compare_symbols(const void *a, const void *b) {
+    const struct symbol *first = a;
+    const struct symbol *second = b;
+    if (first->elf_addr != second->elf_addr)
+        return first->elf_addr < second->elf_addr ? -1 : 1;
+    uint64_t first_penalty = alias_penalty(first);
+    uint64_t second_penalty = alias_penalty(second);
+    if (first_penalty != second_penalty)
+        return first_penalty < second_penalty ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+static void keep_best_aliases(struct symbol_table *table) {
+    g_array_sort(table->symbols, compare_symbols);
+    struct symbol *symbols = (struct symbol *)table->symbols->data;
+    guint kept = 0;
+    for (guint i = 0; i < table->symbols->len; i++) {
+        if (!kept || symbols[i].elf_addr != symbols[kept - 1].elf_addr) {
+            symbols[kept++] = symbols[i];
+            continue;
+        }
+        /* Other names at one address may be different functions that the linker folded. */
+        const char *alias = symbols[i].name;
+        if (alias[0] == '_' && alias[1] != 'Z' && alias[1] != 'R' && symbols[i].size_bytes)
+            g_hash_table_insert(table->public_names, (char *)alias, (char *)symbols[kept - 1].name);
+    }
+    g_array_set_size(table->symbols, kept);
+}
+
+static uint64_t guess_end(const struct symbol_table *table, uint64_t elf_addr, uint64_t next_symbol_addr) {
+    uint64_t start_addr;
+    uint64_t end_addr;
+    bool is_described = code_layout_function(table->layout, elf_addr, &start_addr, &end_addr);
+    /* Among exported symbols alone, the gap up to the next one is full of other functions. */
+    if (!is_described && table->level == SYMBOLS_EXPORTED)
+        return elf_addr + 1;
+    return MIN(MIN(end_addr, next_symbol_addr), code_layout_section_end(table->layout, elf_addr));
+}
+
+static void map_addresses(struct symbol_table *table) {
+    const struct symbol *symbols = (const struct symbol *)table->symbols->data;
+    uint64_t sized_end_addr = 0;
+    for (guint i = 0; i < table->symbols->len; i++) {
+        uint64_t elf_addr = symbols[i].elf_addr;
+        if (symbols[i].size_bytes) {
+            range_map_add(&table->by_addr, elf_addr, elf_addr + symbols[i].size_bytes, i);
+            sized_end_addr = MAX(sized_end_addr, elf_addr + symbols[i].size_bytes);
+        } else if (elf_addr >= sized_end_addr) { /* else it is a label within a function */
+            uint64_t next_addr = i + 1 < table->symbols->len ? symbols[i + 1].elf_addr : UINT64_MAX;
+            range_map_add(&table->by_addr, elf_addr, guess_end(table, elf_addr, next_addr), i);
+        }
+    }
+    range_map_finish(&table->by_addr);
+}
+
+struct symbol_table *symbol_table_create(struct object *object, const struct code_layout *layout) {
+    struct symbol_table *table = g_new0(struct symbol_table, 1);
+    table->layout = layout;
+    table->has_thumb_bit = object_machine(object) == EM_ARM;
+    table->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    table->public_names = g_hash_table_new(g_str_hash, g_str_equal);
+    bool has_all = add_full_table(table, object_debug_elf(object)) || add_full_table(table, object_elf(object)) ||
+                   add_full_table(table, object_mini_elf(object));
+    add_dynamic_table(table, object_elf(object));
+    if (table->symbols->len)
+        table->level = has_all ? SYMBOLS_FUNCTIONS : SYMBOLS_EXPORTED;
+    keep_best_aliases(table);
+    map_addresses(table);
+    return table;
+}
+
+void symbol_table_destroy(struct symbol_table *table) {
+    if (!table)
+        return;
+    g_array_unref(table->symbols);
+    range_map_clear(&table->by_addr);
+    g_hash_table_unref(table->public_names);
+    g_free(table);
+}
+
+enum symbol_level symbol_table_level(const struct symbol_table *table) {
+    return table->level;
+}
+
+const char *symbol_table_find(const struct symbol_table *table, uint64_t elf_addr) {
+    const struct mapped_range *range = range_map_find(&table->by_addr, elf_addr);
+    return range ? g_array_index(table->symbols, struct symbol, range->value).name : NULL;
+}
+
+const char *symbol_table_public_name(const struct symbol_table *table, const char *alias) {
+    return g_hash_table_lookup(table->public_names, alias);
+}
+
+GPtrArray *symbol_table_names(const struct symbol_table *table) {
+    GPtrArray *names = g_ptr_array_sized_new(table->symbols->len);
+    for (guint i = 0; i < table->symbols->len; i++)
+        g_ptr_array_add(names, (char *)g_array_index(table->symbols, struct symbol, i).name);
+    return names;
+}
