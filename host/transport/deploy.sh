@@ -18,8 +18,11 @@ hp_has() {
 # hp_begin TOKEN SUDO
 hp_begin() {
     hp_token=$1 hp_sudo=$2 hp_uid='' hp_upload='' hp_tried='' hp_folder=''
-    # shellcheck disable=SC2034 # the rest of the line needs somewhere to go
-    [ -r /proc/self/status ] && while read -r hp_key hp_real hp_uid hp_rest; do
+    # Only root owns this file, and `read` makes a system call for each byte.
+    # shellcheck disable=SC3067 # every shell in use has -O
+    [ -O /proc/version ] && hp_uid=0
+    # shellcheck disable=SC2034 # the other fields need somewhere to go
+    [ -z "$hp_uid" ] && [ -r /proc/self/status ] && while read -r hp_key hp_real hp_uid hp_rest; do
         [ "$hp_key" = Uid: ] && break
     done </proc/self/status
     [ -n "$hp_uid" ] || hp_uid=$(id -u 2>/dev/null)

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <libssh/server.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #include "common/clock.h"
@@ -76,6 +78,12 @@ static struct pollfd socket_poll(const struct ssh_connection *connection) {
     return (struct pollfd){.fd = ssh_get_fd(connection->session), .events = wants_write ? POLLIN | POLLOUT : POLLIN};
 }
 
+/* OpenSSH's server leaves Nagle's algorithm on until a command runs, so a delayed ACK would hold up its next reply by
+ * 40 ms. On a proxy's socket this does nothing. */
+static void acknowledge_now(const struct ssh_connection *connection) {
+    setsockopt(ssh_get_fd(connection->session), IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+}
+
 static struct error *handshake_error(struct ssh_connection *connection) {
     const char *cause = ssh_get_error(connection->session);
     if (strstr(cause, "no match for method"))
@@ -101,6 +109,7 @@ static struct error *shake_hands(struct ssh_connection *connection, int timeout_
         if (clock_now_ns() > deadline_ns)
             return error_advise(error_new("%s timed out: no SSH handshake within %d s", connection->name, timeout_s),
                                 "check that an SSH server runs on that port, or raise ConnectTimeout");
+        acknowledge_now(connection);
         struct pollfd own = socket_poll(connection);
         TRY(command_poll(&own, 1, NULL, 0, PROXY_ATTEND_MS));
     }
@@ -224,6 +233,8 @@ struct error *ssh_connection_wait(struct ssh_connection *connection, struct poll
         timeout_ms = 0;
     else if (connection->watching && (timeout_ms < 0 || timeout_ms > PING_INTERVAL_MS))
         timeout_ms = PING_INTERVAL_MS;
+    if (connection->watching)
+        acknowledge_now(connection);
     uint64_t start_ns = clock_now_ns();
     struct pollfd own = socket_poll(connection);
     TRY(command_poll(&own, 1, others, other_count, timeout_ms));
