@@ -71,8 +71,8 @@ hp_fail() {
 # shellcheck disable=SC3067 # every shell in use has -O and -k
 hp_inspect() {
     [ ! -L "$1" ] || hp_fail 'it is a symbolic link'
-    [ -O "$1" ] || hp_fail 'it belongs to another user'
-    cd -P "$1" 2>/dev/null || hp_fail 'it is no folder'
+    cd -P "$1" 2>/dev/null || hp_fail 'it cannot be entered'
+    [ -O . ] || hp_fail 'it belongs to another user'
     if hp_has ls; then
         hp_path=$PWD hp_root='' hp_mode=''
         set -- ${2:+"$PWD/$2"}

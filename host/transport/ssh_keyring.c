@@ -49,7 +49,7 @@ static GBytes *exchange(int fd, const GByteArray *request) {
 }
 
 static char *socket_path(const struct ssh_settings *settings) {
-    if (!g_hash_table_contains(settings->values, "identityagent"))
+    if (!ssh_settings_has(settings, "identityagent"))
         return g_strdup(g_getenv("SSH_AUTH_SOCK"));
     const char *value = ssh_settings_text(settings, "identityagent");
     if (!value)

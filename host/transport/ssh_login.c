@@ -217,8 +217,9 @@ static const struct method {
 
 /* The most preferred of the `usable` methods that the settings allow, or NULL. */
 static const struct method *next_method(const struct ssh_settings *settings, int usable) {
-    g_auto(GStrv) names =
-        g_strsplit(ssh_settings_text(settings, "preferredauthentications") ?: DEFAULT_METHODS, ",", -1);
+    bool is_set = ssh_settings_has(settings, "preferredauthentications");
+    const char *order = is_set ? ssh_settings_text(settings, "preferredauthentications") : DEFAULT_METHODS;
+    g_auto(GStrv) names = g_strsplit(order ?: "", ",", -1);
     for (char **name = names; *name; name++)
         for (size_t i = 0; i < ARRAY_LENGTH(methods); i++)
             if (g_str_equal(*name, methods[i].name) && (usable & methods[i].bit) &&

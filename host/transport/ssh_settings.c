@@ -91,6 +91,10 @@ void ssh_settings_destroy(struct ssh_settings *settings) {
     g_free(settings);
 }
 
+bool ssh_settings_has(const struct ssh_settings *settings, const char *keyword) {
+    return first_value(settings, keyword) != NULL;
+}
+
 const char *ssh_settings_text(const struct ssh_settings *settings, const char *keyword) {
     const char *value = first_value(settings, keyword);
     return g_strcmp0(value, "none") == 0 ? NULL : value;

@@ -28,6 +28,8 @@ MUST_USE struct error *ssh_settings_parse(const char *output, const char *alias,
 void ssh_settings_destroy(struct ssh_settings *settings);
 DEFINE_AUTO(ssh_settings)
 
+bool ssh_settings_has(const struct ssh_settings *settings, const char *keyword);
+
 /* NULL if the keyword is absent or "none". */
 const char *ssh_settings_text(const struct ssh_settings *settings, const char *keyword);
 
