@@ -54,6 +54,13 @@ struct error *error_with_status(struct error *error, int exit_status) {
     return error;
 }
 
+struct error *error_keep_first(struct error *first, struct error *second) {
+    if (!first)
+        return second;
+    error_destroy(second);
+    return first;
+}
+
 void error_destroy(struct error *error) {
     if (!error)
         return;

@@ -38,6 +38,9 @@ MUST_USE struct error *error_advise(struct error *error, const char *format, ...
 
 MUST_USE struct error *error_with_status(struct error *error, int exit_status);
 
+/* Returns `first` and destroys `second`; or returns `second` if `first` is NULL. */
+MUST_USE struct error *error_keep_first(struct error *first, struct error *second);
+
 /* Accepts NULL. */
 void error_destroy(struct error *error);
 

@@ -1,0 +1,26 @@
+#include "agent/control.h"
+
+void control_send(struct outbox *outbox, Hp__ToHost__BodyCase kind, ProtobufCMessage *body) {
+    Hp__Empty empty = HP__EMPTY__INIT;
+    Hp__ToHost message = HP__TO_HOST__INIT;
+    message.body_case = kind;
+    /* The members of a oneof share their storage. */
+    message.heartbeat = body ? (Hp__Empty *)body : &empty;
+    frame_append_message(&outbox->frames, FRAME_CONTROL, &message.base);
+}
+
+void control_send_input_written(struct outbox *outbox, size_t size) {
+    Hp__ToHost message = HP__TO_HOST__INIT;
+    message.body_case = HP__TO_HOST__BODY_INPUT_WRITTEN;
+    message.input_written = (uint32_t)size;
+    frame_append_message(&outbox->frames, FRAME_CONTROL, &message.base);
+}
+
+void control_send_failure(struct outbox *outbox, const struct error *error) {
+    Hp__Failure failure = HP__FAILURE__INIT;
+    failure.message = error->message;
+    if (error->remedy)
+        failure.remedy = error->remedy;
+    failure.exit_status = (uint32_t)error->exit_status;
+    control_send(outbox, HP__TO_HOST__BODY_FAILURE, &failure.base);
+}

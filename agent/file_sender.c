@@ -1,0 +1,160 @@
+#include "agent/file_sender.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct request {
+    uint32_t module;
+    char *path;
+};
+
+struct file_sender {
+    struct request *requests;
+    size_t request_count;
+    size_t request_capacity;
+    size_t answered_count;
+
+    /* Of the request being answered. */
+    bool has_begun;
+    struct error *problem; /* the first; the other files are still sent */
+    char **names;          /* still to send, below the request's path */
+    size_t name_count;
+    size_t name_capacity;
+
+    /* Of the file being sent. */
+    struct module_content content;
+    char *name;
+    mode_t mode;
+};
+
+struct file_sender *file_sender_create(void) {
+    struct file_sender *sender = memory_zeroed(1, sizeof *sender);
+    sender->content.fd = -1;
+    return sender;
+}
+
+void file_sender_destroy(struct file_sender *sender) {
+    for (size_t i = 0; i < sender->request_count; i++)
+        free(sender->requests[i].path);
+    for (size_t i = 0; i < sender->name_count; i++)
+        free(sender->names[i]);
+    free(sender->requests);
+    free(sender->names);
+    free(sender->name);
+    error_destroy(sender->problem);
+    fd_close(&sender->content.fd);
+    free(sender);
+}
+
+void file_sender_request(struct file_sender *sender, const Hp__Fetch *fetch) {
+    sender->requests =
+        memory_reserve(sender->requests, &sender->request_capacity, sender->request_count + 1, sizeof(struct request));
+    struct request request = {fetch->module, memory_printf("%s", fetch->path)};
+    sender->requests[sender->request_count++] = request;
+}
+
+bool file_sender_is_idle(const struct file_sender *sender) {
+    return sender->answered_count == sender->request_count;
+}
+
+static void push_name(struct file_sender *sender, const char *folder, const char *name) {
+    sender->names = memory_reserve(sender->names, &sender->name_capacity, sender->name_count + 1, sizeof(char *));
+    sender->names[sender->name_count++] = memory_printf("%s%s%s", folder, *folder ? "/" : "", name);
+}
+
+static void send_chunk(const struct file_sender *sender, struct outbox *outbox, ProtobufCBinaryData data,
+                       bool is_last) {
+    Hp__FileChunk chunk = HP__FILE_CHUNK__INIT;
+    chunk.data = data;
+    chunk.is_last = is_last;
+    chunk.name = sender->name;
+    chunk.mode = sender->mode;
+    control_send(outbox, HP__TO_HOST__BODY_FILE, &chunk.base);
+}
+
+static struct error *open_next_name(struct file_sender *sender, const char *root, struct outbox *outbox) {
+    free(sender->name);
+    sender->name = sender->names[--sender->name_count];
+    bool is_root = !*sender->name;
+    AUTO_FREE char *path = memory_printf("%s%s%s", root, is_root ? "" : "/", sender->name);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_from_errno(errno, "%s", path);
+    sender->mode = status.st_mode;
+
+    if (S_ISREG(status.st_mode)) {
+        struct module_content content = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), 0, (uint64_t)status.st_size};
+        /* Files in /proc and /sys have content, whatever size they state. */
+        content.size_bytes = content.size_bytes ? content.size_bytes : UINT64_MAX;
+        sender->content = content;
+        return content.fd < 0 ? error_from_errno(errno, "%s", path) : NULL;
+    }
+    /* A link to a folder could lead in a circle. */
+    if (!S_ISDIR(status.st_mode) || (!is_root && lstat(path, &status) == 0 && S_ISLNK(status.st_mode)))
+        return error_new("%s is neither a file nor a real folder", path);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return error_from_errno(errno, "%s", path);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            push_name(sender, sender->name, entry->d_name);
+    closedir(folder);
+    ProtobufCBinaryData nothing = {0, NULL};
+    send_chunk(sender, outbox, nothing, true);
+    return NULL;
+}
+
+static struct error *send_more(struct file_sender *sender, struct outbox *outbox) {
+    struct module_content *content = &sender->content;
+    uint8_t bytes[HP__PROTOCOL__CHUNK_BYTES];
+    size_t wanted = content->size_bytes < sizeof bytes ? (size_t)content->size_bytes : sizeof bytes;
+    ssize_t got = pread(content->fd, bytes, wanted, (off_t)content->offset);
+    if (got < 0) {
+        struct error *error = error_from_errno(errno, "cannot read it on the target");
+        fd_close(&content->fd);
+        return error;
+    }
+    content->offset += (uint64_t)got;
+    content->size_bytes -= (uint64_t)got;
+    bool is_last = got == 0 || content->size_bytes == 0;
+    ProtobufCBinaryData data = {(size_t)got, bytes};
+    send_chunk(sender, outbox, data, is_last);
+    if (is_last)
+        fd_close(&content->fd);
+    return NULL;
+}
+
+static struct error *step(struct file_sender *sender, struct collector *collector, struct outbox *outbox) {
+    const struct request *request = &sender->requests[sender->answered_count];
+    if (!sender->has_begun) {
+        sender->has_begun = true;
+        free(STEAL(sender->name));
+        sender->mode = S_IFREG;
+        if (request->module)
+            return collector_open_module(collector, request->module, &sender->content);
+        push_name(sender, "", "");
+    }
+    if (sender->content.fd >= 0)
+        return send_more(sender, outbox);
+    if (sender->name_count)
+        return open_next_name(sender, request->path, outbox);
+
+    Hp__Fetched fetched = HP__FETCHED__INIT;
+    if (sender->problem)
+        fetched.problem = sender->problem->message;
+    control_send(outbox, HP__TO_HOST__BODY_FETCHED, &fetched.base);
+    error_destroy(STEAL(sender->problem));
+    sender->has_begun = false;
+    sender->answered_count++;
+    return NULL;
+}
+
+void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox) {
+    while (!file_sender_is_idle(sender) && control_has_room(outbox)) {
+        struct error *error = step(sender, collector, outbox);
+        sender->problem = error_keep_first(sender->problem, error);
+    }
+}

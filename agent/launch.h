@@ -1,0 +1,13 @@
+/* Sets up what a launched program inherits from the agent: its environment, its folder and its arguments. */
+#pragma once
+
+#include "agent/program.h"
+#include "agent/program_io.h"
+#include "agent/workspace.h"
+
+/* Applies --env to the agent itself, so that the search for the program and its libraries sees it too. */
+void launch_set_environment(const Hp__Launch *launch);
+
+/* Moves the agent to the program's folder and forks the program. `workspace` may be NULL. */
+MUST_USE struct error *launch_fork(const Hp__Launch *launch, const struct workspace *workspace, struct program_io *io,
+                                   struct program *program);

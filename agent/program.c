@@ -1,0 +1,185 @@
+#include "agent/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "agent/process_list.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+#ifndef PR_SET_CHILD_SUBREAPER
+#define PR_SET_CHILD_SUBREAPER 36
+#endif
+
+#define GRACE_NS (3 * NS_PER_S)
+#define KILL_LIMIT_NS (2 * NS_PER_S)
+
+char *program_find(const char *name) {
+    struct stat status;
+    if (strchr(name, '/'))
+        return stat(name, &status) == 0 || errno == EACCES ? memory_printf("%s", name) : NULL;
+
+    const char *search = getenv("PATH");
+    AUTO_FREE char *folders = memory_printf("%s", search ? search : "/usr/local/bin:/usr/bin:/bin");
+    char *rest = folders;
+    char *not_executable = NULL;
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = memory_printf("%s/%s", *folder ? folder : ".", name);
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (access(path, X_OK) == 0) {
+            free(not_executable);
+            return STEAL(path);
+        }
+        if (!not_executable)
+            not_executable = STEAL(path);
+    }
+    return not_executable;
+}
+
+static void __attribute__((noreturn))
+run_child(const char *path, char *const *argv, const int stdio_fds[3], int gate_fd) {
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (int signal_number = 1; signal_number < NSIG; signal_number++)
+        (void)signal(signal_number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(stdio_fds[fd], fd);
+
+    char go;
+    if (read(gate_fd, &go, 1) == 1) {
+        execv(path, argv);
+        int errnum = errno;
+        send(gate_fd, &errnum, sizeof errnum, 0);
+    }
+    _exit(EXIT_NOT_FOUND);
+}
+
+struct error *program_fork(struct program *program, const char *path, char *const *argv, const int stdio_fds[3]) {
+    int gate[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
+        return error_from_errno(errno, "cannot start %s", path);
+    AUTO_CLOSE int agent_end = gate[0];
+    AUTO_CLOSE int child_end = gate[1];
+
+    /* Orphans then stay within reach. Linux before 3.4 refuses, and only the process group can be ended there. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_from_errno(errno, "cannot start %s", path);
+    if (pid == 0) {
+        fd_close(&agent_end);
+        run_child(path, argv, stdio_fds, child_end);
+    }
+    setpgid(pid, pid);
+    program->pid = pid;
+    program->path = memory_printf("%s", path);
+    program->gate_fd = fd_steal(&agent_end);
+    return NULL;
+}
+
+/* The kernel's errno is about the interpreter as often as about the program, so look at what the file is. */
+static struct error *explain_exec_failure(const char *path, int errnum) {
+    char head[128] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool readable = fd >= 0 && read(fd, head, sizeof head - 1) >= 0;
+    bool is_elf = strncmp(head, "\177ELF", 4) == 0;
+    bool is_script = strncmp(head, "#!", 2) == 0;
+    int line_length = (int)strcspn(head, "\r\n");
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+
+    if (errnum == ENOENT && is_script && head[line_length] == '\r')
+        return error_advise(error_new("cannot run %s: its #! line ends in a carriage return", name),
+                            "save the script with Unix line endings");
+    if (errnum == ENOENT && is_script)
+        return error_advise(
+            error_new("cannot run %s: the target lacks its interpreter, %.*s", name, line_length - 2, head + 2),
+            "install that on the target, or change the #! line");
+    if (errnum == ENOENT && is_elf)
+        return error_advise(
+            error_new("cannot run %s: the target lacks the dynamic loader that it was linked for", name),
+            "build it with the target's toolchain, or link it with -static");
+    struct error *error = error_from_errno(errnum, "cannot run %s", path);
+    if (errnum == ENOEXEC && readable)
+        return error_advise(error, is_elf ? "build it for the target's architecture" : "start a script with a #! line");
+    if (errnum == EACCES)
+        return error_advise(error,
+                            "check that it is a file that you may execute (chmod +x), and not on a noexec mount");
+    return error;
+}
+
+struct error *program_release(struct program *program) {
+    AUTO_CLOSE int gate_fd = fd_steal(&program->gate_fd);
+    int errnum = 0;
+    if (write(gate_fd, "", 1) != 1 || TEMP_FAILURE_RETRY(read(gate_fd, &errnum, sizeof errnum)) < 0)
+        return error_from_errno(errno, "cannot start %s", program->path);
+    if (errnum == 0)
+        return NULL;
+    return error_with_status(explain_exec_failure(program->path, errnum),
+                             errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+void program_stop(struct program *program, int signal_number) {
+    if (program->pid == 0 || program->ended)
+        return;
+    /* The program itself may have moved to another group. */
+    if (getpgid(program->pid) != program->pid)
+        kill(program->pid, signal_number);
+    kill(-program->pid, signal_number);
+    kill(-program->pid, SIGCONT);
+    program->next_signal = signal_number == SIGINT ? SIGTERM : SIGKILL;
+    program->next_signal_ns = clock_now_ns() + GRACE_NS;
+}
+
+/* Returns whether the agent has children left. */
+static bool reap(struct program *program) {
+    int status = 0;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        if (pid == program->pid && !program->ended) {
+            program->ended = true;
+            program->wait_status = status;
+        }
+    }
+    return pid == 0;
+}
+
+void program_poll(struct program *program) {
+    reap(program);
+    if (program->next_signal && clock_now_ns() >= program->next_signal_ns)
+        program_stop(program, program->next_signal);
+}
+
+static void kill_if_child(void *context, const struct process_entry *process) {
+    (void)context;
+    if (process->parent_pid == getpid())
+        kill(process->pid, SIGKILL);
+}
+
+void program_kill_all(struct program *program) {
+    if (program->pid == 0)
+        return;
+    kill(-program->pid, SIGKILL);
+    /* Each generation that dies hands the next to the agent. */
+    uint64_t deadline_ns = clock_now_ns() + KILL_LIMIT_NS;
+    while (reap(program) && clock_now_ns() < deadline_ns) {
+        process_list_each(kill_if_child, NULL);
+        usleep(1000);
+    }
+}
+
+void program_deinit(struct program *program) {
+    if (program->pid)
+        fd_close(&program->gate_fd);
+    free(program->path);
+}

@@ -1,0 +1,41 @@
+/* The launched program: forks it, lets it exec once sampling is ready, and ends it.
+ *
+ * It runs in a process group of its own, and dies with the agent. A zeroed struct is a program not yet forked. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/error.h"
+
+struct program {
+    pid_t pid;
+    char *path;
+    int gate_fd; /* a byte written here lets the child exec; it answers only if that fails */
+    bool ended;
+    int wait_status;
+    int next_signal; /* while it is being stopped */
+    uint64_t next_signal_ns;
+};
+
+/* The path that `name` stands for, as a shell would find it, or NULL. The caller frees it. */
+char *program_find(const char *name);
+
+/* The child waits just before its exec, with the agent's folder and environment and with `stdio_fds`. */
+MUST_USE struct error *program_fork(struct program *program, const char *path, char *const *argv,
+                                    const int stdio_fds[3]);
+
+/* Lets the child exec, and fails with status 126 or 127 if it cannot. */
+MUST_USE struct error *program_release(struct program *program);
+
+/* Sends `signal_number` to its group, and stronger ones from program_poll while it lives on. */
+void program_stop(struct program *program, int signal_number);
+
+/* Reaps whatever has ended, orphans included. */
+void program_poll(struct program *program);
+
+/* Kills everything that descends from the agent, daemons included. */
+void program_kill_all(struct program *program);
+
+void program_deinit(struct program *program);

@@ -1,0 +1,42 @@
+/* Carries a launched program's stdin, stdout and stderr to and from the host.
+ *
+ * Each direction has a window, so a slow reader holds back the writer, as a pipe would, and nothing else. */
+#pragma once
+
+#include <poll.h>
+
+#include "agent/control.h"
+
+enum {
+    PROGRAM_IO_FDS = 3
+};
+
+struct program_io {
+    int fds[PROGRAM_IO_FDS]; /* the agent's ends, by the program's descriptor number; -1 once closed */
+    struct buffer input;
+    bool input_ended;
+    size_t unacknowledged_bytes;
+    bool program_ended;
+    size_t drain_bytes; /* read since it did */
+};
+
+void program_io_init(struct program_io *io);
+void program_io_deinit(struct program_io *io);
+
+/* Sets `program_fds` to the program's ends, which the caller closes whatever the result. */
+MUST_USE struct error *program_io_open(struct program_io *io, const Hp__Launch *launch,
+                                       int program_fds[PROGRAM_IO_FDS]);
+
+/* Takes the host's messages about input and output, and ignores others. */
+void program_io_receive(struct program_io *io, const Hp__ToAgent *message);
+
+/* Fills in what to wait for. */
+void program_io_watch(const struct program_io *io, const struct outbox *outbox, struct pollfd fds[PROGRAM_IO_FDS]);
+
+/* Moves what `fds`, after a poll, say can be moved. */
+void program_io_pump(struct program_io *io, struct outbox *outbox, const struct pollfd fds[PROGRAM_IO_FDS]);
+
+/* From now on only what is already in the pipes is read: a daemon may hold them open for ever. */
+void program_io_note_end(struct program_io *io);
+
+bool program_io_is_drained(const struct program_io *io);

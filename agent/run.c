@@ -1,0 +1,271 @@
+#include "agent/run.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "agent/file_sender.h"
+#include "agent/launch.h"
+#include "agent/process_list.h"
+#include "common/clock.h"
+
+enum {
+    COLLECTOR_FD = PROGRAM_IO_FDS,
+    SEARCH_INTERVAL_MS = 20
+};
+
+enum phase {
+    RECEIVING_FILES,
+    AWAITING_PROCESS,
+    SAMPLING,
+    ENDING, /* sampling is over; the program, or its output, may not be */
+    FINISHED,
+};
+
+struct run {
+    Hp__ToAgent *message;
+    const Hp__Start *start;
+    struct outbox *outbox;
+    enum phase phase;
+    struct collector *collector;
+    struct workspace *workspace;
+    struct file_sender *files;
+    struct program program;
+    struct program_io io;
+    struct process_entry attached;
+    uint64_t deadline_ns;  /* of --duration, or 0 */
+    uint64_t next_look_ns; /* at the processes in /proc */
+    uint64_t next_drain_ns;
+    bool stop_requested;
+    Hp__Outcome outcome;
+};
+
+void run_destroy(struct run *run) {
+    if (run->phase != FINISHED)
+        program_kill_all(&run->program);
+    program_deinit(&run->program);
+    program_io_deinit(&run->io);
+    file_sender_destroy(run->files);
+    if (run->collector)
+        collector_destroy(run->collector);
+    if (run->workspace)
+        workspace_destroy(run->workspace);
+    hp__to_agent__free_unpacked(run->message, NULL);
+    free(run);
+}
+
+struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run **run) {
+    AUTO(run) created = memory_zeroed(1, sizeof *created);
+    const Hp__Start *start = message->start;
+    created->message = message;
+    created->start = start;
+    created->outbox = outbox;
+    created->files = file_sender_create();
+    program_io_init(&created->io);
+    hp__outcome__init(&created->outcome);
+
+    if (start->launch) {
+        launch_set_environment(start->launch);
+        AUTO_FREE char *path = program_find(start->launch->program);
+        if (!path && !start->launch->is_uploaded) {
+            control_send(outbox, HP__TO_HOST__BODY_PROGRAM_MISSING, NULL);
+            return NULL;
+        }
+    }
+    if (!start->collect)
+        return error_new("the host did not say what to collect");
+    TRY(collector_create(start->collect, outbox, &created->collector));
+    if (start->workspace)
+        TRY(workspace_open(start->workspace, outbox, &created->workspace));
+    *run = STEAL(created);
+    return NULL;
+}
+
+/* Warns the host before a call that may block for long, as opening thousands of events does on a slow board. */
+static struct error *announce_busy(struct run *run) {
+    control_send(run->outbox, HP__TO_HOST__BODY_BUSY, NULL);
+    return outbox_send(run->outbox, STDOUT_FILENO);
+}
+
+static struct error *confine_agent(const Hp__Start *start) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    for (size_t i = 0; i < start->n_agent_cpus; i++)
+        CPU_SET(start->agent_cpus[i], &cpus);
+    if (start->n_agent_cpus && sched_setaffinity(0, sizeof cpus, &cpus) < 0)
+        return error_advise(error_from_errno(errno, "cannot move the agent to CPU %u", start->agent_cpus[0]),
+                            "give --agent-cpu a CPU that is online on the target, counting from 0");
+    return NULL;
+}
+
+static struct error *start_sampling(struct run *run) {
+    const Hp__Start *start = run->start;
+    if (start->launch)
+        TRY(launch_fork(start->launch, run->workspace, &run->io, &run->program));
+    TRY(confine_agent(start));
+    enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
+    TRY(announce_busy(run));
+    TRY(collector_start(run->collector, scope, start->launch ? run->program.pid : run->attached.pid, start->delay_ns));
+    if (start->duration_ns)
+        run->deadline_ns = clock_now_ns() + start->delay_ns + start->duration_ns;
+    if (start->launch)
+        TRY(program_release(&run->program));
+
+    Hp__Started started = HP__STARTED__INIT;
+    AUTO_FREE char *subject = memory_printf("%s (process %d)", run->attached.name, (int)run->attached.pid);
+    if (scope == COLLECT_PROCESS)
+        started.subject = subject;
+    control_send(run->outbox, HP__TO_HOST__BODY_STARTED, &started.base);
+    run->phase = SAMPLING;
+    return NULL;
+}
+
+static struct error *look_for_process(struct run *run) {
+    const char *name = run->start->process_name;
+    if (run->stop_requested)
+        return error_advise(error_new("stopped before a process named %s started", name),
+                            "check the name with `ps` on the target, or use --pid");
+    uint64_t before_ns = clock_now_ns();
+    if (before_ns < run->next_look_ns)
+        return NULL;
+    unsigned count = process_list_find(name, &run->attached);
+    if (count == 0) {
+        if (!run->next_look_ns)
+            control_send(run->outbox, HP__TO_HOST__BODY_WAITING, NULL);
+        /* Searching takes at most a tenth of a CPU, however many processes there are. */
+        run->next_look_ns = before_ns + 10 * (clock_now_ns() - before_ns);
+        return NULL;
+    }
+    if (count > 1) {
+        AUTO_FREE char *message = memory_printf("%u processes are named %s; only the oldest, %d, was profiled", count,
+                                                name, (int)run->attached.pid);
+        outbox_add_notice(run->outbox, message, "choose another with --pid, or take all with --system-wide");
+    }
+    return start_sampling(run);
+}
+
+static struct error *begin(struct run *run) {
+    if (run->stop_requested)
+        return error_new("stopped before the run began");
+    if (run->workspace && !workspace_is_complete(run->workspace))
+        return NULL;
+    if (*run->start->process_name) {
+        run->phase = AWAITING_PROCESS;
+        return NULL;
+    }
+    pid_t pid = (pid_t)run->start->pid;
+    if (pid && (!process_entry_read(pid, &run->attached) || run->attached.has_ended))
+        return error_advise(error_new("the target has no process %d", (int)pid),
+                            "find its number with `ps` there, or use --process-name");
+    return start_sampling(run);
+}
+
+static bool attached_process_ended(struct run *run, uint64_t now_ns) {
+    if (!run->attached.pid || now_ns < run->next_look_ns)
+        return false;
+    run->next_look_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;
+    struct process_entry now;
+    return !process_entry_read(run->attached.pid, &now) || now.has_ended ||
+           now.start_ticks != run->attached.start_ticks;
+}
+
+static uint64_t timeval_ns(struct timeval time) {
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
+}
+
+static void note_program_end(struct run *run) {
+    int status = run->program.wait_status;
+    run->outcome.cause = WIFSIGNALED(status) ? HP__OUTCOME__CAUSE__SIGNALED : HP__OUTCOME__CAUSE__EXITED;
+    run->outcome.code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    struct rusage usage;
+    bool all_was_sampled = !run->start->delay_ns && !run->start->system_wide && !run->start->collect->n_cpus;
+    if (all_was_sampled && getrusage(RUSAGE_CHILDREN, &usage) == 0) {
+        run->outcome.user_ns = timeval_ns(usage.ru_utime);
+        run->outcome.system_ns = timeval_ns(usage.ru_stime);
+    }
+}
+
+static struct error *sample(struct run *run, bool ring_is_ready) {
+    uint64_t now_ns = clock_now_ns();
+    if (run->program.ended) {
+        note_program_end(run);
+    } else if (run->deadline_ns && now_ns >= run->deadline_ns) {
+        run->outcome.cause = HP__OUTCOME__CAUSE__DURATION;
+    } else if ((run->stop_requested && !run->start->launch) || attached_process_ended(run, now_ns)) {
+        run->outcome.cause = HP__OUTCOME__CAUSE__DETACHED;
+    } else if (ring_is_ready || now_ns >= run->next_drain_ns) {
+        run->next_drain_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;
+        return collector_poll(run->collector);
+    } else {
+        return NULL;
+    }
+    TRY(announce_busy(run));
+    TRY(collector_finish(run->collector));
+    program_stop(&run->program, SIGTERM);
+    run->phase = ENDING;
+    return NULL;
+}
+
+static void finish_when_quiet(struct run *run) {
+    if (run->start->launch && !(run->program.ended && program_io_is_drained(&run->io)))
+        return;
+    /* A program that ended by itself may leave a daemon on purpose. One that hostprof stopped leaves nothing. */
+    if (run->program.next_signal)
+        program_kill_all(&run->program);
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_OUTCOME;
+    record.outcome = &run->outcome;
+    outbox_add_record(run->outbox, &record);
+    control_send(run->outbox, HP__TO_HOST__BODY_FINISHED, NULL);
+    run->phase = FINISHED;
+}
+
+struct error *run_receive(struct run *run, const Hp__ToAgent *message) {
+    switch (message->body_case) {
+    case HP__TO_AGENT__BODY_UPLOAD:
+        return run->workspace ? workspace_receive(run->workspace, message->upload) : NULL;
+    case HP__TO_AGENT__BODY_STOP:
+        run->stop_requested = true;
+        program_stop(&run->program, (int)message->stop->signal);
+        return NULL;
+    case HP__TO_AGENT__BODY_FETCH:
+        file_sender_request(run->files, message->fetch);
+        return NULL;
+    default:
+        program_io_receive(&run->io, message);
+        return NULL;
+    }
+}
+
+int run_watch(const struct run *run, struct pollfd fds[RUN_FDS]) {
+    program_io_watch(&run->io, run->outbox, fds);
+    struct pollfd rings = {run->phase == SAMPLING ? collector_fd(run->collector) : -1, POLLIN, 0};
+    fds[COLLECTOR_FD] = rings;
+    if (!file_sender_is_idle(run->files) && control_has_room(run->outbox))
+        return 0;
+    if (run->phase != SAMPLING)
+        return run->phase == AWAITING_PROCESS ? SEARCH_INTERVAL_MS : COLLECTOR_POLL_MS;
+    uint64_t now_ns = clock_now_ns();
+    uint64_t due_ns = run->deadline_ns && run->deadline_ns < run->next_drain_ns ? run->deadline_ns : run->next_drain_ns;
+    return due_ns > now_ns ? (int)((due_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
+}
+
+struct error *run_advance(struct run *run, const struct pollfd fds[RUN_FDS]) {
+    if (run->phase == RECEIVING_FILES)
+        TRY(begin(run));
+    if (run->phase == AWAITING_PROCESS)
+        TRY(look_for_process(run));
+    if (run->program.pid)
+        program_poll(&run->program);
+    if (run->phase == SAMPLING)
+        TRY(sample(run, fds[COLLECTOR_FD].revents != 0));
+    if (run->program.ended)
+        program_io_note_end(&run->io);
+    program_io_pump(&run->io, run->outbox, fds);
+    if (run->phase == ENDING)
+        finish_when_quiet(run);
+    file_sender_pump(run->files, run->collector, run->outbox);
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* One run, from the host's Start to the Outcome: uploads, the launch or the attach, sampling, and the end. */
+#pragma once
+
+#include "agent/collect/collector.h"
+#include "agent/program_io.h"
+
+enum {
+    RUN_FDS = PROGRAM_IO_FDS + 1
+};
+
+struct run;
+
+/* Takes over `message`, which is a Start. If the program is not on the target, tells the host and gives no run. */
+MUST_USE struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run **run);
+
+/* Kills a launched program that has not ended by itself, and all that it started. */
+void run_destroy(struct run *run);
+DEFINE_AUTO(run)
+
+MUST_USE struct error *run_receive(struct run *run, const Hp__ToAgent *message);
+
+/* Fills in what to wait for, and returns the longest time to wait, in milliseconds. */
+int run_watch(const struct run *run, struct pollfd fds[RUN_FDS]);
+
+/* Does whatever is due, after a poll of `fds`. */
+MUST_USE struct error *run_advance(struct run *run, const struct pollfd fds[RUN_FDS]);

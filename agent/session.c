@@ -1,0 +1,192 @@
+#include "agent/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "agent/collect/survey.h"
+#include "agent/run.h"
+#include "common/clock.h"
+
+/* Longer than the host's own limit, since a host may just be suspended or busy. */
+#define HOST_SILENCE_LIMIT_NS (60 * NS_PER_S)
+#define FAREWELL_LIMIT_NS (10 * NS_PER_S)
+
+enum {
+    READ_BYTES = 64 << 10
+};
+enum {
+    FROM_HOST_FD,
+    TO_HOST_FD,
+    SIGNAL_FD,
+    SESSION_FDS
+};
+
+struct session {
+    struct outbox outbox;
+    struct buffer inbox;
+    struct run *run;
+    int signal_fd;
+    bool host_is_gone;
+    bool link_may_go_silent;
+    uint64_t last_heard_ns;
+    uint64_t next_heartbeat_ns;
+};
+
+static void send_finding(void *outbox, const Hp__Finding *finding) {
+    control_send(outbox, HP__TO_HOST__BODY_FINDING, (ProtobufCMessage *)&finding->base);
+}
+
+static struct error *survey(struct session *session) {
+    control_send(&session->outbox, HP__TO_HOST__BODY_BUSY, NULL);
+    TRY(outbox_send(&session->outbox, STDOUT_FILENO));
+    survey_capabilities(send_finding, &session->outbox);
+    control_send(&session->outbox, HP__TO_HOST__BODY_FINISHED, NULL);
+    return NULL;
+}
+
+static struct error *dispatch(struct session *session, const struct frame *frame) {
+    Hp__ToAgent *message =
+        frame->kind == FRAME_CONTROL ? hp__to_agent__unpack(NULL, frame->size, frame->payload) : NULL;
+    if (!message)
+        return error_new("the agent cannot read the host's message");
+    if (message->body_case == HP__TO_AGENT__BODY_START && !session->run) {
+        session->link_may_go_silent = message->start->link_may_go_silent;
+        return run_create(message, &session->outbox, &session->run);
+    }
+    struct error *error = NULL;
+    if (message->body_case == HP__TO_AGENT__BODY_SURVEY)
+        error = survey(session);
+    else if (session->run)
+        error = run_receive(session->run, message);
+    hp__to_agent__free_unpacked(message, NULL);
+    return error;
+}
+
+static void read_link(struct session *session) {
+    ssize_t got = read(STDIN_FILENO, buffer_reserve(&session->inbox, READ_BYTES), READ_BYTES);
+    if (got > 0) {
+        session->inbox.size += (size_t)got;
+        session->last_heard_ns = clock_now_ns();
+    } else if (got == 0 || errno != EAGAIN) {
+        session->host_is_gone = true;
+    }
+}
+
+static struct error *receive(struct session *session) {
+    read_link(session);
+    for (;;) {
+        struct frame frame;
+        bool found = false;
+        TRY(frame_peek(session->inbox.data, session->inbox.size, &frame, &found));
+        if (!found)
+            return NULL;
+        TRY(dispatch(session, &frame));
+        buffer_consume(&session->inbox, FRAME_HEADER_BYTES + frame.size);
+    }
+}
+
+/* SIGCHLD only has to end the poll. */
+static struct error *take_signals(const struct session *session) {
+    struct signalfd_siginfo info;
+    while (read(session->signal_fd, &info, sizeof info) == sizeof info)
+        if (info.ssi_signo != SIGCHLD)
+            return error_new("the agent was stopped on the target: %s", strsignal((int)info.ssi_signo));
+    return NULL;
+}
+
+static struct error *keep_alive(struct session *session) {
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= session->next_heartbeat_ns && outbox_backlog(&session->outbox) == 0) {
+        control_send(&session->outbox, HP__TO_HOST__BODY_HEARTBEAT, NULL);
+        session->next_heartbeat_ns = now_ns + HP__PROTOCOL__HEARTBEAT_MS * NS_PER_MS;
+    }
+    if (session->link_may_go_silent && now_ns - session->last_heard_ns > HOST_SILENCE_LIMIT_NS)
+        return error_new("the agent gave up, having heard nothing from the host for a minute");
+    return NULL;
+}
+
+static void watch_link(const struct session *session, struct pollfd fds[SESSION_FDS]) {
+    const struct pollfd link[SESSION_FDS] = {
+        [FROM_HOST_FD] = {STDIN_FILENO, POLLIN, 0},
+        [TO_HOST_FD] = {outbox_backlog(&session->outbox) ? STDOUT_FILENO : -1, POLLOUT, 0},
+        [SIGNAL_FD] = {session->signal_fd, POLLIN, 0},
+    };
+    memcpy(fds, link, sizeof link);
+}
+
+static struct error *serve_once(struct session *session) {
+    TRY(outbox_send(&session->outbox, STDOUT_FILENO));
+    struct pollfd fds[SESSION_FDS + RUN_FDS];
+    memset(fds, 0, sizeof fds);
+    watch_link(session, fds);
+    int timeout_ms = session->run ? run_watch(session->run, fds + SESSION_FDS) : HP__PROTOCOL__HEARTBEAT_MS;
+    if (poll(fds, SESSION_FDS + (session->run ? RUN_FDS : 0), timeout_ms) < 0 && errno != EINTR)
+        return error_from_errno(errno, "the agent cannot wait");
+
+    if (fds[SIGNAL_FD].revents)
+        TRY(take_signals(session));
+    if (fds[FROM_HOST_FD].revents)
+        TRY(receive(session));
+    TRY(keep_alive(session));
+    return session->run && !session->host_is_gone ? run_advance(session->run, fds + SESSION_FDS) : NULL;
+}
+
+static struct error *serve(struct session *session) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    const int watched[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < ARRAY_LENGTH(watched); i++)
+        sigaddset(&signals, watched[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    (void)signal(SIGCHLD, SIG_DFL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    session->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (session->signal_fd < 0 || fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) < 0 ||
+        fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) < 0)
+        return error_from_errno(errno, "the agent cannot set itself up");
+
+    Hp__Hello hello = HP__HELLO__INIT;
+    hello.protocol = HP__PROTOCOL__PROTOCOL_VERSION;
+    control_send(&session->outbox, HP__TO_HOST__BODY_HELLO, &hello.base);
+    survey_send_platform(&session->outbox);
+    while (!session->host_is_gone)
+        TRY(serve_once(session));
+    return NULL;
+}
+
+/* Stays until the host hangs up: an SSH server may drop unsent output when the command exits with input unread. */
+static struct error *tell_host(struct session *session, struct error *failure) {
+    control_send_failure(&session->outbox, failure);
+    uint64_t deadline_ns = clock_now_ns() + FAREWELL_LIMIT_NS;
+    while (!session->host_is_gone && clock_now_ns() < deadline_ns) {
+        struct error *link_error = outbox_send(&session->outbox, STDOUT_FILENO);
+        if (link_error) {
+            error_destroy(link_error);
+            return failure;
+        }
+        struct pollfd fds[SESSION_FDS];
+        watch_link(session, fds);
+        if (poll(fds, SIGNAL_FD, HP__PROTOCOL__HEARTBEAT_MS) > 0 && fds[FROM_HOST_FD].revents)
+            read_link(session);
+        buffer_consume(&session->inbox, session->inbox.size);
+    }
+    error_destroy(failure);
+    return NULL;
+}
+
+struct error *session_serve(void) {
+    struct session session;
+    memset(&session, 0, sizeof session);
+    struct error *error = serve(&session);
+    if (session.run)
+        run_destroy(session.run);
+    if (error)
+        error = tell_host(&session, error);
+    fd_close(&session.signal_fd);
+    buffer_deinit(&session.inbox);
+    outbox_deinit(&session.outbox);
+    return error;
+}

@@ -1,0 +1,39 @@
+/* Messages to and from an agent, over a link: framing, heartbeats, and the agent's own failures.
+ *
+ * The caller loops: take every message that has arrived, then exchange. Nothing that arrives can be trusted. */
+#pragma once
+
+#include "common/frame.h"
+#include "host/transport/agent_link.h"
+#include "proto/control.pb-c.h"
+
+/* Valid until the next call on the channel that takes messages or exchanges. */
+struct agent_message {
+    struct frame frame;
+    const Hp__ToHost *control;     /* for FRAME_CONTROL */
+    const Hp__AgentRecord *record; /* for FRAME_AGENT_RECORD */
+};
+
+struct agent_channel;
+
+MUST_USE struct error *agent_channel_open(const struct link_options *options, struct agent_channel **channel);
+void agent_channel_destroy(struct agent_channel *channel);
+DEFINE_AUTO(agent_channel)
+
+/* As agent_link_folder. */
+const char *agent_channel_folder(const struct agent_channel *channel);
+
+/* Queues a message. */
+void agent_channel_send(struct agent_channel *channel, const Hp__ToAgent *message);
+
+size_t agent_channel_backlog(const struct agent_channel *channel);
+
+/* Sends, waits a short while for the link or for `others`, and receives. Fails once the link is lost or silent. */
+MUST_USE struct error *agent_channel_exchange(struct agent_channel *channel, struct pollfd *others, size_t other_count);
+
+/* A Failure from the agent comes back as the error. */
+MUST_USE struct error *agent_channel_next(struct agent_channel *channel, struct agent_message *message, bool *found);
+
+/* A ToAgent with one field set, such as TO_AGENT(STOP, stop, &stop). */
+#define TO_AGENT(kind, field, value)                                                                                   \
+    (&(Hp__ToAgent){PROTOBUF_C_MESSAGE_INIT(&hp__to_agent__descriptor), HP__TO_AGENT__BODY_##kind, {.field = (value)}})

@@ -1,0 +1,228 @@
+#include "host/capture/capture.h"
+
+#include <string.h>
+
+#include "host/capture/fetches.h"
+#include "host/capture/host_records.h"
+#include "host/capture/launch_plan.h"
+#include "host/capture/stdio_relay.h"
+
+enum {
+    STOP_FD = STDIO_RELAY_FDS,
+    CAPTURE_FDS
+};
+
+struct capture {
+    const struct capture_request *request;
+    const struct capture_observer *observer;
+    struct capture_result *result;
+    struct recording_writer *writer;
+    struct module_list *modules;
+    struct uploads *uploads;
+    struct fetches *fetches;
+    struct launch_plan *plan;
+    struct agent_channel *channel;
+    struct stdio_relay *stdio; /* once a launched program runs */
+    struct capture_status status;
+    int stop_fd;
+    bool has_outcome;
+    struct error *download_error;
+};
+
+static void report_status(struct capture *capture) {
+    struct capture_status *status = &capture->status;
+    status->terminal_is_free = !capture->stdio || stdio_relay_leaves_room(capture->stdio);
+    if (status->phase == CAPTURE_UPLOADING)
+        uploads_progress(capture->uploads, &status->done_bytes, &status->total_bytes);
+    else if (status->phase == CAPTURE_FETCHING)
+        status->done_bytes = fetches_received_bytes(capture->fetches);
+    else
+        status->done_bytes = recording_writer_bytes(capture->writer);
+    capture->observer->on_status(capture->observer->context, status);
+}
+
+/* A module that cannot be had costs names, and not the run. Takes over `problem`, which may be NULL. */
+static struct error *note_problem(struct capture *capture, struct error *problem) {
+    if (!problem)
+        return NULL;
+    const char *remedy = problem->remedy ? problem->remedy : "";
+    capture->observer->on_notice(capture->observer->context, problem->message, remedy);
+    struct error *error = host_records_add_notice(capture->writer, problem->message, remedy);
+    error_destroy(problem);
+    return error;
+}
+
+static int exit_status_of(const Hp__Outcome *outcome) {
+    if (outcome->cause == HP__OUTCOME__CAUSE__SIGNALED)
+        return 128 + (int)(outcome->code & 0x7f);
+    return outcome->cause == HP__OUTCOME__CAUSE__EXITED ? (int)(outcome->code & 0xff) : 0;
+}
+
+static struct error *take_record(struct capture *capture, const Hp__AgentRecord *record) {
+    switch (record->body_case) {
+    case HP__AGENT_RECORD__BODY_PLATFORM:
+        return launch_plan_note_platform(capture->plan, record->platform);
+    case HP__AGENT_RECORD__BODY_NOTICE:
+        capture->observer->on_notice(capture->observer->context, record->notice->message, record->notice->remedy);
+        return NULL;
+    case HP__AGENT_RECORD__BODY_TOTALS:
+        capture->status.elapsed_ns = record->totals->elapsed_ns;
+        capture->status.samples = record->totals->samples;
+        capture->status.lost_samples = record->totals->lost_in_ring + record->totals->lost_on_link;
+        return NULL;
+    case HP__AGENT_RECORD__BODY_OUTCOME:
+        capture->has_outcome = true;
+        capture->result->exit_status = exit_status_of(record->outcome);
+        return NULL;
+    default: {
+        const struct listed_module *needed = NULL;
+        TRY(module_list_note(capture->modules, record, &needed));
+        return needed ? note_problem(capture, fetches_need_module(capture->fetches, capture->channel, needed)) : NULL;
+    }
+    }
+}
+
+static struct error *begin_recording(struct capture *capture, const Hp__Started *started) {
+    if (capture->result->recording_path)
+        return error_new("the agent started the run twice");
+    int fd = -1;
+    TRY(destination_open(&capture->request->destination, &fd, &capture->result->recording_path));
+    TRY(recording_writer_attach(capture->writer, fd, capture->result->recording_path));
+    if (*started->subject)
+        TRY(host_records_add_run(capture->writer, capture->request, started->subject));
+    if (capture->request->command)
+        capture->stdio = stdio_relay_create();
+    if (capture->status.phase != CAPTURE_STOPPING)
+        capture->status.phase = CAPTURE_RECORDING;
+    return NULL;
+}
+
+static struct error *begin_downloads(struct capture *capture) {
+    const struct capture_request *request = capture->request;
+    if (!capture->result->recording_path || !capture->has_outcome || capture->status.phase == CAPTURE_FETCHING)
+        return error_new("the agent finished out of turn");
+    capture->status.phase = CAPTURE_FETCHING;
+    for (char **path = request->downloads; path && *path; path++) {
+        g_autofree char *name = fetches_download_name(*path);
+        bool is_here_already = capture_request_is_local(request) && !request->cwd && g_str_equal(name, *path) &&
+                               g_file_test(name, G_FILE_TEST_EXISTS);
+        if (!is_here_already)
+            fetches_download(capture->fetches, capture->channel, *path);
+    }
+    return NULL;
+}
+
+static struct error *take_file(struct capture *capture, const Hp__ToHost *message) {
+    struct error *problem = NULL;
+    bool is_download = false;
+    TRY(fetches_receive(capture->fetches, message, &problem, &is_download));
+    if (!is_download || capture->download_error)
+        return note_problem(capture, problem);
+    capture->download_error = problem;
+    return NULL;
+}
+
+static struct error *take_control(struct capture *capture, const Hp__ToHost *message) {
+    switch (message->body_case) {
+    case HP__TO_HOST__BODY_PROGRAM_MISSING:
+        return launch_plan_fall_back(capture->plan, capture->channel);
+    case HP__TO_HOST__BODY_PREPARED:
+        if (capture->status.phase != CAPTURE_STARTING)
+            return error_new("the agent asked for files out of turn");
+        capture->status.phase = CAPTURE_UPLOADING;
+        return uploads_begin(capture->uploads, message->prepared, capture->writer, capture->modules);
+    case HP__TO_HOST__BODY_WAITING:
+        capture->status.phase = CAPTURE_WAITING;
+        return NULL;
+    case HP__TO_HOST__BODY_STARTED:
+        return begin_recording(capture, message->started);
+    case HP__TO_HOST__BODY_FINISHED:
+        return begin_downloads(capture);
+    case HP__TO_HOST__BODY_OUTPUT:
+        capture->status.terminal_is_free = false;
+        capture->observer->on_status(capture->observer->context, &capture->status);
+        G_GNUC_FALLTHROUGH;
+    case HP__TO_HOST__BODY_INPUT_WRITTEN:
+        return capture->stdio ? stdio_relay_receive(capture->stdio, message) : NULL;
+    default:
+        return take_file(capture, message);
+    }
+}
+
+static struct error *take_messages(struct capture *capture) {
+    for (;;) {
+        struct agent_message message;
+        bool found = false;
+        TRY(agent_channel_next(capture->channel, &message, &found));
+        if (!found)
+            return NULL;
+        if (message.control)
+            TRY(take_control(capture, message.control));
+        else
+            TRY(recording_writer_add(capture->writer, &message.frame));
+        if (message.record)
+            TRY(take_record(capture, message.record));
+    }
+}
+
+static struct error *request_stop(struct capture *capture) {
+    uint8_t signal_number = 0;
+    if (read(capture->stop_fd, &signal_number, 1) != 1 || capture->status.phase == CAPTURE_FETCHING)
+        return NULL;
+    if (!capture->result->recording_path && capture->status.phase != CAPTURE_WAITING)
+        return error_with_status(error_new("stopped before the run began"), 128 + signal_number);
+    Hp__Stop stop = HP__STOP__INIT;
+    stop.signal = signal_number;
+    agent_channel_send(capture->channel, TO_AGENT(STOP, stop, &stop));
+    capture->status.phase = CAPTURE_STOPPING;
+    return NULL;
+}
+
+static struct error *converse(struct capture *capture) {
+    TRY(launch_plan_send(capture->plan, capture->channel));
+    while (capture->status.phase != CAPTURE_FETCHING || !fetches_are_done(capture->fetches)) {
+        struct pollfd fds[CAPTURE_FDS] = {{.fd = -1}, {.fd = -1}, [STOP_FD] = {capture->stop_fd, POLLIN, 0}};
+        if (capture->stdio)
+            stdio_relay_watch(capture->stdio, fds);
+        TRY(agent_channel_exchange(capture->channel, fds, CAPTURE_FDS));
+        TRY(take_messages(capture));
+        if (fds[STOP_FD].revents)
+            TRY(request_stop(capture));
+        if (capture->stdio)
+            stdio_relay_pump(capture->stdio, capture->channel, fds);
+        TRY(uploads_pump(capture->uploads, capture->channel));
+        report_status(capture);
+    }
+    return NULL;
+}
+
+struct error *capture_run(const struct capture_request *request, const struct capture_observer *observer,
+                          struct capture_result *result) {
+    *result = (struct capture_result){0};
+    AUTO(recording_writer) writer = recording_writer_create();
+    AUTO(module_store) store = module_store_create(&request->search);
+    AUTO(module_list) modules = module_list_create();
+    AUTO(fetches) fetches = fetches_create(store);
+    AUTO(uploads) uploads = uploads_create();
+    AUTO(launch_plan) plan = NULL;
+    TRY(launch_plan_create(request, uploads, &plan));
+    TRY(destination_check(&request->destination));
+    TRY(host_records_add_run(writer, request, NULL));
+
+    struct capture capture = {request, observer, result, writer, modules, uploads, fetches, plan, .stop_fd = -1};
+    TRY(agent_channel_open(&request->link, &capture.channel));
+    capture.stop_fd = observer->on_connected(observer->context);
+    struct error *error = converse(&capture);
+    if (result->recording_path)
+        error = error_keep_first(error, host_records_add_closing(writer, error ? error->message : ""));
+    agent_channel_destroy(capture.channel);
+    if (capture.stdio)
+        error = error_keep_first(error, stdio_relay_finish(capture.stdio));
+
+    result->recording_bytes = recording_writer_bytes(writer);
+    result->samples = capture.status.samples;
+    /* A program that failed explains the missing file, and its status says more than hostprof's would. */
+    if (result->exit_status)
+        capture.download_error = error_with_status(capture.download_error, result->exit_status);
+    return error_keep_first(error, capture.download_error);
+}

@@ -1,0 +1,44 @@
+/* The host's side of a run: starts it, writes what the agent sends to the recording, and serves the agent's needs. */
+#pragma once
+
+#include "host/capture/request.h"
+
+enum capture_phase {
+    CAPTURE_STARTING,
+    CAPTURE_UPLOADING,
+    CAPTURE_WAITING, /* for a process of the name to start */
+    CAPTURE_RECORDING,
+    CAPTURE_STOPPING,
+    CAPTURE_FETCHING,
+};
+
+struct capture_status {
+    enum capture_phase phase;
+    bool terminal_is_free; /* of the program's output */
+    uint64_t done_bytes;   /* uploaded, recorded or fetched, by the phase */
+    uint64_t total_bytes;  /* to upload */
+    uint64_t elapsed_ns;
+    uint64_t samples;
+    uint64_t lost_samples;
+};
+
+struct capture_observer {
+    /* The agent runs, and no more will be asked on the terminal. Returns a descriptor to which a signal's number is
+     * written, as one byte, when the user wants the run to stop. */
+    int (*on_connected)(void *context);
+    /* Called often, and always before the program's output is written. */
+    void (*on_status)(void *context, const struct capture_status *status);
+    /* Also goes into the recording. The text is untrusted, and `remedy` may be empty. */
+    void (*on_notice)(void *context, const char *message, const char *remedy);
+    void *context;
+};
+
+struct capture_result {
+    char *recording_path; /* g_malloc'ed; NULL if the run never began. Set on failure too. */
+    uint64_t recording_bytes;
+    uint64_t samples;
+    int exit_status; /* the program's, or 0 */
+};
+
+MUST_USE struct error *capture_run(const struct capture_request *request, const struct capture_observer *observer,
+                                   struct capture_result *result);

@@ -1,0 +1,178 @@
+#include "host/capture/fetches.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/io.h"
+#include "host/recording/replacement.h"
+
+#define MAX_MODULE_BYTES (UINT64_C(4) << 30)
+
+struct request {
+    const struct listed_module *module; /* or NULL for a download */
+    char *target_path;
+};
+
+struct fetches {
+    struct module_store *store;
+    GQueue requests;
+    uint64_t received_bytes;
+
+    /* Of the first request. */
+    struct error *problem;
+    struct module_import *import;
+    uint64_t imported_bytes;
+    struct replacement *download;
+    bool skipping_file;
+};
+
+struct fetches *fetches_create(struct module_store *store) {
+    struct fetches *fetches = g_new0(struct fetches, 1);
+    fetches->store = store;
+    return fetches;
+}
+
+static void drop_first_request(struct fetches *fetches) {
+    struct request *request = g_queue_pop_head(&fetches->requests);
+    g_free(request->target_path);
+    g_free(request);
+    error_destroy(STEAL(fetches->problem));
+    g_clear_pointer(&fetches->import, module_import_destroy);
+    g_clear_pointer(&fetches->download, replacement_destroy);
+    fetches->imported_bytes = 0;
+    fetches->skipping_file = false;
+}
+
+void fetches_destroy(struct fetches *fetches) {
+    while (!fetches_are_done(fetches))
+        drop_first_request(fetches);
+    g_free(fetches);
+}
+
+static void ask(struct fetches *fetches, struct agent_channel *channel, const struct listed_module *module,
+                const char *target_path) {
+    struct request *request = g_new(struct request, 1);
+    *request = (struct request){module, g_strdup(target_path)};
+    g_queue_push_tail(&fetches->requests, request);
+    Hp__Fetch fetch = HP__FETCH__INIT;
+    if (module)
+        fetch.module = module->id;
+    else
+        fetch.path = request->target_path;
+    agent_channel_send(channel, TO_AGENT(FETCH, fetch, &fetch));
+}
+
+static struct module_ref ref_of(const struct listed_module *module) {
+    return (struct module_ref){module->target_path, module->host_path, module->identity};
+}
+
+struct error *fetches_need_module(struct fetches *fetches, struct agent_channel *channel,
+                                  const struct listed_module *module) {
+    struct module_ref ref = ref_of(module);
+    bool found = false;
+    TRY(error_wrap(module_store_keep(fetches->store, &ref, &found), "cannot keep a copy of %s", module->target_path));
+    if (found)
+        return NULL;
+    if (module->size_bytes > MAX_MODULE_BYTES)
+        return error_advise(error_new("%s is too large to fetch, at over 4 GB", module->target_path),
+                            "copy it to the host, and name it with --symbols");
+    ask(fetches, channel, module, module->target_path);
+    return NULL;
+}
+
+static bool is_plain_name(const char *name) {
+    return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "/") != 0;
+}
+
+char *fetches_download_name(const char *target_path) {
+    g_autofree char *name = g_path_get_basename(target_path);
+    return is_plain_name(name) ? STEAL(name) : NULL;
+}
+
+void fetches_download(struct fetches *fetches, struct agent_channel *channel, const char *target_path) {
+    ask(fetches, channel, NULL, target_path);
+}
+
+static struct error *import_chunk(struct fetches *fetches, const struct listed_module *module,
+                                  const Hp__FileChunk *chunk) {
+    struct module_ref ref = ref_of(module);
+    if (!fetches->import)
+        TRY(module_import_begin(fetches->store, &ref, &fetches->import));
+    fetches->imported_bytes += chunk->data.len;
+    if (fetches->imported_bytes > MAX_MODULE_BYTES)
+        return error_new("it is over 4 GB");
+    TRY(module_import_write(fetches->import, chunk->data.data, chunk->data.len));
+    return chunk->is_last ? module_import_commit(fetches->import) : NULL;
+}
+
+static struct error *begin_download(struct fetches *fetches, const char *target_path, const Hp__FileChunk *chunk) {
+    g_auto(GStrv) parts = g_strsplit(chunk->name, "/", -1);
+    for (char **part = parts; *part; part++)
+        if (!is_plain_name(*part))
+            return error_new("the target sent a name that leads out of the folder");
+    g_autofree char *top = fetches_download_name(target_path);
+    g_autofree char *path = g_build_filename(top, chunk->name, NULL);
+    if (S_ISDIR(chunk->mode))
+        return g_mkdir_with_parents(path, 0777) < 0 ? error_from_errno(errno, "cannot create %s", path) : NULL;
+
+    TRY(replacement_begin(path, &fetches->download));
+    struct stat status;
+    int fd = replacement_fd(fetches->download);
+    if ((chunk->mode & S_IXUSR) && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fd, status.st_mode | (status.st_mode & 0444) >> 2);
+    return NULL;
+}
+
+static struct error *download_chunk(struct fetches *fetches, const char *target_path, const Hp__FileChunk *chunk) {
+    if (!fetches->download)
+        TRY(begin_download(fetches, target_path, chunk));
+    if (!fetches->download)
+        return NULL;
+    TRY(io_write_all(replacement_fd(fetches->download), chunk->data.data, chunk->data.len));
+    return chunk->is_last ? replacement_commit(fetches->download) : NULL;
+}
+
+static void take_chunk(struct fetches *fetches, const struct request *request, const Hp__FileChunk *chunk) {
+    fetches->received_bytes += chunk->data.len;
+    if (!fetches->skipping_file) {
+        struct error *error = request->module ? import_chunk(fetches, request->module, chunk)
+                                              : download_chunk(fetches, request->target_path, chunk);
+        fetches->skipping_file = error != NULL;
+        fetches->problem = error_keep_first(fetches->problem, error);
+    }
+    if (chunk->is_last) {
+        g_clear_pointer(&fetches->download, replacement_destroy);
+        fetches->skipping_file = request->module != NULL;
+    }
+}
+
+struct error *fetches_receive(struct fetches *fetches, const Hp__ToHost *message, struct error **problem,
+                              bool *is_download) {
+    if (message->body_case != HP__TO_HOST__BODY_FILE && message->body_case != HP__TO_HOST__BODY_FETCHED)
+        return NULL;
+    const struct request *request = g_queue_peek_head(&fetches->requests);
+    if (!request)
+        return error_new("the agent sent a file that was not asked for");
+    if (message->body_case == HP__TO_HOST__BODY_FILE) {
+        take_chunk(fetches, request, message->file);
+        return NULL;
+    }
+    if (!fetches->problem && *message->fetched->problem)
+        fetches->problem = error_new("%.*s", PATH_MAX, message->fetched->problem);
+    *is_download = !request->module;
+    *problem =
+        error_wrap(STEAL(fetches->problem), "cannot %s %s", *is_download ? "download" : "fetch", request->target_path);
+    *problem = error_advise(*problem, *is_download ? "a relative path starts where the program ran on the target"
+                                                   : "give the host a copy with --sysroot or --symbols");
+    drop_first_request(fetches);
+    return NULL;
+}
+
+bool fetches_are_done(const struct fetches *fetches) {
+    return fetches->requests.length == 0;
+}
+
+uint64_t fetches_received_bytes(const struct fetches *fetches) {
+    return fetches->received_bytes;
+}

@@ -1,0 +1,55 @@
+#include "host/capture/host_records.h"
+
+#define HOST_RECORD(kind, field, value)                                                                                \
+    (&(Hp__HostRecord){                                                                                                \
+        PROTOBUF_C_MESSAGE_INIT(&hp__host_record__descriptor), HP__HOST_RECORD__BODY_##kind, {.field = (value)}})
+
+enum {
+    MAX_TEXT_BYTES = 4096
+};
+
+static char *subject_of(const struct capture_request *request) {
+    g_autofree char *command = request->command ? g_strjoinv(" ", request->command) : NULL;
+    if (request->start.system_wide)
+        return command ? g_strconcat("the whole system, during ", command, NULL) : g_strdup("the whole system");
+    if (command)
+        return STEAL(command);
+    return request->start.pid ? g_strdup_printf("process %u", request->start.pid)
+                              : g_strdup(request->start.process_name);
+}
+
+struct error *host_records_add_run(struct recording_writer *writer, const struct capture_request *request,
+                                   const char *subject) {
+    g_autofree char *requested = subject_of(request);
+    g_autofree char *heading = g_strndup(subject ? subject : requested, MAX_TEXT_BYTES);
+    Hp__Run run = HP__RUN__INIT;
+    run.hostprof_version = HOSTPROF_VERSION;
+    run.analysis = (char *)request->analysis;
+    run.target = (char *)request->link.target;
+    run.command = request->command;
+    run.n_command = run.command ? g_strv_length(run.command) : 0;
+    run.subject = heading;
+    run.start_unix_s = g_get_real_time() / G_USEC_PER_SEC;
+    run.sysroot = (char *)request->search.sysroot;
+    run.symbols = (char **)request->search.symbols;
+    run.n_symbols = run.symbols ? g_strv_length(run.symbols) : 0;
+    return recording_writer_add_record(writer, HOST_RECORD(RUN, run, &run));
+}
+
+struct error *host_records_add_copy(struct recording_writer *writer, Hp__HostCopy *copy) {
+    return recording_writer_add_record(writer, HOST_RECORD(HOST_COPY, host_copy, copy));
+}
+
+struct error *host_records_add_notice(struct recording_writer *writer, const char *message, const char *remedy) {
+    g_autofree char *shortened = g_strndup(message, MAX_TEXT_BYTES);
+    Hp__Notice notice = HP__NOTICE__INIT;
+    notice.message = shortened;
+    notice.remedy = (char *)remedy;
+    return recording_writer_add_record(writer, HOST_RECORD(NOTICE, notice, &notice));
+}
+
+struct error *host_records_add_closing(struct recording_writer *writer, const char *failure) {
+    Hp__Closing closing = HP__CLOSING__INIT;
+    closing.failure = (char *)failure;
+    return recording_writer_add_record(writer, HOST_RECORD(CLOSING, closing, &closing));
+}

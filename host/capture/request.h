@@ -1,0 +1,26 @@
+/* What the user asked a run to do. It borrows all that it points to, and lists end in NULL or are NULL. */
+#pragma once
+
+#include "host/object/module_store.h"
+#include "host/recording/destination.h"
+#include "host/transport/agent_link.h"
+#include "proto/control.pb-c.h"
+
+struct capture_request {
+    struct link_options link;
+    struct search_paths search; /* absolute */
+    struct destination destination;
+    const char *analysis;
+
+    Hp__Start start; /* all but the launch, the workspace and what depends on the link */
+
+    char **command; /* NULL when attaching */
+    char **environment;
+    const char *cwd;
+    char **uploads;
+    char **downloads;
+};
+
+static inline bool capture_request_is_local(const struct capture_request *request) {
+    return g_str_equal(request->link.target, "local");
+}

@@ -1,0 +1,61 @@
+#include "host/cli/check.h"
+
+#include <stdio.h>
+
+#include "host/capture/survey.h"
+#include "host/cli/arguments.h"
+#include "host/cli/settings.h"
+#include "host/render/terminal.h"
+
+enum {
+    STATUS_WIDTH = 8,
+    TOPIC_WIDTH = 18
+};
+
+static void print_line(const char *status, const char *topic, const char *text) {
+    g_autofree char *safe_topic = terminal_safe(topic);
+    g_autofree char *safe_text = terminal_safe(text);
+    printf("%-*s %-*s %s\n", STATUS_WIDTH, status, TOPIC_WIDTH, safe_topic, safe_text);
+}
+
+static void print_finding(G_GNUC_UNUSED void *context, const Hp__Finding *finding) {
+    const char *status = finding->status == HP__FINDING__STATUS__AVAILABLE ? "ok"
+                         : finding->status == HP__FINDING__STATUS__LIMITED ? "limited"
+                                                                           : "missing";
+    print_line(status, finding->topic, finding->detail);
+    g_autofree char *hint = g_strconcat("hint: ", finding->remedy, NULL);
+    if (*finding->remedy)
+        print_line("", "", hint);
+}
+
+static void print_setting(const char *name, const char *value) {
+    if (value)
+        print_line("setting", name, value);
+}
+
+struct error *check_command(int argc, char **argv) {
+    CLEANUP(settings_deinit) struct settings settings = {0};
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context,
+                                 "Shows what a target can measure, and how to unlock the rest. It changes no setting.");
+    settings_add_link_options(&settings, context);
+    settings_add_search_options(&settings, context);
+    bool helped = false;
+    TRY(arguments_parse(context, "hostprof check", &argc, &argv, &helped));
+    if (helped)
+        return NULL;
+    if (argc > 1)
+        return error_advise(error_new("check takes no operand, and got '%s'", argv[1]),
+                            "to check a host, write --target=%s", argv[1]);
+    TRY(settings_resolve(&settings));
+
+    struct link_options link = settings_link_options(&settings);
+    TRY(survey_target(&link, print_finding, NULL));
+    print_setting("sysroot", settings.sysroot);
+    for (char **path = settings.symbols; path && *path; path++)
+        print_setting("symbols", *path);
+    print_setting("agent", settings.agent);
+    print_setting("objdump", settings.objdump);
+    print_setting("sudo", link.sudo ? "yes" : NULL);
+    return NULL;
+}

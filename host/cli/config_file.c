@@ -1,0 +1,116 @@
+#include "host/cli/config_file.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/glib_error.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+char *config_path_expand(const char *path, const char *base) {
+    if (g_str_has_prefix(path, "~/"))
+        return g_build_filename(g_get_home_dir(), path + 2, NULL);
+    g_autofree char *here = g_get_current_dir();
+    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(base ? base : here, path, NULL);
+}
+
+/* A section is named by patterns, each of which is tried on the whole target and on its host part. */
+static bool section_matches(const char *section, const char *target) {
+    const char *at = strrchr(target, '@');
+    g_autofree char *host = g_strdup(at ? at + 1 : target);
+    char *colon = strchr(host, ':');
+    if (colon && colon == strrchr(host, ':'))
+        *colon = '\0';
+    g_auto(GStrv) patterns = g_strsplit_set(section, " \t,", -1);
+    for (char **pattern = patterns; *pattern; pattern++)
+        if (fnmatch(*pattern, target, FNM_CASEFOLD) == 0 || fnmatch(*pattern, host, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static struct error *set_sudo(struct settings *settings, const char *value) {
+    bool yes = g_regex_match_simple("^(yes|true|on|1)$", value, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    if (!yes && !g_regex_match_simple("^(no|false|off|0)$", value, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return error_advise(error_new("sudo cannot be '%s'", value),
+                            "write yes or no, and put comments on lines of their own");
+    if (!settings->sudo && !settings->no_sudo) {
+        settings->sudo = yes;
+        settings->no_sudo = !yes;
+    }
+    return NULL;
+}
+
+static void add_symbols(struct settings *settings, const char *value, const char *folder) {
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    if (settings->symbols)
+        g_strv_builder_addv(all, (const char **)settings->symbols);
+    g_auto(GStrv) paths = g_strsplit_set(value, ":;", -1);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *expanded = *g_strstrip(*path) ? config_path_expand(*path, folder) : NULL;
+        if (expanded)
+            g_strv_builder_add(all, expanded);
+    }
+    g_strfreev(settings->symbols);
+    settings->symbols = g_strv_builder_end(all);
+}
+
+static struct error *apply_key(struct settings *settings, const char *typed_key, const char *value,
+                               const char *folder) {
+    g_autofree char *key = g_strdelimit(g_ascii_strdown(typed_key, -1), "_", '-');
+    if (g_str_equal(key, "sudo"))
+        return set_sudo(settings, value);
+    if (g_str_equal(key, "symbols")) {
+        add_symbols(settings, value, folder);
+        return NULL;
+    }
+    char **slot = g_str_equal(key, "sysroot")      ? &settings->sysroot
+                  : g_str_equal(key, "agent")      ? &settings->agent
+                  : g_str_equal(key, "objdump")    ? &settings->objdump
+                  : g_str_equal(key, "ssh-config") ? &settings->ssh_config
+                                                   : NULL;
+    if (!slot)
+        return error_advise(error_new("there is no setting '%s'", typed_key),
+                            "the settings are sysroot, symbols, agent, objdump, sudo and ssh-config");
+    bool is_command = slot == &settings->objdump && !strchr(value, '/');
+    if (!*slot && *value)
+        *slot = is_command ? g_strdup(value) : config_path_expand(value, folder);
+    return NULL;
+}
+
+static struct error *apply_section(struct settings *settings, GKeyFile *file, const char *section, const char *folder) {
+    g_auto(GStrv) keys = g_key_file_get_keys(file, section, NULL, NULL);
+    for (char **key = keys; *key; key++) {
+        g_autofree char *value = g_strstrip(g_key_file_get_value(file, section, *key, NULL));
+        g_autofree char *unquoted = strchr("\"'", *value) ? g_shell_unquote(value, NULL) : NULL;
+        TRY(apply_key(settings, *key, unquoted ? unquoted : value, folder));
+    }
+    return NULL;
+}
+
+struct error *config_file_apply(struct settings *settings) {
+    g_autofree char *path = settings->config_file
+                                ? config_path_expand(settings->config_file, NULL)
+                                : g_build_filename(g_get_user_config_dir(), "hostprof", "config", NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    if (!settings->config_file && !g_file_test(path, G_FILE_TEST_EXISTS))
+        return NULL;
+    if (!g_file_get_contents(path, &text, &size, &failure))
+        return error_advise(error_from_glib(failure), "name a config file that you can read with --config");
+
+    size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    if (!g_key_file_load_from_data(file, text + skipped, size - skipped, G_KEY_FILE_NONE, &failure))
+        return error_advise(error_wrap(error_from_glib(failure), "%s", path),
+                            "write a [TARGET] line, then lines of SETTING = VALUE, and save the file as UTF-8");
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
+    for (char **section = sections; *section; section++) {
+        CLEANUP(settings_deinit) struct settings unused = {0};
+        struct settings *into = section_matches(*section, settings->target) ? settings : &unused;
+        TRY(error_wrap(apply_section(into, file, *section, folder), "%s, in [%s]", path, *section));
+    }
+    return NULL;
+}

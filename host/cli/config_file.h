@@ -1,0 +1,12 @@
+/* Reads the per-target defaults of hostprof/config in the XDG config folder; docs/recording.md has the syntax. */
+#pragma once
+
+#include "host/cli/settings.h"
+
+/* Sets what `settings` leaves unset, from each section that matches its target, in the file's order. Every section is
+ * checked, so that a mistake shows at once. The usual file need not exist; one named with --config must. */
+MUST_USE struct error *config_file_apply(struct settings *settings);
+
+/* `path` made absolute from `base` (NULL for the current folder), with a leading ~/ as the home folder: shells leave
+ * that alone after an equals sign. The caller frees it. */
+char *config_path_expand(const char *path, const char *base);

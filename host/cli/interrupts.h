@@ -1,0 +1,9 @@
+/* Ctrl-C during a run: the first asks for an orderly stop, and the second ends hostprof at once. SIGTERM and SIGHUP
+ * count alike. The recording is safe either way, and the agent ends with the link. */
+#pragma once
+
+/* Returns the descriptor that gets the first signal's number, as one byte. */
+int interrupts_catch(void);
+
+/* Gives the signals back the actions that they had. */
+void interrupts_release(void);

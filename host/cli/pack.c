@@ -1,0 +1,120 @@
+#include "host/cli/pack.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "host/cli/arguments.h"
+#include "host/cli/messages.h"
+#include "host/cli/progress.h"
+#include "host/cli/settings.h"
+#include "host/recording/frame_file.h"
+#include "host/recording/module_list.h"
+#include "host/recording/packed_files.h"
+#include "host/recording/reader.h"
+#include "host/recording/replacement.h"
+
+/* The user's paths come first, and then those that the recording was made with, as in a report. */
+static struct module_store *create_store(const struct settings *settings, const Hp__Run *run,
+                                         const char *packed_folder) {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    if (settings->symbols)
+        g_strv_builder_addv(builder, (const char **)settings->symbols);
+    for (size_t i = 0; i < run->n_symbols; i++)
+        g_strv_builder_add(builder, run->symbols[i]);
+    g_auto(GStrv) symbols = g_strv_builder_end(builder);
+    const char *sysroot = settings->sysroot ? settings->sysroot : *run->sysroot ? run->sysroot : NULL;
+    return module_store_create(&(struct search_paths){sysroot, (const char *const *)symbols, packed_folder});
+}
+
+static struct error *list_files(struct recording_reader *reader, const struct settings *settings, GHashTable *files) {
+    AUTO(module_list) modules = module_list_create();
+    AUTO(module_store) store = NULL;
+    for (struct recording_item item; (item = recording_reader_next(reader)).kind != RECORDING_END;) {
+        const struct listed_module *needed = NULL;
+        if (item.kind == RECORDING_AGENT_RECORD)
+            TRY(module_list_note(modules, item.agent, &needed));
+        else if (item.kind == RECORDING_HOST_RECORD && item.host->body_case == HP__HOST_RECORD__BODY_HOST_COPY)
+            module_list_note_copy(modules, item.host->host_copy);
+        else if (item.kind == RECORDING_HOST_RECORD && item.host->body_case == HP__HOST_RECORD__BODY_RUN && !store)
+            store = create_store(settings, item.host->run, recording_reader_packed_folder(reader));
+        if (!needed || !store)
+            continue;
+        unsigned before = g_hash_table_size(files);
+        module_store_export(store, &(struct module_ref){needed->target_path, needed->host_path, needed->identity},
+                            files);
+        if (g_hash_table_size(files) == before)
+            message_print("%s is not on this machine, so it is not packed; --symbols or --sysroot can supply it",
+                          needed->target_path);
+    }
+    if (recording_reader_damage(reader))
+        message_print("packing only the start of the recording: %s", recording_reader_damage(reader));
+    return NULL;
+}
+
+static struct error *write_files(struct recording_writer *writer, GHashTable *files) {
+    CLEANUP(progress_clear) struct progress progress = {0};
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)g_strcmp0);
+    unsigned done = 0;
+    for (const GList *name = names; name; name = name->next) {
+        progress_show(&progress, "Packing file %u of %u", ++done, g_hash_table_size(files));
+        TRY(packed_file_write(writer, name->data, g_hash_table_lookup(files, name->data)));
+    }
+    return NULL;
+}
+
+/* Damage was reported when the files were listed. */
+static struct error *copy_frames(struct recording_writer *writer, const char *path) {
+    AUTO(frame_file) file = NULL;
+    TRY(frame_file_open(path, &file));
+    for (;;) {
+        struct frame frame;
+        bool found = false;
+        error_destroy(frame_file_next(file, &frame, &found));
+        if (!found)
+            return NULL;
+        if (frame.kind != FRAME_PACKED_FILE)
+            TRY(recording_writer_add(writer, &frame));
+    }
+}
+
+static struct error *pack(const char *path, const char *output, const struct settings *settings) {
+    AUTO(recording_reader) reader = NULL;
+    TRY(recording_reader_open(path, &reader));
+    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    TRY(error_wrap(list_files(reader, settings, files), "cannot pack %s", path));
+
+    AUTO(replacement) replacement = NULL;
+    TRY(replacement_begin(output, &replacement));
+    int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return error_from_errno(errno, "cannot write %s", output);
+    AUTO(recording_writer) writer = recording_writer_create();
+    TRY(recording_writer_attach(writer, fd, output));
+    TRY(write_files(writer, files));
+    TRY(copy_frames(writer, path));
+    TRY(replacement_commit(replacement));
+
+    g_autofree char *size = g_format_size(recording_writer_bytes(writer));
+    message_print("packed the recording and %u files into %s (%s)", g_hash_table_size(files), output, size);
+    return NULL;
+}
+
+struct error *pack_command(int argc, char **argv) {
+    CLEANUP(settings_deinit) struct settings settings = {0};
+    g_autofree char *output = NULL;
+    const GOptionEntry entries[] = {{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The packed recording", "OUT"},
+                                    {0}};
+    g_autoptr(GOptionContext) context = g_option_context_new("FILE -o OUT");
+    g_option_context_set_summary(context, "Copies a recording with its programs, libraries and debug info inside it,\n"
+                                          "so that it reports alike on any machine.");
+    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_search_options(&settings, context);
+    bool helped = false;
+    TRY(arguments_parse(context, "hostprof pack", &argc, &argv, &helped));
+    if (helped)
+        return NULL;
+    if (argc != 2 || !output)
+        return error_advise(error_new("pack needs one recording and -o"), "write `hostprof pack FILE -o OUT`");
+    TRY(settings_resolve_for_recording(&settings, argv[1]));
+    return pack(argv[1], output, &settings);
+}

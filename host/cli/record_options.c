@@ -1,0 +1,277 @@
+#include "host/cli/record_options.h"
+
+#include <string.h>
+
+#include "host/cli/arguments.h"
+
+enum {
+    MAX_FREQUENCY_HZ = 100000,
+    MIN_STACK_BYTES = 64,
+    MAX_STACK_BYTES = 64 << 10,
+    MIN_RING_BYTES = 8 << 10,
+    MAX_RING_BYTES = 1 << 30,
+    MAX_CPU = 8191,
+    MAX_STEM_BYTES = 100,
+};
+
+/* Options that have to be checked and converted, as they were typed. */
+enum typed {
+    OUTPUT,
+    ANALYSIS,
+    FREQUENCY,
+    UNWIND,
+    STACK_SIZE,
+    BUFFER_SIZE,
+    CPUS,
+    AGENT_CPU,
+    PID,
+    PROCESS_NAME,
+    DURATION,
+    DELAY,
+    CWD,
+    TYPED_COUNT,
+};
+
+struct record_options {
+    struct settings settings;
+    char *typed[TYPED_COUNT];
+    char **typed_events;
+    char **environment;
+    char **uploads;
+    char **downloads;
+    gboolean system_wide;
+    gboolean raw_stacks;
+
+    char **command;
+    char *stem;
+    GPtrArray *events;
+    Hp__CollectOptions collect;
+    Hp__Start start;
+};
+
+void record_options_destroy(struct record_options *options) {
+    settings_deinit(&options->settings);
+    for (size_t i = 0; i < TYPED_COUNT; i++)
+        g_free(options->typed[i]);
+    g_strfreev(options->typed_events);
+    g_strfreev(options->environment);
+    g_strfreev(options->uploads);
+    g_strfreev(options->downloads);
+    g_free(options->command);
+    g_free(options->stem);
+    g_ptr_array_unref(options->events);
+    g_free(options->collect.cpus);
+    g_free(options->start.agent_cpus);
+    g_free(options);
+}
+
+static void add_entries(struct record_options *options, GOptionContext *context) {
+    char **typed = options->typed;
+    const GOptionArg one = G_OPTION_ARG_FILENAME;
+    const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, one, &typed[OUTPUT], "The recording (default: a new NAME.hostprof)", "FILE"},
+        {"pid", 0, 0, one, &typed[PID], "Attach to a running process", "PID"},
+        {"process-name", 0, 0, one, &typed[PROCESS_NAME], "Attach by name, waiting for it to start", "NAME"},
+        {"system-wide", 0, 0, G_OPTION_ARG_NONE, &options->system_wide, "Every process, and the kernel", NULL},
+        {"duration", 0, 0, one, &typed[DURATION], "Stop after this long", "SECONDS"},
+        {"delay", 0, 0, one, &typed[DELAY], "Start sampling after this long", "SECONDS"},
+        {"env", 0, 0, many, &options->environment, "Set a variable for the program (repeatable)", "NAME=VALUE"},
+        {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
+        {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
+        {"download", 0, 0, many, &options->downloads, "Bring one back afterwards (repeatable)", "PATH"},
+        {"analysis", 0, 0, one, &typed[ANALYSIS], "What to collect: hotspots", "NAME"},
+        {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
+        {"event", 0, 0, many, &options->typed_events, "Sample these events too", "NAME[,NAME...]"},
+        {"unwind", 0, 0, one, &typed[UNWIND], "How stacks are taken: dwarf (default), fp, none", "MODE"},
+        {"raw-stacks", 0, 0, G_OPTION_ARG_NONE, &options->raw_stacks, "Send stacks with the program's data in them",
+         NULL},
+        {"stack-size", 0, 0, one, &typed[STACK_SIZE], "Stack copied per sample, up to 64K", "BYTES"},
+        {"buffer-size", 0, 0, one, &typed[BUFFER_SIZE], "The kernel's ring for each CPU", "BYTES"},
+        {"cpus", 0, 0, one, &typed[CPUS], "Sample only on these CPUs, such as 0,4-7", "LIST"},
+        {"agent-cpu", 0, 0, one, &typed[AGENT_CPU], "Keep the agent on this CPU", "CPU"},
+        {0},
+    };
+    settings_add_link_options(&options->settings, context);
+    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_search_options(&options->settings, context);
+}
+
+/* Leaves `*value` alone if the option was not given. */
+static struct error *read_number(const char *option, const char *text, bool is_size, uint32_t minimum, uint32_t maximum,
+                                 uint32_t *value) {
+    uint64_t number = *value;
+    if (text)
+        TRY(arguments_number(option, text, is_size, minimum, maximum, &number));
+    *value = (uint32_t)number;
+    return NULL;
+}
+
+static struct error *read_cpus(const char *option, const char *text, uint32_t **cpus, size_t *count) {
+    if (!text)
+        return NULL;
+    bool chosen[MAX_CPU + 1] = {false};
+    g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
+    bool valid = *ranges != NULL;
+    for (char **range = ranges; valid && *range; range++) {
+        g_auto(GStrv) ends = g_strsplit(*range, "-", 2);
+        guint64 first = 0;
+        guint64 last = 0;
+        valid = ends[0] && g_ascii_string_to_unsigned(g_strstrip(ends[0]), 10, 0, MAX_CPU, &first, NULL) &&
+                g_ascii_string_to_unsigned(g_strstrip(ends[ends[1] != NULL]), 10, first, MAX_CPU, &last, NULL);
+        for (guint64 cpu = first; valid && cpu <= last; cpu++)
+            chosen[cpu] = true;
+    }
+    if (!valid)
+        return error_advise(error_new("%s cannot be '%s'", option, text), "give CPU numbers, such as 2 or 0,4-7");
+    *cpus = g_new(uint32_t, MAX_CPU + 1);
+    for (uint32_t cpu = 0; cpu <= MAX_CPU; cpu++)
+        if (chosen[cpu])
+            (*cpus)[(*count)++] = cpu;
+    return NULL;
+}
+
+/* Commas separate events, except between the slashes of a name such as cpu/event=0x3c,umask=0/. */
+static void split_events(const char *list, GPtrArray *events) {
+    bool in_terms = false;
+    for (const char *start = list, *end = list;; end++) {
+        in_terms ^= *end == '/';
+        if (*end && (*end != ',' || in_terms))
+            continue;
+        g_autofree char *name = g_strstrip(g_strndup(start, (size_t)(end - start)));
+        if (*name && !g_ptr_array_find_with_equal_func(events, name, g_str_equal, NULL))
+            g_ptr_array_add(events, STEAL(name));
+        if (!*end)
+            return;
+        start = end + 1;
+    }
+}
+
+static struct error *read_unwind(const char *text, Hp__UnwindMode *mode) {
+    static const char *const names[] = {
+        [HP__UNWIND_MODE__DWARF] = "dwarf", [HP__UNWIND_MODE__FRAME_POINTERS] = "fp", [HP__UNWIND_MODE__NONE] = "none"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        *mode = (Hp__UnwindMode)i;
+        if (!text || g_ascii_strcasecmp(text, names[i]) == 0)
+            return NULL;
+    }
+    return error_advise(error_new("--unwind cannot be '%s'", text), "choose dwarf, fp or none");
+}
+
+static struct error *read_collection(struct record_options *options) {
+    char **typed = options->typed;
+    Hp__CollectOptions *collect = &options->collect;
+    if (typed[ANALYSIS] && g_ascii_strcasecmp(typed[ANALYSIS], "hotspots") != 0)
+        return error_advise(error_new("this hostprof has no analysis '%s'", typed[ANALYSIS]), "it has: hotspots");
+    uint32_t ring_bytes = 0;
+    TRY(read_number("--frequency", typed[FREQUENCY], false, 1, MAX_FREQUENCY_HZ, &collect->frequency_hz));
+    TRY(read_number("--stack-size", typed[STACK_SIZE], true, MIN_STACK_BYTES, MAX_STACK_BYTES,
+                    &collect->stack_copy_bytes));
+    TRY(read_number("--buffer-size", typed[BUFFER_SIZE], true, MIN_RING_BYTES, MAX_RING_BYTES, &ring_bytes));
+    TRY(read_cpus("--cpus", typed[CPUS], &collect->cpus, &collect->n_cpus));
+    TRY(read_cpus("--agent-cpu", typed[AGENT_CPU], &options->start.agent_cpus, &options->start.n_agent_cpus));
+    TRY(read_unwind(typed[UNWIND], &collect->unwind));
+    for (char **list = options->typed_events; list && *list; list++)
+        split_events(*list, options->events);
+    collect->events = (char **)options->events->pdata;
+    collect->n_events = options->events->len;
+    collect->ring_bytes = ring_bytes;
+    collect->raw_stacks = options->raw_stacks;
+    options->start.collect = collect;
+    return NULL;
+}
+
+static struct error *check_program_options(const struct record_options *options) {
+    const char *stray = options->environment  ? "--env"
+                        : options->typed[CWD] ? "--cwd"
+                        : options->uploads    ? "--upload"
+                                              : NULL;
+    if (stray && !options->command)
+        return error_advise(error_new("%s is for a program that hostprof starts", stray),
+                            "leave it out when attaching");
+    for (char **variable = options->environment; variable && *variable; variable++)
+        if (!strchr(*variable, '=') || **variable == '=')
+            return error_advise(error_new("--env cannot be '%s'", *variable), "write --env=NAME=VALUE");
+    return NULL;
+}
+
+static struct error *read_subject(struct record_options *options) {
+    char **typed = options->typed;
+    Hp__Start *start = &options->start;
+    int choices = !!typed[PID] + !!typed[PROCESS_NAME] + (options->command || options->system_wide);
+    if (choices != 1)
+        return error_advise(
+            error_new(choices ? "there is more than one thing to profile" : "there is nothing to profile"),
+            "give one of: a program, --pid, --process-name, --system-wide; see `hostprof --help`");
+    TRY(read_number("--pid", typed[PID], false, 1, INT32_MAX, &start->pid));
+    if (typed[PROCESS_NAME] && !*typed[PROCESS_NAME])
+        return error_advise(error_new("--process-name is empty"), "give the name that `ps` shows on the target");
+    if (typed[DELAY])
+        TRY(arguments_seconds("--delay", typed[DELAY], &start->delay_ns));
+    if (typed[DURATION])
+        TRY(arguments_seconds("--duration", typed[DURATION], &start->duration_ns));
+    if (typed[DURATION] && start->duration_ns == 0)
+        return error_advise(error_new("--duration cannot be 0"), "leave it out to record until the end");
+    start->process_name = typed[PROCESS_NAME];
+    start->system_wide = options->system_wide;
+    return check_program_options(options);
+}
+
+/* The default recording's name, which has to be easy to type again. */
+static char *make_stem(const struct record_options *options) {
+    if (options->start.pid)
+        return g_strdup_printf("pid%u", options->start.pid);
+    g_autofree char *name = g_path_get_basename(options->system_wide ? "system"
+                                                : options->command   ? options->command[0]
+                                                                     : options->typed[PROCESS_NAME]);
+    const char *visible = name + strspn(name, "-./");
+    char *stem = g_strndup(*visible ? visible : "program", MAX_STEM_BYTES);
+    for (char *byte = stem; *byte; byte++)
+        if ((unsigned char)*byte < 0x80 && !g_ascii_isalnum(*byte) && !strchr("+-._", *byte))
+            *byte = '_';
+    return stem;
+}
+
+struct error *record_options_parse(const char *command, const char *summary, int argc, char **argv,
+                                   struct record_options **options) {
+    AUTO(record_options) parsed = g_new0(struct record_options, 1);
+    parsed->events = g_ptr_array_new_with_free_func(g_free);
+    hp__collect_options__init(&parsed->collect);
+    hp__start__init(&parsed->start);
+
+    g_autoptr(GOptionContext) context = g_option_context_new("[--] PROGRAM [ARG...]");
+    g_option_context_set_summary(context, summary);
+    g_option_context_set_strict_posix(context, TRUE);
+    add_entries(parsed, context);
+    bool helped = false;
+    TRY(arguments_parse(context, command, &argc, &argv, &helped));
+    if (helped)
+        return NULL;
+    if (argc > 1) {
+        parsed->command = g_new0(char *, argc);
+        memcpy(parsed->command, argv + 1, sizeof(char *) * (size_t)(argc - 1));
+    }
+    TRY(read_subject(parsed));
+    TRY(read_collection(parsed));
+    TRY(settings_resolve(&parsed->settings));
+    if (parsed->typed[OUTPUT] && !*parsed->typed[OUTPUT])
+        return error_advise(error_new("-o is empty"), "name the recording, or leave -o out");
+    parsed->stem = make_stem(parsed);
+    *options = STEAL(parsed);
+    return NULL;
+}
+
+struct capture_request record_options_request(const struct record_options *options) {
+    return (struct capture_request){
+        .link = settings_link_options(&options->settings),
+        .search = settings_search_paths(&options->settings),
+        .destination = {options->typed[OUTPUT], options->stem},
+        .analysis = "hotspots",
+        .start = options->start,
+        .command = options->command,
+        .environment = options->environment,
+        .cwd = options->typed[CWD],
+        .uploads = options->uploads,
+        .downloads = options->downloads,
+    };
+}

@@ -1,0 +1,16 @@
+/* The command line of `hostprof` and `hostprof record`, checked and turned into a request. */
+#pragma once
+
+#include "host/capture/request.h"
+#include "host/cli/settings.h"
+
+struct record_options;
+
+/* Gives no options if it printed the help. `command` is "hostprof" or "hostprof record". Borrows `argv`. */
+MUST_USE struct error *record_options_parse(const char *command, const char *summary, int argc, char **argv,
+                                            struct record_options **options);
+void record_options_destroy(struct record_options *options);
+DEFINE_AUTO(record_options)
+
+/* Lasts as long as `options`. */
+struct capture_request record_options_request(const struct record_options *options);

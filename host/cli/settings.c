@@ -1,0 +1,100 @@
+#include "host/cli/settings.h"
+
+#include <errno.h>
+
+#include "host/cli/config_file.h"
+#include "host/recording/run_record.h"
+
+void settings_deinit(struct settings *settings) {
+    g_free(settings->target);
+    g_free(settings->config_file);
+    g_free(settings->ssh_config);
+    g_free(settings->agent);
+    g_free(settings->sysroot);
+    g_strfreev(settings->symbols);
+    g_free(settings->objdump);
+}
+
+void settings_add_link_options(struct settings *settings, GOptionContext *context) {
+    const GOptionEntry entries[] = {
+        {"target", 0, 0, G_OPTION_ARG_FILENAME, &settings->target, "Any name that ssh accepts (default: local)",
+         "[USER@]HOST[:PORT]"},
+        {"ssh-config", 0, 0, G_OPTION_ARG_FILENAME, &settings->ssh_config, "As ssh -F", "FILE"},
+        {"sudo", 0, 0, G_OPTION_ARG_NONE, &settings->sudo, "Run as root on the target", NULL},
+        {"no-sudo", 0, 0, G_OPTION_ARG_NONE, &settings->no_sudo, "Do not, whatever the config file says", NULL},
+        {"agent", 0, 0, G_OPTION_ARG_FILENAME, &settings->agent, "An agent built with another toolchain", "FILE"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void settings_add_search_options(struct settings *settings, GOptionContext *context) {
+    const GOptionEntry entries[] = {
+        {"sysroot", 0, 0, G_OPTION_ARG_FILENAME, &settings->sysroot, "A copy of the target's root file system", "DIR"},
+        {"symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->symbols, "A file or folder with symbols (repeatable)",
+         "PATH"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &settings->config_file,
+         "Defaults per target, instead of the usual file", "FILE"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+static void expand(char **path) {
+    g_autofree char *typed = *path;
+    *path = typed ? config_path_expand(typed, NULL) : NULL;
+}
+
+static struct error *check_exists(const char *setting, const char *path, const char *suffix) {
+    g_autofree char *tested = path ? g_strconcat(path, suffix, NULL) : NULL;
+    if (!path || access(tested, F_OK) == 0)
+        return NULL;
+    return error_advise(error_from_errno(errno, "cannot use %s as the %s", path, setting),
+                        "correct --%s, or %s in the config file", setting, setting);
+}
+
+static struct error *resolve_search_paths(struct settings *settings) {
+    TRY(config_file_apply(settings));
+    expand(&settings->sysroot);
+    TRY(check_exists("sysroot", settings->sysroot, "/."));
+    for (char **path = settings->symbols; path && *path; path++) {
+        expand(path);
+        TRY(check_exists("symbols", *path, ""));
+    }
+    return NULL;
+}
+
+struct error *settings_resolve(struct settings *settings) {
+    if (!settings->target)
+        settings->target = g_strdup("local");
+    if (!*g_strstrip(settings->target))
+        return error_advise(error_new("--target is empty"), "name a host, or leave it out to profile on this machine");
+    TRY(resolve_search_paths(settings));
+    if (g_strcmp0(settings->ssh_config, "none") != 0)
+        expand(&settings->ssh_config);
+    expand(&settings->agent);
+    return check_exists("agent", settings->agent, "");
+}
+
+struct error *settings_resolve_for_recording(struct settings *settings, const char *recording_path) {
+    Hp__Run *run = NULL;
+    TRY(run_record_read(recording_path, &run));
+    g_free(settings->target);
+    settings->target = g_strdup(run ? run->target : "");
+    if (run)
+        hp__run__free_unpacked(run, NULL);
+    return resolve_search_paths(settings);
+}
+
+struct link_options settings_link_options(const struct settings *settings) {
+    return (struct link_options){
+        .target = settings->target,
+        .ssh_config = settings->ssh_config,
+        .agent_file = settings->agent,
+        .sudo = settings->sudo && !settings->no_sudo,
+    };
+}
+
+struct search_paths settings_search_paths(const struct settings *settings) {
+    return (struct search_paths){.sysroot = settings->sysroot, .symbols = (const char *const *)settings->symbols};
+}

@@ -1,0 +1,38 @@
+/* The settings that belong to a target and not to a run: from the command line first, then from the config file. */
+#pragma once
+
+#include <glib.h>
+
+#include "common/error.h"
+#include "host/object/module_store.h"
+#include "host/transport/agent_link.h"
+
+/* A zeroed struct has nothing set. It owns its strings. */
+struct settings {
+    char *target;
+    char *config_file;
+    char *ssh_config;
+    char *agent;
+    char *sysroot;
+    char **symbols;
+    char *objdump;
+    gboolean sudo;
+    gboolean no_sudo;
+};
+
+void settings_deinit(struct settings *settings);
+
+/* The options for reaching a target; and those for finding symbols, with --config. */
+void settings_add_link_options(struct settings *settings, GOptionContext *context);
+void settings_add_search_options(struct settings *settings, GOptionContext *context);
+
+/* After parsing: fills the gaps from the config file, makes paths absolute, and checks that they exist. */
+MUST_USE struct error *settings_resolve(struct settings *settings);
+
+/* The same for reading a recording: takes only the search paths, from the sections for the target that it was made on.
+ */
+MUST_USE struct error *settings_resolve_for_recording(struct settings *settings, const char *recording_path);
+
+/* These borrow from `settings`. */
+struct link_options settings_link_options(const struct settings *settings);
+struct search_paths settings_search_paths(const struct settings *settings);

@@ -1,0 +1,58 @@
+#include "host/recording/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/memory.h"
+#include "host/recording/format.h"
+
+static struct error *cannot_write(int errnum, const char *path) {
+    return error_advise(error_from_errno(errnum, "cannot write the recording %s", path),
+                        "name a file in a folder that you can write with -o");
+}
+
+struct error *destination_check(const struct destination *destination) {
+    g_autofree char *path =
+        destination->path ? g_strdup(destination->path) : g_strconcat(destination->stem, RECORDING_SUFFIX, NULL);
+    struct stat status;
+    if (destination->path && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? cannot_write(EISDIR, path) : NULL;
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *inside = g_strconcat(folder, "/.", NULL);
+    return access(inside, W_OK) < 0 ? cannot_write(errno, path) : NULL;
+}
+
+static struct error *open_named(const char *path, int *fd) {
+    /* /dev/stdout is a link, and may lead to a regular file. */
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !g_str_has_prefix(path, "/dev/std")) {
+        g_autofree char *old = g_strconcat(path, ".old", NULL);
+        if (rename(path, old) < 0)
+            return error_advise(error_from_errno(errno, "cannot keep the earlier %s as %s", path, old),
+                                "choose another name with -o");
+    }
+    *fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    return *fd < 0 ? cannot_write(errno, path) : NULL;
+}
+
+struct error *destination_open(const struct destination *destination, int *fd, char **path) {
+    if (destination->path) {
+        TRY(open_named(destination->path, fd));
+        *path = g_strdup(destination->path);
+        return NULL;
+    }
+    for (unsigned number = 1;; number++) {
+        g_autofree char *name = number == 1 ? g_strconcat(destination->stem, RECORDING_SUFFIX, NULL)
+                                            : g_strdup_printf("%s-%u" RECORDING_SUFFIX, destination->stem, number);
+        *fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (*fd >= 0) {
+            *path = STEAL(name);
+            return NULL;
+        }
+        if (errno != EEXIST)
+            return cannot_write(errno, name);
+    }
+}

@@ -1,0 +1,78 @@
+#include "host/recording/module_list.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum {
+    MAX_LIST_BYTES = 256 << 20
+};
+
+struct module_list {
+    GPtrArray *modules;
+    GHashTable *host_paths; /* by target path */
+    GHashTable *needed;     /* identities, as GBytes */
+    size_t held_bytes;
+};
+
+static void module_free(void *pointer) {
+    struct listed_module *module = pointer;
+    g_free(module->target_path);
+    g_free(module->host_path);
+    g_free(module);
+}
+
+struct module_list *module_list_create(void) {
+    struct module_list *list = g_new0(struct module_list, 1);
+    list->modules = g_ptr_array_new_with_free_func(module_free);
+    list->host_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    list->needed = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    return list;
+}
+
+void module_list_destroy(struct module_list *list) {
+    g_ptr_array_unref(list->modules);
+    g_hash_table_unref(list->host_paths);
+    g_hash_table_unref(list->needed);
+    g_free(list);
+}
+
+void module_list_note_copy(struct module_list *list, const Hp__HostCopy *copy) {
+    g_hash_table_insert(list->host_paths, g_strdup(copy->target_path), g_strdup(copy->host_path));
+}
+
+static struct error *add_module(struct module_list *list, const Hp__Module *announced) {
+    const char *host_path = g_hash_table_lookup(list->host_paths, announced->path);
+    list->held_bytes += sizeof(struct listed_module) + strlen(announced->path) + (host_path ? strlen(host_path) : 0);
+    if (list->held_bytes > MAX_LIST_BYTES)
+        return error_new("the list of the target's modules is past its limit of %d MB", MAX_LIST_BYTES >> 20);
+    if (announced->id != list->modules->len + 1)
+        return error_new("the agent numbered a module out of turn");
+    struct listed_module *module = g_new(struct listed_module, 1);
+    *module = (struct listed_module){
+        .id = announced->id,
+        .target_path = g_strdup(announced->path),
+        .host_path = g_strdup(host_path),
+        .identity =
+            elf_identity_from_bytes(announced->identity.data, announced->identity.len, announced->identity_is_hash),
+        .size_bytes = announced->size_bytes,
+    };
+    g_ptr_array_add(list->modules, module);
+    return NULL;
+}
+
+struct error *module_list_note(struct module_list *list, const Hp__AgentRecord *record,
+                               const struct listed_module **needed) {
+    *needed = NULL;
+    if (record->body_case == HP__AGENT_RECORD__BODY_MODULE)
+        return add_module(list, record->module);
+    if (record->body_case != HP__AGENT_RECORD__BODY_MODULE_USED)
+        return NULL;
+    uint32_t index = record->module_used->id - 1;
+    if (index >= list->modules->len)
+        return error_new("the agent named a module that it had not announced");
+    const struct listed_module *module = g_ptr_array_index(list->modules, index);
+    if (module->identity.size &&
+        g_hash_table_add(list->needed, g_bytes_new(module->identity.bytes, module->identity.size)))
+        *needed = module;
+    return NULL;
+}
