@@ -14,6 +14,7 @@ struct symbol {
     uint8_t type;
     uint8_t binding;
     bool is_obsolete;
+    bool has_rival; /* an alias that is as good, but for its length */
 };
 
 struct symbol_table {
@@ -69,13 +70,13 @@ static void add_dynamic_table(struct symbol_table *table, Elf *elf) {
     }
 }
 
-/* Lower is better. The name that users know is the one that they may call: current, plain and exported. */
+/* Lower is better. The name that users know is the one that they may call: plain, current and exported. */
 static uint64_t alias_penalty(const struct symbol *symbol) {
     const char *version = strchr(symbol->name, '@');
     uint64_t penalty = symbol->size_bytes == 0;
     penalty = penalty << 1 | (symbol->type == STT_NOTYPE);
-    penalty = penalty << 1 | (symbol->is_obsolete || (version && version[1] != '@'));
     penalty = penalty << 2 | MIN(strspn(symbol->name, "_"), 3);
+    penalty = penalty << 1 | (symbol->is_obsolete || (version && version[1] != '@'));
     penalty = penalty << 2 | (symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK);
     return penalty << 32 | (uint32_t)strcspn(symbol->name, "@");
 }
@@ -101,10 +102,13 @@ static void keep_best_aliases(struct symbol_table *table) {
             symbols[kept++] = symbols[i];
             continue;
         }
-        /* Other names at one address may be different functions that the linker folded. */
         const char *alias = symbols[i].name;
+        struct symbol *best = &symbols[kept - 1];
+        if (alias_penalty(&symbols[i]) >> 32 == alias_penalty(best) >> 32 && strcmp(alias, best->name) != 0)
+            best->has_rival = true;
+        /* Ordinary names at one address may be different functions that were folded. */
         if (alias[0] == '_' && alias[1] != 'Z' && alias[1] != 'R' && symbols[i].size_bytes)
-            g_hash_table_insert(table->public_names, (char *)alias, (char *)symbols[kept - 1].name);
+            g_hash_table_insert(table->public_names, (char *)alias, (char *)best->name);
     }
     g_array_set_size(table->symbols, kept);
 }
@@ -167,6 +171,11 @@ enum symbol_level symbol_table_level(const struct symbol_table *table) {
 const char *symbol_table_find(const struct symbol_table *table, uint64_t elf_addr) {
     const struct mapped_range *range = range_map_find(&table->by_addr, elf_addr);
     return range ? g_array_index(table->symbols, struct symbol, range->value).name : NULL;
+}
+
+bool symbol_table_is_ambiguous(const struct symbol_table *table, uint64_t elf_addr) {
+    const struct mapped_range *range = range_map_find(&table->by_addr, elf_addr);
+    return range && g_array_index(table->symbols, struct symbol, range->value).has_rival;
 }
 
 const char *symbol_table_public_name(const struct symbol_table *table, const char *alias) {

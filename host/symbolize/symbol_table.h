@@ -18,6 +18,9 @@ enum symbol_level symbol_table_level(const struct symbol_table *table);
 /* NULL if no symbol covers the address. */
 const char *symbol_table_find(const struct symbol_table *table, uint64_t elf_addr);
 
+/* Whether the choice among the aliases there was arbitrary, as when identical functions were folded into one. */
+bool symbol_table_is_ambiguous(const struct symbol_table *table, uint64_t elf_addr);
+
 /* The chosen name of the function that has this internal alias, such as "free" for "__libc_free"; or NULL. */
 const char *symbol_table_public_name(const struct symbol_table *table, const char *alias);
 

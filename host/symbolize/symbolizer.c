@@ -65,10 +65,16 @@ static const char *real_function_name(struct symbolizer *symbolizer, uint64_t el
     if (stub)
         return stub;
     const char *symbol = symbol_table_find(symbolizer->symbols, elf_addr);
+    const char *defined_name = described ? described->name : NULL;
+    if (!symbol)
+        return defined_name;
+    /* Of functions that were folded into one, the lines are those of the one that the debug info names. */
+    if (defined_name && symbol_table_is_ambiguous(symbolizer->symbols, elf_addr))
+        return defined_name;
     /* Under LTO, a function's inlined instances may have been named before the unit with its copy was read. */
-    if (described && described->name && (!symbol || (described->is_name_composed && g_str_has_prefix(symbol, "_Z"))))
-        return described->name;
-    return symbol ? symbol_names_show(symbolizer->names, symbol) : NULL;
+    if (defined_name && described->is_name_composed && g_str_has_prefix(symbol, "_Z"))
+        return defined_name;
+    return symbol_names_show(symbolizer->names, symbol);
 }
 
 static struct symbol_frame frame_from(const struct debug_frame *debug) {
