@@ -66,6 +66,7 @@ struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info)
         const char *name = elf_section_name(file->elf, &header);
         if (is_unwanted(name, is_split)) {
             header.sh_type = SHT_NOBITS;
+            header.sh_name = 0; /* libdw tells a .dwo file from others by the names alone */
             gelf_update_shdr(section, &header);
         } else if (debug_suffix(name) && (header.sh_flags & SHF_COMPRESSED)) {
             TRY(error_wrap(decompress(unpacked, file->elf, section, &header), "cannot decompress %s", name));

@@ -68,12 +68,45 @@ void debug_functions_share_lines(struct debug_functions *functions, Dwarf_Die *s
     g_hash_table_insert(functions->lines_by_unit, split_root->cu, unit_lines(functions, skeleton->cu));
 }
 
-static Dwarf_Die follow(Dwarf_Die die, unsigned link) {
+/* Moves `die` to the entry that it links to, if it has such a link. */
+static bool follow_once(Dwarf_Die *die, unsigned link) {
     Dwarf_Attribute attribute;
+    if (!dwarf_attr(die, link, &attribute))
+        return false;
+    /* libdw 0.188 looks for the standard form's target in the wrong file, so its own link-following is not used. */
+    if (attribute.form == DW_FORM_ref_sup4)
+        attribute.form = DW_FORM_GNU_ref_alt;
     Dwarf_Die next;
-    for (int i = 0; i < MAX_LINKS && dwarf_formref_die(dwarf_attr(&die, link, &attribute), &next); i++)
-        die = next;
+    if (!dwarf_formref_die(&attribute, &next))
+        return false;
+    *die = next;
+    return true;
+}
+
+static Dwarf_Die follow(Dwarf_Die die, unsigned link) {
+    for (int i = 0; i < MAX_LINKS && follow_once(&die, link); i++) {
+    }
     return die;
+}
+
+/* An attribute of the entry, or of the declaration that it completes; or NULL. */
+static Dwarf_Attribute *inherited(Dwarf_Die die, unsigned name, Dwarf_Attribute *attribute) {
+    for (int i = 0; !dwarf_attr(&die, name, attribute); i++)
+        if (i == MAX_LINKS || !(follow_once(&die, DW_AT_abstract_origin) || follow_once(&die, DW_AT_specification)))
+            return NULL;
+    return attribute;
+}
+
+static const char *inherited_text(const Dwarf_Die *die, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(inherited(*die, name, &attribute));
+}
+
+/* 0 if unknown. */
+static uint32_t declared_line(const Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word line;
+    return dwarf_formudata(inherited(*die, DW_AT_decl_line, &attribute), &line) == 0 ? (uint32_t)line : 0;
 }
 
 void debug_functions_note_copy(struct debug_functions *functions, Dwarf_Die *subprogram, uint64_t elf_addr) {
@@ -126,20 +159,19 @@ static bool find_scope(struct debug_functions *functions, Dwarf_Die *die, Dwarf_
 
 /* `member_name` is what is known so far of the name of something in the scope. */
 static char *scope_name(Dwarf_Die *scope, Dwarf_Die *member, const char *member_name) {
-    const char *own = dwarf_diename(scope);
+    const char *own = inherited_text(scope, DW_AT_name);
     if (own && !g_str_has_prefix(own, "<lambda"))
         return g_strdup(own);
     if (dwarf_tag(scope) == DW_TAG_namespace)
         return g_strdup("(anonymous namespace)");
     if (!own && !g_str_has_prefix(member_name, "operator()"))
         return g_strdup("{unnamed type}");
-    int line = 0;
-    bool has_line = dwarf_decl_line(scope, &line) == 0 || dwarf_decl_line(member, &line) == 0;
-    return has_line ? g_strdup_printf("{lambda at line %d}", line) : g_strdup("{lambda}");
+    uint32_t line = declared_line(scope) ? declared_line(scope) : declared_line(member);
+    return line ? g_strdup_printf("{lambda at line %u}", line) : g_strdup("{lambda}");
 }
 
 static const char *qualified_name(struct debug_functions *functions, Dwarf_Die *origin) {
-    const char *own = dwarf_diename(origin);
+    const char *own = inherited_text(origin, DW_AT_name);
     Dwarf_Die root;
     int language = dwarf_srclang(dwarf_diecu(origin, &root, NULL, NULL));
     if (!own || language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 || language == DW_LANG_C11)
@@ -159,12 +191,9 @@ static const char *qualified_name(struct debug_functions *functions, Dwarf_Die *
 
 /* ---- Descriptions ---- */
 
-static const char *linkage_name(Dwarf_Die *die) {
-    Dwarf_Attribute attribute;
-    if (!dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute) &&
-        !dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
-        return NULL;
-    return dwarf_formstring(&attribute);
+static const char *linkage_name(const Dwarf_Die *die) {
+    const char *name = inherited_text(die, DW_AT_linkage_name);
+    return name ? name : inherited_text(die, DW_AT_MIPS_linkage_name);
 }
 
 static void choose_name(struct debug_functions *functions, Dwarf_Die *origin, struct debug_function *function) {
@@ -172,7 +201,7 @@ static void choose_name(struct debug_functions *functions, Dwarf_Die *origin, st
     const char *copy = g_hash_table_lookup(functions->symbol_by_origin, origin->addr);
     /* C has no linkage names, and GCC gives none to a C++ function that is local to its file, such as a lambda. */
     if (!symbol && copy)
-        symbol = g_str_has_prefix(copy, "_Z") ? copy : dwarf_diename(origin);
+        symbol = g_str_has_prefix(copy, "_Z") ? copy : inherited_text(origin, DW_AT_name);
     function->is_name_composed = !symbol;
     if (!symbol)
         symbol = qualified_name(functions, origin);
@@ -190,9 +219,8 @@ const struct debug_function *debug_functions_describe(struct debug_functions *fu
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     /* The number counts in the unit that holds the attribute, which LTO and dwz make another one. */
-    if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute), &number) == 0)
+    if (dwarf_formudata(inherited(origin, DW_AT_decl_file, &attribute), &number) == 0)
         function->declared_file = line_table_file(unit_lines(functions, attribute.cu), number);
-    if (dwarf_formudata(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute), &number) == 0)
-        function->declared_line = (uint32_t)number;
+    function->declared_line = declared_line(&origin);
     return function;
 }

@@ -34,6 +34,9 @@ static void add_symbol(struct symbol_table *table, const GElf_Sym *entry, const 
     /* $x, $d and $t mark kinds of code, and .L and .annobin are the toolchain's own labels. */
     if (!is_function && (type != STT_NOTYPE || name[0] == '$' || name[0] == '.'))
         return;
+    /* mold names its PLT stubs, but they are decoded like any other linker's. */
+    if (strstr(name, "$plt"))
+        return;
     struct symbol symbol = {
         .elf_addr = table->has_thumb_bit ? entry->st_value & ~UINT64_C(1) : entry->st_value,
         .name = name,
