@@ -1,5 +1,6 @@
 #include "host/render/text_style.h"
 
+#include <langinfo.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@ enum {
 };
 
 struct text_style text_style_for(FILE *out) {
-    struct text_style style = {.is_utf8 = g_get_charset(NULL)};
+    struct text_style style = {.is_utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
     if (!isatty(fileno(out)))
         return style;
     struct winsize size = {0};

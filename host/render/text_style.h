@@ -11,7 +11,7 @@
 struct text_style {
     size_t columns; /* of the terminal; 0 for a file or a pipe, where nothing is shortened */
     bool has_color;
-    bool is_utf8;
+    bool is_utf8; /* only if the locale is: libsmartcols loops for ever on text that the locale cannot decode */
 };
 
 enum text_color {
