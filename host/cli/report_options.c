@@ -1,6 +1,5 @@
 #include "host/cli/report_options.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -51,8 +50,6 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
         {"limit", 0, 0, one, &typed->limit, "At most N rows; 0 shows everything", "N"},
         {"min-percent", 0, 0, one, &typed->min_percent, "Leave out lighter rows", "PERCENT"},
         {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
-        {"sysroot", 0, 0, one, &options->sysroot, "A copy of the target's file system", "DIR"},
-        {"symbols", 0, 0, many, &options->symbols, "An unstripped or debug file, or their folder", "PATH"},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new("[FILE]");
@@ -60,6 +57,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     g_autofree char *description = describe_views();
     g_option_context_set_description(context, description);
     g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_search_options(&options->settings, context);
     return arguments_parse(context, "hostprof report", argc, argv, helped);
 }
 
@@ -174,14 +172,36 @@ static struct error *choose_recording(int count, char **operands, char **path) {
     return NULL;
 }
 
-/* A mistyped place to look would otherwise pass for missing symbols. */
-static struct error *check_search_paths(const struct report_options *options) {
-    if (options->sysroot && !g_file_test(options->sysroot, G_FILE_TEST_IS_DIR))
-        return error_new("--sysroot: '%s' is not a folder", options->sysroot);
-    for (char **path = options->symbols; path && *path; path++)
-        if (access(*path, R_OK) != 0)
-            return error_from_errno(errno, "--symbols: cannot read '%s'", *path);
-    return NULL;
+static void append_argument(GString *command, const char *option, const char *value) {
+    const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.,/:@=";
+    g_autofree char *quoted = value[strspn(value, plain)] ? g_shell_quote(value) : g_strdup(value);
+    g_string_append_printf(command, " %s%s", option, quoted);
+}
+
+static void append_arguments(GString *command, const char *option, char *const *values) {
+    for (; values && *values; values++)
+        append_argument(command, option, *values);
+}
+
+static char *repeat_command(const struct report_options *options) {
+    GString *command = g_string_new("hostprof report");
+    append_argument(command, options->recording_path[0] == '-' ? "./" : "", options->recording_path);
+    if (options->settings.sysroot)
+        append_argument(command, "--sysroot=", options->settings.sysroot);
+    append_arguments(command, "--symbols=", options->settings.symbols);
+    if (options->settings.config_file)
+        append_argument(command, "--config=", options->settings.config_file);
+    if (options->event)
+        append_argument(command, "--event=", options->event);
+    append_arguments(command, "--process=", options->processes);
+    append_arguments(command, "--thread=", options->threads);
+    append_arguments(command, "--module=", options->modules);
+    append_arguments(command, "--function=", options->functions);
+    if (options->time)
+        append_argument(command, "--time=", options->time);
+    if (options->filters.hides_inlined)
+        g_string_append(command, " --no-inline");
+    return g_string_free(command, FALSE);
 }
 
 struct error *report_options_parse(int argc, char **argv, struct report_options **options) {
@@ -206,10 +226,20 @@ struct error *report_options_parse(int argc, char **argv, struct report_options 
         g_clear_pointer(&parsed->output_path, g_free);
     TRY(choose_view(&typed, parsed));
     TRY(choose_pruning(&typed, parsed));
-    TRY(check_search_paths(parsed));
     TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));
+    parsed->command = repeat_command(parsed);
+    TRY(settings_resolve_for_recording(&parsed->settings, parsed->recording_path));
     *options = STEAL(parsed);
     return NULL;
+}
+
+struct report_options *report_options_default(const char *recording_path) {
+    struct report_options *options = g_new0(struct report_options, 1);
+    options->recording_path = g_strdup(recording_path);
+    options->view = &views[0];
+    options->format = &formats[0];
+    options->command = repeat_command(options);
+    return options;
 }
 
 void report_options_destroy(struct report_options *options) {
@@ -221,7 +251,7 @@ void report_options_destroy(struct report_options *options) {
     g_strfreev(options->threads);
     g_strfreev(options->modules);
     g_strfreev(options->functions);
-    g_free(options->sysroot);
-    g_strfreev(options->symbols);
+    g_free(options->command);
+    settings_deinit(&options->settings);
     g_free(options);
 }

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/memory.h"
 #include "host/analysis/views.h"
+#include "host/cli/settings.h"
 #include "host/render/formats.h"
 
 struct report_options {
@@ -19,11 +20,15 @@ struct report_options {
     char **threads;
     char **modules;
     char **functions;
-    char *sysroot;
-    char **symbols;
+    struct settings settings;
+    char *command; /* what to type to select the same samples again */
 };
 
 /* Leaves `*options` NULL if it printed the help. */
 MUST_USE struct error *report_options_parse(int argc, char **argv, struct report_options **options);
+
+/* The text summary, with the search paths that the recording names. */
+struct report_options *report_options_default(const char *recording_path);
+
 void report_options_destroy(struct report_options *options);
 DEFINE_AUTO(report_options)
