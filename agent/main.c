@@ -1,3 +1,25 @@
-int main(void) {
-    return 125;
+/* The agent's entry point. hostprof starts it and speaks proto/control.proto to it; users never do. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "agent/session.h"
+
+int main(int argc, char **argv) {
+    /* Deployment runs this to learn whether the file can execute where it was put. */
+    if (argc == 2 && strcmp(argv[1], "--probe") == 0)
+        return 0;
+    if (argc > 1) {
+        (void)fputs("This is the agent of hostprof " HOSTPROF_VERSION
+                    ". Run hostprof on the host: it starts the agent.\n",
+                    stderr);
+        return EXIT_HOSTPROF_FAILED;
+    }
+    prctl(PR_SET_NAME, "hostprof-agent");
+    struct error *error = session_serve();
+    if (!error)
+        return 0;
+    (void)fprintf(stderr, "hostprof-agent: %s\n", error->message);
+    error_destroy(error);
+    return EXIT_HOSTPROF_FAILED;
 }

@@ -22,15 +22,20 @@ enum collector_scope {
 };
 
 struct collector;
+struct kernel;
 
 /* Checks the options and encodes the event names; opens nothing yet. `outbox` must outlive the collector. */
 MUST_USE struct error *collector_create(const Hp__CollectOptions *options, struct outbox *outbox,
                                         struct collector **collector);
+
+/* The same on any kernel; see agent/perf/kernel.h. */
+MUST_USE struct error *collector_create_on(const struct kernel *kernel, const Hp__CollectOptions *options,
+                                           struct outbox *outbox, struct collector **collector);
 void collector_destroy(struct collector *collector);
 DEFINE_AUTO(collector)
 
 /* Opens events and rings, stepping down to what the kernel and its limits allow, and sends the Collection record and
- * a notice for each thing given up. It may raise the agent's own soft limits, so fork the child first.
+ * a notice for each thing given up. It may raise the agent's own limits and priority, so fork the child first.
  *
  * Tasks and mappings are followed from now on. Samples, elapsed time and CPU time count only after `delay_ns`. */
 MUST_USE struct error *collector_start(struct collector *collector, enum collector_scope scope, pid_t pid,
@@ -41,6 +46,9 @@ int collector_fd(const struct collector *collector);
 
 /* Drains the rings, and flushes a batch and the Totals at least twice a second. */
 MUST_USE struct error *collector_poll(struct collector *collector);
+
+/* Whether any task that is being followed has yet to exit, as of the last poll. */
+bool collector_has_live_tasks(const struct collector *collector);
 
 /* Stops sampling, and sends what is left, the JIT symbols and the final Totals. */
 MUST_USE struct error *collector_finish(struct collector *collector);

@@ -12,3 +12,7 @@ typedef void survey_callback(void *context, const Hp__Finding *finding);
 
 /* Tries each thing that a run may need, for `hostprof check`. Changes no setting of the target. */
 void survey_capabilities(survey_callback *callback, void *context);
+
+/* The same on any kernel; see agent/perf/kernel.h. */
+struct kernel;
+void survey_capabilities_of(const struct kernel *kernel, survey_callback *callback, void *context);

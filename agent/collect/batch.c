@@ -1,0 +1,219 @@
+#include "agent/collect/batch.h"
+
+#include <string.h>
+#include <zstd.h>
+
+enum {
+    FULL_BYTES = 128 << 10, /* roughly, before compression */
+    ZSTD_LEVEL = 3,
+    ZSTD_WINDOW_LOG = 20,
+    /* Times lose their last 10 bits: a microsecond of noise that nothing could compress. */
+    TIME_GRAIN_NS = 1024,
+};
+
+/* Each buffer is an array of its column's type. */
+enum column {
+    TASKS,
+    SYMBOLS,
+    SAMPLE_TIME,
+    SAMPLE_PID,
+    SAMPLE_TID,
+    SAMPLE_CPU,
+    SAMPLE_EVENT,
+    SAMPLE_PERIOD,
+    SAMPLE_STACKS,
+    SWITCH_TIME,
+    SWITCH_TID,
+    SWITCH_CPU,
+    SWITCH_KIND,
+    COLUMN_COUNT,
+};
+
+struct batch {
+    struct outbox *outbox;
+    ZSTD_CCtx *compressor;
+    size_t failure; /* zstd's first error, or 0 */
+    struct buffer columns[COLUMN_COUNT];
+    size_t size_bytes;
+    uint64_t sample_time_ns; /* of the latest in this batch */
+    uint64_t switch_time_ns;
+    struct buffer packed;
+    struct buffer compressed;
+};
+
+#define APPEND(batch, column, type, value) buffer_append(&(batch)->columns[column], &(type){value}, sizeof(type))
+#define ITEMS(batch, column) ((void *)(batch)->columns[column].data)
+#define COUNT(batch, column, type) ((batch)->columns[column].size / sizeof(type))
+
+struct batch *batch_create(struct outbox *outbox) {
+    struct batch *batch = memory_zeroed(1, sizeof *batch);
+    batch->outbox = outbox;
+    batch->compressor = ZSTD_createCCtx();
+    if (!batch->compressor)
+        abort();
+    ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_windowLog, ZSTD_WINDOW_LOG);
+    return batch;
+}
+
+static void clear(struct batch *batch) {
+    Hp__Task **tasks = ITEMS(batch, TASKS);
+    for (size_t i = 0; i < COUNT(batch, TASKS, Hp__Task *); i++)
+        free(tasks[i]);
+    Hp__Symbol **symbols = ITEMS(batch, SYMBOLS);
+    for (size_t i = 0; i < COUNT(batch, SYMBOLS, Hp__Symbol *); i++)
+        free(symbols[i]);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        batch->columns[i].size = 0;
+    batch->size_bytes = 0;
+    batch->sample_time_ns = batch->switch_time_ns = 0;
+}
+
+void batch_destroy(struct batch *batch) {
+    if (!batch)
+        return;
+    clear(batch);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        buffer_deinit(&batch->columns[i]);
+    buffer_deinit(&batch->packed);
+    buffer_deinit(&batch->compressed);
+    ZSTD_freeCCtx(batch->compressor);
+    free(batch);
+}
+
+static Hp__Samples samples_of(const struct batch *batch) {
+    Hp__Samples samples = HP__SAMPLES__INIT;
+    samples.n_time_delta_ns = samples.n_pid = samples.n_tid = samples.n_cpu = samples.n_event = samples.n_period =
+        COUNT(batch, SAMPLE_TIME, int64_t);
+    samples.time_delta_ns = ITEMS(batch, SAMPLE_TIME);
+    samples.pid = ITEMS(batch, SAMPLE_PID);
+    samples.tid = ITEMS(batch, SAMPLE_TID);
+    samples.cpu = ITEMS(batch, SAMPLE_CPU);
+    samples.event = ITEMS(batch, SAMPLE_EVENT);
+    samples.period = ITEMS(batch, SAMPLE_PERIOD);
+    samples.stacks.data = ITEMS(batch, SAMPLE_STACKS);
+    samples.stacks.len = COUNT(batch, SAMPLE_STACKS, uint8_t);
+    return samples;
+}
+
+static Hp__Switches switches_of(const struct batch *batch) {
+    Hp__Switches switches = HP__SWITCHES__INIT;
+    switches.n_time_delta_ns = switches.n_tid = switches.n_cpu = switches.n_kind = COUNT(batch, SWITCH_TIME, int64_t);
+    switches.time_delta_ns = ITEMS(batch, SWITCH_TIME);
+    switches.tid = ITEMS(batch, SWITCH_TID);
+    switches.cpu = ITEMS(batch, SWITCH_CPU);
+    switches.kind = ITEMS(batch, SWITCH_KIND);
+    return switches;
+}
+
+static void pack(struct batch *batch) {
+    Hp__Samples samples = samples_of(batch);
+    Hp__Switches switches = switches_of(batch);
+    Hp__Batch message = HP__BATCH__INIT;
+    message.tasks = ITEMS(batch, TASKS);
+    message.n_tasks = COUNT(batch, TASKS, Hp__Task *);
+    message.symbols = ITEMS(batch, SYMBOLS);
+    message.n_symbols = COUNT(batch, SYMBOLS, Hp__Symbol *);
+    message.samples = samples.n_tid ? &samples : NULL;
+    message.switches = switches.n_tid ? &switches : NULL;
+
+    size_t size = hp__batch__get_packed_size(&message);
+    uint8_t length[4] = {(uint8_t)size, (uint8_t)(size >> 8), (uint8_t)(size >> 16), (uint8_t)(size >> 24)};
+    batch->packed.size = 0;
+    buffer_append(&batch->packed, length, sizeof length);
+    uint8_t *room = buffer_reserve(&batch->packed, size);
+    batch->packed.size += hp__batch__pack(&message, room);
+}
+
+static void send_batch(struct batch *batch) {
+    pack(batch);
+    clear(batch);
+    ZSTD_inBuffer in = {batch->packed.data, batch->packed.size, 0};
+    batch->compressed.size = 0;
+    for (size_t left = 1; left && !batch->failure;) {
+        size_t room = ZSTD_compressBound(in.size);
+        ZSTD_outBuffer out = {buffer_reserve(&batch->compressed, room), room, 0};
+        left = ZSTD_compressStream2(batch->compressor, &out, &in, ZSTD_e_flush);
+        batch->compressed.size += out.pos;
+        if (ZSTD_isError(left))
+            batch->failure = left;
+    }
+    if (!batch->failure)
+        outbox_add_stream(batch->outbox, batch->compressed.data, batch->compressed.size);
+}
+
+static void account(struct batch *batch, size_t added_bytes) {
+    batch->size_bytes += added_bytes;
+    if (batch->size_bytes >= FULL_BYTES)
+        send_batch(batch);
+}
+
+struct error *batch_flush(struct batch *batch) {
+    if (batch->size_bytes)
+        send_batch(batch);
+    return batch->failure ? error_new("cannot compress samples: %s", ZSTD_getErrorName(batch->failure)) : NULL;
+}
+
+/* Copies `text` to `*room`, which it moves on. */
+static char *place_string(char **room, const char *text) {
+    char *copy = *room;
+    size_t size = strlen(text) + 1;
+    memcpy(copy, text, size);
+    *room += size;
+    return copy;
+}
+
+static uint64_t coarse(uint64_t time_ns) {
+    return time_ns - time_ns % TIME_GRAIN_NS;
+}
+
+void batch_add_task(struct batch *batch, const Hp__Task *task) {
+    size_t size = sizeof *task + strlen(task->name) + 1;
+    Hp__Task *copy = memory_resize(NULL, size, 1);
+    char *room = (char *)(copy + 1);
+    *copy = *task;
+    copy->name = place_string(&room, task->name);
+    copy->time_ns = coarse(task->time_ns);
+    copy->samples_before = (uint32_t)COUNT(batch, SAMPLE_TIME, int64_t);
+    APPEND(batch, TASKS, Hp__Task *, copy);
+    account(batch, size);
+}
+
+void batch_add_symbol(struct batch *batch, const Hp__Symbol *symbol) {
+    size_t size = sizeof *symbol + strlen(symbol->name) + strlen(symbol->kernel_module) + 2;
+    Hp__Symbol *copy = memory_resize(NULL, size, 1);
+    char *room = (char *)(copy + 1);
+    *copy = *symbol;
+    copy->name = place_string(&room, symbol->name);
+    copy->kernel_module = place_string(&room, symbol->kernel_module);
+    APPEND(batch, SYMBOLS, Hp__Symbol *, copy);
+    account(batch, size);
+}
+
+static int64_t step_time(uint64_t *latest_ns, uint64_t time_ns) {
+    int64_t delta_ns = (int64_t)(coarse(time_ns) - *latest_ns);
+    *latest_ns = coarse(time_ns);
+    return delta_ns;
+}
+
+void batch_add_sample(struct batch *batch, const struct batch_sample *sample, struct stack_history *history,
+                      const struct stack_snapshot *snapshot) {
+    APPEND(batch, SAMPLE_TIME, int64_t, step_time(&batch->sample_time_ns, sample->time_ns));
+    APPEND(batch, SAMPLE_PID, uint32_t, sample->pid);
+    APPEND(batch, SAMPLE_TID, uint32_t, sample->tid);
+    APPEND(batch, SAMPLE_CPU, uint32_t, sample->cpu);
+    APPEND(batch, SAMPLE_EVENT, uint32_t, sample->event);
+    APPEND(batch, SAMPLE_PERIOD, uint64_t, sample->period);
+    struct buffer *stacks = &batch->columns[SAMPLE_STACKS];
+    size_t size_before = stacks->size;
+    stack_encode(history, snapshot, stacks);
+    account(batch, sizeof *sample + stacks->size - size_before);
+}
+
+void batch_add_switch(struct batch *batch, uint64_t time_ns, uint32_t tid, uint32_t cpu, Hp__Switches__Kind kind) {
+    APPEND(batch, SWITCH_TIME, int64_t, step_time(&batch->switch_time_ns, time_ns));
+    APPEND(batch, SWITCH_TID, uint32_t, tid);
+    APPEND(batch, SWITCH_CPU, uint32_t, cpu);
+    APPEND(batch, SWITCH_KIND, Hp__Switches__Kind, kind);
+    account(batch, sizeof time_ns + sizeof tid + sizeof cpu + sizeof kind);
+}

@@ -1,0 +1,33 @@
+/* Gathers tasks, samples, switches and symbols into Batch messages, and compresses those into the outbox.
+ *
+ * Adding never fails. A batch that grows large is sent by itself, and a failure to compress shows at the next flush. */
+#pragma once
+
+#include "agent/outbox.h"
+#include "common/memory.h"
+#include "common/stack_codec.h"
+
+struct batch;
+
+struct batch *batch_create(struct outbox *outbox);
+void batch_destroy(struct batch *batch);
+
+struct batch_sample {
+    uint64_t time_ns;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t cpu;
+    uint32_t event;
+    uint64_t period;
+};
+
+/* These copy their strings. */
+void batch_add_task(struct batch *batch, const Hp__Task *task);
+void batch_add_symbol(struct batch *batch, const Hp__Symbol *symbol);
+
+void batch_add_sample(struct batch *batch, const struct batch_sample *sample, struct stack_history *history,
+                      const struct stack_snapshot *snapshot);
+void batch_add_switch(struct batch *batch, uint64_t time_ns, uint32_t tid, uint32_t cpu, Hp__Switches__Kind kind);
+
+/* Sends what has been added, so that the host can decode all of it. */
+MUST_USE struct error *batch_flush(struct batch *batch);

@@ -1,0 +1,325 @@
+#include "agent/collect/collector.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+
+#include "agent/collect/intake.h"
+#include "common/clock.h"
+
+enum {
+    FLUSH_MS = 500 - COLLECTOR_POLL_MS,
+    AGENT_NICENESS = -15,
+    FIRST_SYMBOL_PASS_S = 10,
+    SYMBOL_LINES_PER_POLL = 1000,
+    EXITS_WORTH_A_MOVE = 32,
+};
+
+struct collector {
+    struct kernel kernel;
+    struct outbox *outbox;
+    struct plan plan;
+    struct ring_set rings;
+    struct source_set sources;
+    struct intake intake;
+    int epoll_fd;
+    int delay_fd; /* a timer, until the start delay has passed */
+    bool is_sampling;
+    uint64_t cpu_baseline_ns;
+    uint64_t next_flush_ns;
+    uint64_t next_symbol_pass_ns; /* from the start */
+};
+
+struct error *collector_create_on(const struct kernel *kernel, const Hp__CollectOptions *options, struct outbox *outbox,
+                                  struct collector **result) {
+    AUTO(collector) collector = memory_zeroed(1, sizeof *collector);
+    collector->kernel = *kernel;
+    collector->outbox = outbox;
+    collector->delay_fd = -1;
+    collector->next_symbol_pass_ns = FIRST_SYMBOL_PASS_S * NS_PER_S;
+    collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (collector->epoll_fd < 0)
+        return error_from_errno(errno, "cannot create an epoll descriptor");
+    TRY(plan_init(&collector->plan, &collector->kernel, options));
+    *result = STEAL(collector);
+    return NULL;
+}
+
+struct error *collector_create(const Hp__CollectOptions *options, struct outbox *outbox, struct collector **collector) {
+    const struct kernel kernel = kernel_native();
+    return collector_create_on(&kernel, options, outbox, collector);
+}
+
+void collector_destroy(struct collector *collector) {
+    if (!collector)
+        return;
+    intake_deinit(&collector->intake);
+    source_set_deinit(&collector->sources);
+    ring_set_deinit(&collector->rings);
+    plan_deinit(&collector->plan);
+    fd_close(&collector->delay_fd);
+    fd_close(&collector->epoll_fd);
+    free(collector);
+}
+
+int collector_fd(const struct collector *collector) {
+    return collector->epoll_fd;
+}
+
+/* ---- Starting ---- */
+
+static void send_collection(struct collector *collector) {
+    const struct plan *plan = &collector->plan;
+    AUTO_FREE Hp__Event *events = memory_zeroed(plan->event_count, sizeof *events);
+    AUTO_FREE Hp__Event **pointers = memory_zeroed(plan->event_count, sizeof *pointers);
+    for (size_t i = 0; i < plan->event_count; i++) {
+        hp__event__init(pointers[i] = &events[i]);
+        events[i].name = plan->events[i].name;
+        events[i].is_time = plan->events[i].spec.is_time;
+        events[i].counted_only = plan->events[i].counted_only;
+    }
+    Hp__Collection collection = HP__COLLECTION__INIT;
+    collection.events = pointers;
+    collection.n_events = plan->event_count;
+    collection.frequency_hz = plan->frequency_hz;
+    collection.unwind = plan->unwind;
+    collection.stack_copy_bytes = plan->stack_copy_bytes;
+    collection.raw_stacks = plan->raw_stacks;
+    collection.kernel_sampled = plan->features.kernel_samples;
+    collection.switches_recorded = plan->features.switch_records;
+    collection.sampled_cpus = cpu_mask_count(&plan->sampled_cpus);
+    collection.ring_bytes = plan->ring_bytes;
+    collection.system_wide = collector->sources.scope == COLLECT_SYSTEM;
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_COLLECTION;
+    record.collection = &collection;
+    outbox_add_record(collector->outbox, &record);
+}
+
+static struct error *open_rings(struct collector *collector) {
+    struct plan *plan = &collector->plan;
+    uint32_t wanted_ring_bytes = plan->ring_bytes;
+    uint32_t wanted_stack_bytes = plan->stack_copy_bytes;
+    TRY(ring_set_init(&collector->rings, &collector->kernel, plan, collector->epoll_fd));
+    if (plan->stack_copy_bytes < wanted_stack_bytes || plan->ring_bytes < plan->asked_ring_bytes) {
+        AUTO_FREE char *message =
+            memory_printf("the limit on locked memory allows rings of %u KB instead of %u, and stack copies of %u KB",
+                          plan->ring_bytes >> 10, wanted_ring_bytes >> 10, (plan->stack_copy_bytes + 1023) >> 10);
+        AUTO_FREE char *command = plan_lock_limit_command(wanted_ring_bytes);
+        outbox_add_notice(collector->outbox, message, command);
+    } else if (plan->stack_copy_bytes && plan->stack_copy_bytes < plan->asked_stack_bytes) {
+        AUTO_FREE char *message =
+            memory_printf("stack copies were cut to %u KB to fit the rings", plan->stack_copy_bytes >> 10);
+        outbox_add_notice(collector->outbox, message, "raise --buffer-size");
+    }
+    return NULL;
+}
+
+/* From /proc, in whole ticks: all CPU time for a system-wide run, or that of an attached process. */
+static uint64_t accounted_cpu_ns(const struct collector *collector) {
+    const char *root = collector->kernel.root;
+    if (collector->sources.scope == COLLECT_SYSTEM)
+        return machine_busy_ns(root, &collector->plan.sampled_cpus);
+    struct task_status status = {.cpu_ns = 0};
+    if (collector->sources.scope == COLLECT_PROCESS)
+        process_read_status(root, (uint32_t)collector->sources.pid, 0, &status);
+    return status.cpu_ns;
+}
+
+static void begin_sampling(struct collector *collector) {
+    fd_close(&collector->delay_fd);
+    collector->is_sampling = true;
+    collector->cpu_baseline_ns = accounted_cpu_ns(collector);
+    collector->intake.start_ns = clock_now_ns();
+    source_set_enable(&collector->sources);
+}
+
+static struct error *arm_delay(struct collector *collector, uint64_t delay_ns) {
+    struct itimerspec timer = {{0, 0}, {(time_t)(delay_ns / NS_PER_S), (long)(delay_ns % NS_PER_S)}};
+    struct epoll_event wake = {EPOLLIN, {NULL}};
+    collector->intake.start_ns = clock_now_ns() + delay_ns;
+    collector->delay_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (collector->delay_fd < 0 || timerfd_settime(collector->delay_fd, 0, &timer, NULL) != 0 ||
+        epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, collector->delay_fd, &wake) != 0)
+        return error_from_errno(errno, "cannot set a timer for the start delay");
+    return NULL;
+}
+
+struct error *collector_start(struct collector *collector, enum collector_scope scope, pid_t pid, uint64_t delay_ns) {
+    struct plan *plan = &collector->plan;
+    TRY(plan_fit(plan, &collector->kernel, collector->outbox));
+    if (scope == COLLECT_SYSTEM && !plan->features.cpu_wide) {
+        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
+        return error_advise(error_from_errno(EACCES, "this user may not sample the whole system"),
+                            "use --sudo, or run on the target: %s", command);
+    }
+    /* Among hundreds of busy threads an ordinary share of the CPU would not keep up. Only root is allowed this. */
+    setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
+    TRY(open_rings(collector));
+    TRY(source_set_init(&collector->sources, plan, &collector->rings, scope, pid, delay_ns > 0));
+    send_collection(collector);
+    intake_init(&collector->intake, &collector->sources, collector->outbox);
+    if (scope != COLLECT_CHILD)
+        intake_scan(&collector->intake);
+    if (delay_ns)
+        return arm_delay(collector, delay_ns);
+    begin_sampling(collector);
+    return NULL;
+}
+
+/* ---- Running ---- */
+
+static uint64_t elapsed_ns(const struct collector *collector) {
+    return collector->is_sampling ? clock_now_ns() - collector->intake.start_ns : 0;
+}
+
+struct event_total {
+    uint64_t count;
+    uint64_t running_ns;
+};
+
+/* Reading a counter interrupts the CPUs that it is running on, so the timer's many events are left alone. */
+static struct event_total read_event_total(const struct collector *collector, uint32_t event) {
+    struct event_total total = {0, 0};
+    for (size_t i = 0; i < collector->sources.count; i++) {
+        const struct source *source = collector->sources.sources[i];
+        if (source->may_repeat || (event ? source->event != event : source->ring != NULL))
+            continue;
+        struct source_reading reading = source_read(&collector->sources, source);
+        total.count += reading.count;
+        total.running_ns += reading.running_ns;
+    }
+    return total;
+}
+
+static void send_totals(struct collector *collector, uint64_t elapsed) {
+    Hp__Totals *totals = &collector->intake.totals;
+    AUTO_FREE uint64_t *counts = memory_zeroed(collector->plan.event_count, sizeof *counts);
+    for (uint32_t event = 0; event < collector->plan.event_count; event++)
+        counts[event] = read_event_total(collector, event).count;
+    /* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
+    uint64_t accounted_ns = collector->is_sampling ? accounted_cpu_ns(collector) : 0;
+    if (accounted_ns > collector->cpu_baseline_ns + counts[0])
+        counts[0] = accounted_ns - collector->cpu_baseline_ns;
+    if (counts[0] > totals->cpu_ns)
+        totals->cpu_ns = counts[0];
+    counts[0] = totals->cpu_ns;
+    totals->elapsed_ns = elapsed;
+
+    Hp__Totals message = *totals;
+    message.event_counts = counts;
+    message.n_event_counts = collector->plan.event_count;
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_TOTALS;
+    record.totals = &message;
+    outbox_add_record(collector->outbox, &record);
+}
+
+/* A thread takes half a period with it when it ends, on average. Is that 2% or more of what was sampled? */
+static bool loses_short_threads(const struct collector *collector) {
+    const struct intake *intake = &collector->intake;
+    return !collector->sources.timer_on_cpus && intake->exits >= EXITS_WORTH_A_MOVE + collector->rings.count &&
+           intake->exits * 25 > intake->totals.samples;
+}
+
+struct error *collector_poll(struct collector *collector) {
+    struct intake *intake = &collector->intake;
+    struct epoll_event ready[64];
+    while (epoll_wait(collector->epoll_fd, ready, ARRAY_LENGTH(ready), 0) == (int)ARRAY_LENGTH(ready))
+        continue;
+    uint64_t now_ns = clock_now_ns();
+    if (!collector->is_sampling && now_ns >= intake->start_ns)
+        begin_sampling(collector);
+    intake_drain(intake);
+    if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
+        error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
+
+    /* So that a run which is cut short has most of its names. The passes are costly, and grow rare. */
+    if (elapsed_ns(collector) >= collector->next_symbol_pass_ns) {
+        kernel_symbols_begin_pass(intake->kernel_symbols);
+        collector->next_symbol_pass_ns *= 4;
+    }
+    kernel_symbols_continue_pass(intake->kernel_symbols, SYMBOL_LINES_PER_POLL);
+
+    if (now_ns < collector->next_flush_ns)
+        return NULL;
+    collector->next_flush_ns = now_ns + FLUSH_MS * NS_PER_MS;
+    bool link_is_full = outbox_backlog(collector->outbox) >= OUTBOX_DROP_SAMPLES_BYTES;
+    if (intake->needs_scan && !link_is_full)
+        intake_scan(intake);
+    task_table_trim(&intake->tasks);
+    TRY(batch_flush(intake->batch));
+    send_totals(collector, elapsed_ns(collector));
+    return NULL;
+}
+
+bool collector_has_live_tasks(const struct collector *collector) {
+    return collector->intake.tasks.threads.count > 0;
+}
+
+/* ---- Finishing ---- */
+
+/* The kernel reports a loss with the next record that fits, and at the end there may be none. */
+static void count_unreported_losses(struct collector *collector) {
+    struct ring_set *rings = &collector->rings;
+    AUTO_FREE uint64_t *lost = memory_zeroed(rings->count, sizeof *lost);
+    for (size_t i = 0; i < collector->sources.count && collector->plan.features.lost_count; i++) {
+        const struct source *source = collector->sources.sources[i];
+        if (source->ring)
+            lost[source->ring - rings->slots] += source_read(&collector->sources, source).lost;
+    }
+    for (size_t i = 0; i < rings->count; i++)
+        if (lost[i] > rings->slots[i].lost)
+            intake_count_loss(&collector->intake, &rings->slots[i], lost[i] - rings->slots[i].lost);
+}
+
+static void tell_about_event(struct collector *collector, uint32_t index) {
+    const struct planned_event *event = &collector->plan.events[index];
+    struct event_total total = read_event_total(collector, index);
+    uint64_t cpu_ns = collector->intake.totals.cpu_ns;
+    AUTO_FREE char *message = NULL;
+    const char *remedy = NULL;
+    if (event->counted_only || (total.count > 1000000 && !collector->intake.event_samples[index])) {
+        message =
+            memory_printf("'%s' was counted but not sampled: the target's PMU raises no interrupt for it", event->name);
+    } else if (cpu_ns > 100 * NS_PER_MS && total.running_ns < cpu_ns / 10 * 8) {
+        message = memory_printf("'%s' was measured for only %u%% of the CPU time, and its counts are not scaled up",
+                                event->name, (unsigned)(total.running_ns * 100 / cpu_ns));
+        remedy = "ask for fewer events at once, since they share the PMU's counters";
+    } else if (!total.count && !collector->plan.features.kernel_samples) {
+        message =
+            memory_printf("'%s' never occurred in user space, and this user may not sample the kernel", event->name);
+        remedy = "use --sudo";
+    }
+    if (message)
+        outbox_add_notice(collector->outbox, message, remedy);
+}
+
+struct error *collector_finish(struct collector *collector) {
+    struct intake *intake = &collector->intake;
+    uint64_t elapsed = elapsed_ns(collector);
+    source_set_disable(&collector->sources);
+    intake_drain(intake);
+    count_unreported_losses(collector);
+    TRY(batch_flush(intake->batch));
+    send_totals(collector, elapsed);
+
+    for (uint32_t event = 1; event < collector->plan.event_count; event++)
+        tell_about_event(collector, event);
+    if (!collector->plan.features.cpu_wide && loses_short_threads(collector)) {
+        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
+        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        outbox_add_notice(collector->outbox, "many threads or processes ended too soon to be sampled in full", remedy);
+    }
+    task_table_send_jit_symbols(&intake->tasks);
+    kernel_symbols_finish(intake->kernel_symbols);
+    return batch_flush(intake->batch);
+}
+
+struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content) {
+    if (!collector->intake.modules)
+        return error_new("there is no module %u", id);
+    return module_table_open(collector->intake.modules, id, content);
+}

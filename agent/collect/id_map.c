@@ -1,0 +1,88 @@
+#include "agent/collect/id_map.h"
+
+#include <string.h>
+
+#include "common/memory.h"
+
+void id_map_deinit(struct id_map *map) {
+    free(map->slots);
+    memset(map, 0, sizeof *map);
+}
+
+static size_t home_of(const struct id_map *map, uint64_t key) {
+    return (size_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (map->capacity - 1);
+}
+
+/* The slot that holds `key`, or the free one where it belongs. */
+static struct id_slot *find(const struct id_map *map, uint64_t key) {
+    size_t index = home_of(map, key);
+    while (map->slots[index].value && map->slots[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return &map->slots[index];
+}
+
+void *id_map_get(const struct id_map *map, uint64_t key) {
+    return map->count ? find(map, key)->value : NULL;
+}
+
+static void grow(struct id_map *map) {
+    struct id_map old = *map;
+    map->capacity = old.capacity ? 2 * old.capacity : 16;
+    map->slots = memory_zeroed(map->capacity, sizeof *map->slots);
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].value)
+            *find(map, old.slots[i].key) = old.slots[i];
+    free(old.slots);
+}
+
+void id_map_put(struct id_map *map, uint64_t key, void *value) {
+    if (4 * map->count >= 3 * map->capacity)
+        grow(map);
+    struct id_slot *slot = find(map, key);
+    map->count += !slot->value;
+    slot->key = key;
+    slot->value = value;
+}
+
+void id_map_remove(struct id_map *map, uint64_t key) {
+    if (!id_map_get(map, key))
+        return;
+    /* Entries that were pushed past the hole move back into it, so that no search ever needs a tombstone. */
+    size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(find(map, key) - map->slots);
+    for (size_t index = (hole + 1) & mask; map->slots[index].value; index = (index + 1) & mask)
+        if (((index - home_of(map, map->slots[index].key)) & mask) >= ((index - hole) & mask)) {
+            map->slots[hole] = map->slots[index];
+            hole = index;
+        }
+    map->slots[hole].value = NULL;
+    map->count--;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+uint64_t *id_map_sorted_keys(const struct id_map *map) {
+    uint64_t *keys = memory_zeroed(map->count, sizeof *keys);
+    size_t count = 0;
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].value)
+            keys[count++] = map->slots[i].key;
+    qsort(keys, count, sizeof *keys, compare_keys);
+    return keys;
+}
+
+size_t sorted_keys_lower_bound(const uint64_t *keys, size_t count, uint64_t key) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (keys[middle] < key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}

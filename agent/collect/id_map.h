@@ -1,0 +1,35 @@
+/* A hash table from 64-bit keys to pointers that are never NULL. A zeroed struct is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct id_slot {
+    uint64_t key;
+    void *value; /* NULL in a free slot */
+};
+
+/* To visit every entry, go through `slots`, and neither add nor remove meanwhile. */
+struct id_map {
+    struct id_slot *slots;
+    size_t capacity;
+    size_t count;
+};
+
+/* Leaves the map empty, and frees no value. */
+void id_map_deinit(struct id_map *map);
+
+void *id_map_get(const struct id_map *map, uint64_t key);
+void id_map_put(struct id_map *map, uint64_t key, void *value);
+void id_map_remove(struct id_map *map, uint64_t key);
+
+/* For a map that serves as a set. */
+static inline void id_map_mark(struct id_map *map, uint64_t key) {
+    id_map_put(map, key, map);
+}
+
+/* All `count` keys in ascending order, to be freed. */
+uint64_t *id_map_sorted_keys(const struct id_map *map);
+
+/* The index of the first of `count` ascending keys that is `key` or more; `count` if none is. */
+size_t sorted_keys_lower_bound(const uint64_t *keys, size_t count, uint64_t key);

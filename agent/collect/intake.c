@@ -1,0 +1,235 @@
+#include "agent/collect/intake.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+enum {
+    DROP_SWITCHES_BYTES = OUTBOX_SHORTEN_STACKS_BYTES / 4 * 3,
+    DROP_TASKS_BYTES = 2 * OUTBOX_DROP_SAMPLES_BYTES,
+    SHORTENED_STACK_BYTES = 512,
+    RECENT_RECORDS = 256,
+};
+
+static void use_code(void *context, struct code_range *range, uint64_t runtime_addr) {
+    struct intake *intake = context;
+    task_table_use_code(&intake->tasks, intake->sampled_thread, range, runtime_addr);
+}
+
+void intake_init(struct intake *intake, struct source_set *sources, struct outbox *outbox) {
+    const struct plan *plan = sources->plan;
+    const char *root = sources->kernel->root;
+    *intake = (struct intake){.outbox = outbox, .sources = sources, .totals = HP__TOTALS__INIT};
+    intake->skew_is_known = plan->features.monotonic_clock;
+    intake->batch = batch_create(outbox);
+    intake->modules = module_table_create(root, outbox);
+    intake->kernel_symbols = kernel_symbols_create(root, intake->batch);
+    intake->event_samples = memory_zeroed(plan->event_count, sizeof *intake->event_samples);
+    task_table_init(&intake->tasks, root, intake->batch, intake->modules, outbox);
+
+    struct scrubber *scrubber = intake->scrubber = memory_zeroed(1, sizeof *scrubber);
+    scrubber->layout = register_layout_find(sources->kernel->elf_machine);
+    scrubber->regs_mask = plan->stack_copy_bytes ? plan->features.regs_mask : 0;
+    scrubber->keep_data = plan->raw_stacks;
+    scrubber->chain_limit = plan->unwind == HP__UNWIND_MODE__NONE ? 1 : SNAPSHOT_MAX_CHAIN;
+    scrubber->on_code = use_code;
+    scrubber->context = intake;
+}
+
+void intake_deinit(struct intake *intake) {
+    task_table_deinit(&intake->tasks);
+    kernel_symbols_destroy(intake->kernel_symbols);
+    module_table_destroy(intake->modules);
+    batch_destroy(intake->batch);
+    free(intake->scrubber);
+    free(intake->event_samples);
+    memset(intake, 0, sizeof *intake);
+}
+
+static uint64_t since(uint64_t later_ns, uint64_t earlier_ns) {
+    return (int64_t)(later_ns - earlier_ns) > 0 ? later_ns - earlier_ns : 0;
+}
+
+void intake_scan(struct intake *intake) {
+    const struct source_set *sources = intake->sources;
+    intake->tasks.time_ns = intake->start_ns ? since(clock_now_ns(), intake->start_ns) : 0;
+    if (sources->scope != COLLECT_SYSTEM && !intake->tasks.processes.count)
+        task_table_scan_process(&intake->tasks, (uint32_t)sources->pid);
+    if (sources->scope == COLLECT_SYSTEM || intake->needs_scan)
+        task_table_scan(&intake->tasks, sources->scope == COLLECT_SYSTEM);
+    intake->needs_scan = false;
+}
+
+void intake_count_loss(struct intake *intake, struct ring_slot *ring, uint64_t count) {
+    if (ring->kind == RING_TASKS) {
+        intake->totals.lost_task_records += count;
+        intake->needs_scan = true;
+        return;
+    }
+    /* The kernel does not say whose records it dropped, so those before them have to stand for them. */
+    if (ring->recent)
+        count = (count * ring->recent_wanted + ring->recent / 2) / ring->recent;
+    *(ring->kind == RING_SAMPLES ? &intake->totals.lost_in_ring : &intake->totals.lost_switches) += count;
+}
+
+static void count_recent(struct ring_slot *ring, bool wanted) {
+    if (ring->recent == RECENT_RECORDS) {
+        ring->recent /= 2;
+        ring->recent_wanted /= 2;
+    }
+    ring->recent++;
+    ring->recent_wanted += wanted;
+}
+
+static bool listens_to(const struct intake *intake, struct thread *thread, const struct source *source) {
+    if (!source->family)
+        return true;
+    if (!thread->family)
+        thread->family = id_map_get(&intake->sources->families, thread->tid) ? thread->tid : source->family;
+    return thread->family == source->family;
+}
+
+/* The thread that was running when `source` wrote a record; NULL if the record is not wanted. */
+static struct thread *find_writer(struct intake *intake, const struct source *source,
+                                  const struct record_identity *who) {
+    struct thread *thread = task_table_find(&intake->tasks, who->pid, who->tid);
+    /* Whatever an event on a task sees is the program's. One on a CPU also sees threads after their exit record. */
+    if (!thread && source->family && (int32_t)who->tid > 0 && (int32_t)who->pid > 0)
+        thread = task_table_adopt(&intake->tasks, who->pid, who->tid);
+    return thread && listens_to(intake, thread, source) ? thread : NULL;
+}
+
+static void take_sample(struct intake *intake, const struct source *source, struct thread *thread,
+                        const struct perf_event_header *record) {
+    struct sample_record parsed;
+    if (!record_parse_sample(record, intake->scrubber->regs_mask, &parsed)) {
+        intake->totals.lost_in_ring++;
+        return;
+    }
+    intake->event_samples[source->event]++;
+    size_t backlog = outbox_backlog(intake->outbox);
+    if (backlog >= OUTBOX_DROP_SAMPLES_BYTES) {
+        intake->totals.lost_on_link++;
+        return;
+    }
+    intake->sampled_thread = thread;
+    struct process *process = thread->process;
+    scrub_sample(intake->scrubber, &process->code, &parsed,
+                 backlog >= OUTBOX_SHORTEN_STACKS_BYTES ? SHORTENED_STACK_BYTES : SNAPSHOT_MAX_STACK_BYTES);
+    struct stack_snapshot *snapshot = &intake->scrubber->snapshot;
+    if (parsed.in_kernel && snapshot->user_chain.count &&
+        !code_map_find(&process->code, snapshot->user_chain.addrs[0])) {
+        /* Inside exec the registers are still those of the program that is gone. */
+        snapshot->word_bytes = 0;
+        snapshot->user_chain.count = 0;
+    }
+    kernel_symbols_note(intake->kernel_symbols, &snapshot->kernel_chain);
+    const struct batch_sample sample = {intake->tasks.time_ns, process->pid,  thread->tid,
+                                        source->ring->cpu,     source->event, parsed.period};
+    batch_add_sample(intake->batch, &sample, task_table_history(&intake->tasks, thread), snapshot);
+    intake->totals.samples += source->event == 0;
+}
+
+static void take_switch(struct intake *intake, const struct source *source, const struct thread *thread,
+                        uint16_t misc) {
+    if (outbox_backlog(intake->outbox) >= DROP_SWITCHES_BYTES) {
+        intake->totals.lost_switches++;
+        return;
+    }
+    Hp__Switches__Kind kind = HP__SWITCHES__KIND__IN;
+    if (misc & KERNEL_MISC_SWITCH_OUT)
+        kind = misc & KERNEL_MISC_SWITCH_OUT_PREEMPT          ? HP__SWITCHES__KIND__PREEMPTED
+               : intake->sources->plan->features.preempt_flag ? HP__SWITCHES__KIND__BLOCKED
+                                                              : HP__SWITCHES__KIND__OUT;
+    batch_add_switch(intake->batch, intake->tasks.time_ns, thread->tid, source->ring->cpu, kind);
+}
+
+static void take_name(struct intake *intake, const struct source *source, const struct record_identity *who,
+                      const struct name_record *name) {
+    struct source_set *sources = intake->sources;
+    /* Before Linux 3.16 an exec looks like any change of name. The child's first is known to be one. For the others,
+     * the new program's mappings simply replace what they overlap. */
+    bool is_first =
+        sources->scope == COLLECT_CHILD && !intake->child_has_started && name->pid == (uint32_t)sources->pid;
+    intake->child_has_started = true;
+    struct thread *thread = task_table_find(&intake->tasks, name->pid, name->tid);
+    if (name->is_exec || is_first) {
+        bool is_wanted = thread ? listens_to(intake, thread, source)
+                                : source->family || sources->scope == COLLECT_SYSTEM ||
+                                      id_map_get(&intake->tasks.processes, name->pid);
+        if (is_wanted && (int32_t)name->pid > 0)
+            task_table_exec(&intake->tasks, name->pid, name->name);
+    } else if (find_writer(intake, source, who) && (thread = task_table_find(&intake->tasks, name->pid, name->tid))) {
+        task_table_rename(&intake->tasks, thread, name->name);
+    }
+}
+
+static void take_task_record(struct intake *intake, const struct source *source, const struct record_identity *who,
+                             const struct perf_event_header *record) {
+    struct task_record task;
+    struct name_record name;
+    struct mapping mapping;
+    struct thread *thread = NULL;
+    if (record->type == PERF_RECORD_COMM && record_parse_name(record, &name)) {
+        take_name(intake, source, who, &name);
+    } else if (record->type == PERF_RECORD_EXIT && record_parse_task(record, &task)) {
+        if ((thread = task_table_find(&intake->tasks, task.pid, task.tid)) && listens_to(intake, thread, source)) {
+            task_table_exit(&intake->tasks, thread);
+            intake->exits++;
+        }
+    } else if (record->type == PERF_RECORD_FORK && record_parse_task(record, &task)) {
+        if (find_writer(intake, source, who) && (int32_t)task.tid > 0)
+            listens_to(intake, task_table_fork(&intake->tasks, &task), source);
+    } else if ((record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
+               record_parse_mapping(record, &mapping) && (thread = find_writer(intake, source, who))) {
+        bool knows_age = intake->sources->plan->features.monotonic_clock;
+        task_table_map(&intake->tasks, thread, &mapping, knows_age ? since(intake->round_ns, who->time_ns) : 0);
+    }
+}
+
+static void take_record(struct intake *intake, struct ring_slot *ring, const struct perf_event_header *record) {
+    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
+        ring->lost += record->type == PERF_RECORD_LOST ? record_lost_count(record) : 0;
+        intake_count_loss(intake, ring, record_lost_count(record));
+        return;
+    }
+    struct record_identity who = record_identify(record);
+    const struct source *source = id_map_get(&intake->sources->by_id, who.event_id);
+    if (!source)
+        return;
+    if (!intake->skew_is_known) {
+        /* The child's exec follows the start at once. Otherwise the newest record is the best guess at the present. */
+        bool at_exec = intake->sources->enable_on_exec;
+        intake->clock_skew_ns =
+            at_exec ? who.time_ns - intake->start_ns : intake->sources->rings->merge.cutoff_ns - intake->round_ns;
+        intake->skew_is_known = true;
+    }
+    intake->tasks.time_ns = since(who.time_ns - intake->clock_skew_ns, intake->start_ns);
+
+    if (ring->kind == RING_TASKS) {
+        if (outbox_backlog(intake->outbox) >= DROP_TASKS_BYTES)
+            intake_count_loss(intake, ring, 1);
+        else
+            take_task_record(intake, source, &who, record);
+        return;
+    }
+    struct thread *thread = find_writer(intake, source, &who);
+    count_recent(ring, thread != NULL);
+    if (!thread)
+        return;
+    if (record->type == PERF_RECORD_SAMPLE)
+        take_sample(intake, source, thread, record);
+    else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+        take_switch(intake, source, thread, record->misc);
+    else if (record->type == PERF_RECORD_THROTTLE)
+        intake->totals.throttles++;
+}
+
+void intake_drain(struct intake *intake) {
+    struct ring_set *rings = intake->sources->rings;
+    intake->round_ns = clock_now_ns();
+    ring_merge_begin(&rings->merge);
+    size_t index = 0;
+    for (const struct perf_event_header *record; (record = ring_merge_next(&rings->merge, &index));)
+        take_record(intake, &rings->slots[index], record);
+}

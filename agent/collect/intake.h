@@ -1,0 +1,44 @@
+/* Takes each record from the rings to where it belongs: the task table, the batch, or a count of what was lost.
+ *
+ * When the link falls behind it gives up context switches first, then the depth of stacks, then samples. */
+#pragma once
+
+#include "agent/collect/kernel_symbols.h"
+#include "agent/collect/scrub.h"
+#include "agent/collect/sources.h"
+#include "agent/collect/tasks.h"
+
+struct intake {
+    struct outbox *outbox;
+    struct source_set *sources;
+    struct batch *batch;
+    struct module_table *modules;
+    struct kernel_symbols *kernel_symbols;
+    struct task_table tasks;
+    struct scrubber *scrubber;
+    struct thread *sampled_thread; /* during scrubbing */
+
+    uint64_t start_ns;      /* when sampling starts, on the agent's clock; 0 until the owner sets it */
+    uint64_t clock_skew_ns; /* the records' clock less the agent's */
+    bool skew_is_known;
+    uint64_t round_ns; /* when this round of reading began, on the agent's clock */
+
+    bool child_has_started;
+    bool needs_scan; /* task records were lost */
+    uint64_t exits;
+    uint64_t *event_samples; /* how many of each event came */
+    Hp__Totals totals;       /* the losses, throttles and samples */
+};
+
+/* `sources` and its plan must be settled, and outlive the intake. A zeroed intake may be passed to intake_deinit. */
+void intake_init(struct intake *intake, struct source_set *sources, struct outbox *outbox);
+void intake_deinit(struct intake *intake);
+
+/* Reads one round of records. */
+void intake_drain(struct intake *intake);
+
+/* Reads from /proc what the kernel's records have not told. */
+void intake_scan(struct intake *intake);
+
+/* The kernel dropped `count` records that were meant for `ring`. */
+void intake_count_loss(struct intake *intake, struct ring_slot *ring, uint64_t count);

@@ -1,0 +1,143 @@
+#include "agent/collect/kernel_symbols.h"
+
+#include <string.h>
+
+#include "agent/collect/id_map.h"
+#include "agent/proc/symbol_text.h"
+#include "agent/proc/text_file.h"
+
+/* kallsyms gives no sizes. A symbol is taken to reach the next one, unless that is absurdly far. */
+#define MAX_FUNCTION_BYTES (UINT64_C(1) << 20)
+
+/* The symbols that lie above one wanted address and at or below the next. */
+struct gap {
+    uint64_t lowest_addr; /* 0 if there are none */
+    uint64_t highest_addr;
+    bool highest_is_code;
+    bool highest_is_global;
+    struct buffer names; /* the highest one's name and module, each with its NUL */
+};
+
+struct kernel_symbols {
+    const char *root;
+    struct batch *batch;
+    struct id_map waiting; /* addresses for the next pass */
+    struct id_map sent;    /* symbols' addresses */
+
+    /* The pass under way */
+    uint64_t *wanted; /* ascending; NULL between passes */
+    size_t wanted_count;
+    struct gap *gaps;   /* one below each wanted address, and one above them all */
+    uint64_t text_addr; /* of the kernel's first function */
+    struct line_reader reader;
+};
+
+struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *batch) {
+    struct kernel_symbols *symbols = memory_zeroed(1, sizeof *symbols);
+    symbols->root = root;
+    symbols->batch = batch;
+    return symbols;
+}
+
+static void end_pass(struct kernel_symbols *symbols) {
+    if (!symbols->wanted)
+        return;
+    for (size_t i = 0; i <= symbols->wanted_count; i++)
+        buffer_deinit(&symbols->gaps[i].names);
+    free(STEAL(symbols->gaps));
+    free(STEAL(symbols->wanted));
+    line_reader_deinit(&symbols->reader);
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols) {
+    if (!symbols)
+        return;
+    end_pass(symbols);
+    id_map_deinit(&symbols->waiting);
+    id_map_deinit(&symbols->sent);
+    free(symbols);
+}
+
+void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain *chain) {
+    /* A return address may lie just past the function that made the call. */
+    for (uint32_t i = 0; i < chain->count; i++)
+        id_map_mark(&symbols->waiting, chain->addrs[i] - (i > 0));
+}
+
+void kernel_symbols_begin_pass(struct kernel_symbols *symbols) {
+    if (symbols->wanted || !symbols->waiting.count)
+        return;
+    symbols->wanted = id_map_sorted_keys(&symbols->waiting);
+    symbols->wanted_count = symbols->waiting.count;
+    id_map_deinit(&symbols->waiting);
+    symbols->gaps = memory_zeroed(symbols->wanted_count + 1, sizeof *symbols->gaps);
+    symbols->text_addr = 0;
+    line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
+}
+
+static void add_to_gap(struct gap *gap, const struct text_symbol *symbol) {
+    if (!gap->lowest_addr || symbol->runtime_addr < gap->lowest_addr)
+        gap->lowest_addr = symbol->runtime_addr;
+    /* Of several names for one address, section markers such as _stext and __sched_text_start are the worst. */
+    bool is_function = symbol->is_code && !strstr(symbol->name, "_text_") && strcmp(symbol->name, "_stext") != 0 &&
+                       strcmp(symbol->name, "_text") != 0;
+    if (symbol->runtime_addr < gap->highest_addr ||
+        (symbol->runtime_addr == gap->highest_addr && (gap->highest_is_global || !is_function)))
+        return;
+    gap->highest_addr = symbol->runtime_addr;
+    gap->highest_is_code = symbol->is_code;
+    gap->highest_is_global = is_function && symbol->is_global;
+    const char *module = symbol->kernel_module ? symbol->kernel_module : "";
+    gap->names.size = 0;
+    buffer_append(&gap->names, symbol->name, strlen(symbol->name) + 1);
+    buffer_append(&gap->names, module, strlen(module) + 1);
+}
+
+/* Returns false once no later line can matter. */
+static bool read_symbol(struct kernel_symbols *symbols) {
+    char *line = line_reader_next(&symbols->reader);
+    struct text_symbol symbol;
+    if (!line || !kallsyms_parse(line, &symbol) || !symbol.runtime_addr)
+        return line != NULL;
+    if (!symbols->text_addr && symbol.is_code)
+        symbols->text_addr = symbol.runtime_addr;
+    size_t index = sorted_keys_lower_bound(symbols->wanted, symbols->wanted_count, symbol.runtime_addr);
+    add_to_gap(&symbols->gaps[index], &symbol);
+    /* The kernel's own symbols come first and in order. Modules follow in none, and may lie below it or above. */
+    return symbol.kernel_module || index < symbols->wanted_count || !symbols->text_addr ||
+           symbols->wanted[0] < symbols->text_addr;
+}
+
+static void send_symbols(struct kernel_symbols *symbols) {
+    for (size_t i = 0; i < symbols->wanted_count; i++) {
+        const struct gap *gap = &symbols->gaps[i];
+        if (!gap->highest_is_code || symbols->wanted[i] - gap->highest_addr >= MAX_FUNCTION_BYTES ||
+            id_map_get(&symbols->sent, gap->highest_addr))
+            continue;
+        size_t next = i + 1;
+        while (next < symbols->wanted_count && !symbols->gaps[next].lowest_addr)
+            next++;
+        uint64_t size_bytes = symbols->gaps[next].lowest_addr - gap->highest_addr;
+        Hp__Symbol symbol = HP__SYMBOL__INIT;
+        symbol.runtime_addr = gap->highest_addr;
+        symbol.size_bytes = size_bytes < MAX_FUNCTION_BYTES ? size_bytes : symbols->wanted[i] - gap->highest_addr + 1;
+        symbol.name = (char *)gap->names.data;
+        symbol.kernel_module = symbol.name + strlen(symbol.name) + 1;
+        batch_add_symbol(symbols->batch, &symbol);
+        id_map_mark(&symbols->sent, gap->highest_addr);
+    }
+}
+
+void kernel_symbols_continue_pass(struct kernel_symbols *symbols, size_t line_count) {
+    for (; symbols->wanted && line_count; line_count--)
+        if (!read_symbol(symbols)) {
+            send_symbols(symbols);
+            end_pass(symbols);
+        }
+}
+
+void kernel_symbols_finish(struct kernel_symbols *symbols) {
+    kernel_symbols_continue_pass(symbols, SIZE_MAX);
+    kernel_symbols_begin_pass(symbols);
+    kernel_symbols_continue_pass(symbols, SIZE_MAX);
+}

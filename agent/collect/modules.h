@@ -1,0 +1,28 @@
+/* The files that profiled processes have mapped for execution, each announced to the host once.
+ *
+ * A bounded number stay open, so that the host can still fetch one that was deleted or replaced meanwhile, or whose
+ * container has gone. */
+#pragma once
+
+#include "agent/collect/collector.h"
+#include "agent/proc/process.h"
+
+struct module_table;
+
+struct module_table *module_table_create(const char *root, struct outbox *outbox);
+void module_table_destroy(struct module_table *table);
+
+/* Who made a mapping. */
+struct mapper {
+    uint32_t tid;
+    uint32_t parent_pid; /* 0 if unknown */
+    uint64_t age_ns;     /* how long ago; 0 if unknown */
+};
+
+/* The id of the mapping's module, for which it sends a Module record if it is new; 0 for anonymous memory. */
+uint32_t module_table_intern(struct module_table *table, const struct mapper *mapper, const struct mapping *mapping);
+
+/* Sends ModuleUsed, the first time. */
+void module_table_use(struct module_table *table, uint32_t id);
+
+MUST_USE struct error *module_table_open(struct module_table *table, uint32_t id, struct module_content *content);

@@ -1,0 +1,174 @@
+#include "agent/collect/plan.h"
+
+#include <string.h>
+
+#include "agent/perf/registers.h"
+#include "agent/proc/symbol_text.h"
+
+enum {
+    MAX_EVENTS = 32,
+    MAX_HZ = 100000,          /* the kernel's timer has a shortest period of 10 microseconds */
+    TOTAL_DEFAULT_HZ = 32000, /* over all CPUs */
+    LOWEST_DEFAULT_HZ = 100,
+    TOTAL_RING_BYTES = 64 << 20,
+    MAX_RING_BYTES = 1 << 30,
+    MIN_RING_BYTES = 16 << 10,
+    MIN_STACK_BYTES = 8 << 10, /* unless the ring would then hold fewer than MIN_RING_SAMPLES */
+    MIN_RING_SAMPLES = 4,
+    CHAIN_SAMPLE_BYTES = 2048, /* generous, for a sample without a stack copy */
+};
+
+static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+static uint32_t power_of_two_below(uint64_t value) {
+    return UINT32_C(1) << (63 - __builtin_clzll(clamp(value, 1, MAX_RING_BYTES)));
+}
+
+static struct error *choose_cpus(struct plan *plan, const struct kernel *kernel, const Hp__CollectOptions *options) {
+    machine_online_cpus(kernel->root, &plan->online_cpus);
+    if (!options->n_cpus)
+        plan->sampled_cpus = plan->online_cpus;
+    for (size_t i = 0; i < options->n_cpus; i++)
+        if (cpu_mask_has(&plan->online_cpus, options->cpus[i]))
+            cpu_mask_add(&plan->sampled_cpus, options->cpus[i]);
+    if (cpu_mask_count(&plan->sampled_cpus))
+        return NULL;
+    return error_advise(error_new("none of the CPUs of --cpus is online on the target"),
+                        "choose among those in its /sys/devices/system/cpu/online");
+}
+
+static struct error *add_event(struct plan *plan, const struct kernel *kernel, const char *name) {
+    for (size_t i = 0; i < plan->event_count; i++)
+        if (strcmp(plan->events[i].name, name) == 0)
+            return NULL;
+    struct planned_event *event = &plan->events[plan->event_count++];
+    event->name = memory_printf("%s", name);
+    return event_name_parse(kernel, name, &event->spec);
+}
+
+struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp__CollectOptions *options) {
+    memset(plan, 0, sizeof *plan);
+    if (options->n_events > MAX_EVENTS)
+        return error_new("%zu events were asked for, and the limit is %d", options->n_events, MAX_EVENTS);
+    plan->unwind = options->unwind;
+    plan->raw_stacks = options->raw_stacks;
+    plan->asked_hz = options->frequency_hz;
+    if (options->ring_bytes)
+        plan->asked_ring_bytes = power_of_two_below(clamp(options->ring_bytes, MIN_RING_BYTES, MAX_RING_BYTES));
+    if (options->stack_copy_bytes)
+        plan->asked_stack_bytes = (uint32_t)clamp(options->stack_copy_bytes & ~7U, 8, PLAN_FULL_STACK_BYTES);
+    TRY(choose_cpus(plan, kernel, options));
+    plan->events = memory_zeroed(options->n_events + 1, sizeof *plan->events);
+    TRY(add_event(plan, kernel, "cpu-clock"));
+    for (size_t i = 0; i < options->n_events; i++)
+        TRY(add_event(plan, kernel, options->events[i]));
+    return NULL;
+}
+
+void plan_deinit(struct plan *plan) {
+    for (size_t i = 0; i < plan->event_count; i++)
+        free(plan->events[i].name);
+    free(STEAL(plan->events));
+    plan->event_count = 0;
+}
+
+uint32_t plan_rate_limit_hz(const struct kernel *kernel) {
+    /* The kernel enforces its limit within each tick, so a rate needs room for one sample more in every tick. */
+    uint64_t limit = clamp((uint64_t)kernel_setting(kernel, "perf_event_max_sample_rate", MAX_HZ), 2, MAX_HZ);
+    return (uint32_t)(limit > 2000 ? limit - 1000 : limit / 2);
+}
+
+static void choose_frequency(struct plan *plan, const struct kernel *kernel, struct outbox *outbox) {
+    uint32_t cpu_count = cpu_mask_count(&plan->sampled_cpus);
+    uint32_t default_hz = (uint32_t)clamp(TOTAL_DEFAULT_HZ / cpu_count / 50 * 50, LOWEST_DEFAULT_HZ, PLAN_DEFAULT_HZ);
+    uint32_t wanted_hz = plan->asked_hz ? plan->asked_hz : default_hz;
+    uint32_t limit_hz = plan_rate_limit_hz(kernel);
+    plan->frequency_hz = wanted_hz < limit_hz ? wanted_hz : limit_hz;
+    if (wanted_hz > limit_hz) {
+        AUTO_FREE char *message =
+            memory_printf("sampling at %u Hz instead of %u, to stay below kernel.perf_event_max_sample_rate (%lld)",
+                          limit_hz, wanted_hz, kernel_setting(kernel, "perf_event_max_sample_rate", MAX_HZ));
+        AUTO_FREE char *command = kernel_setting_command("perf_event_max_sample_rate", MAX_HZ);
+        outbox_add_notice(outbox, message, wanted_hz <= MAX_HZ - 1000 ? command : NULL);
+    } else if (!plan->asked_hz && default_hz < PLAN_DEFAULT_HZ) {
+        AUTO_FREE char *message = memory_printf("sampling at %u Hz instead of %d, because there are %u CPUs",
+                                                default_hz, PLAN_DEFAULT_HZ, cpu_count);
+        outbox_add_notice(outbox, message, "choose a rate with --frequency, or fewer CPUs with --cpus");
+    }
+}
+
+/* How many samples a CPU takes in `milliseconds`. */
+static uint64_t samples_in(const struct plan *plan, uint64_t milliseconds) {
+    return (uint64_t)plan->frequency_hz * plan->event_count * milliseconds / 1000;
+}
+
+/* Each sample takes the whole size of the copy in the ring, however little of it the stack fills. */
+static void size_stack_copy(struct plan *plan) {
+    if (plan->unwind != HP__UNWIND_MODE__DWARF)
+        return;
+    uint64_t fitting_bytes = power_of_two_below(plan->ring_bytes / clamp(samples_in(plan, 32), 16, 256));
+    uint64_t wanted_bytes = plan->asked_stack_bytes ? plan->asked_stack_bytes
+                                                    : clamp(fitting_bytes, MIN_STACK_BYTES, PLAN_FULL_STACK_BYTES);
+    plan->stack_copy_bytes = (uint32_t)clamp(wanted_bytes, 0, plan->ring_bytes / MIN_RING_SAMPLES);
+}
+
+static void size_rings(struct plan *plan, const struct kernel *kernel) {
+    uint64_t sample_bytes = plan->unwind != HP__UNWIND_MODE__DWARF ? CHAIN_SAMPLE_BYTES
+                            : plan->asked_stack_bytes              ? plan->asked_stack_bytes
+                                                                   : PLAN_FULL_STACK_BYTES;
+    uint64_t wanted_bytes = clamp(clamp(samples_in(plan, 64), 32, 256) * sample_bytes, 256 << 10, 16 << 20);
+    uint64_t memory_bytes = machine_memory_bytes(kernel->root);
+    uint64_t total_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
+    uint64_t share_bytes = clamp(total_bytes / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
+    uint32_t default_bytes = power_of_two_below(clamp(2 * wanted_bytes - 1, 0, share_bytes));
+    uint32_t ring_bytes = plan->asked_ring_bytes ? plan->asked_ring_bytes : default_bytes;
+    plan->ring_bytes = (uint32_t)clamp(ring_bytes, (uint64_t)sysconf(_SC_PAGESIZE), MAX_RING_BYTES);
+    size_stack_copy(plan);
+}
+
+bool plan_shrink_rings(struct plan *plan) {
+    if (plan->ring_bytes <= MIN_RING_BYTES || plan->ring_bytes <= (uint64_t)sysconf(_SC_PAGESIZE))
+        return false;
+    plan->ring_bytes /= 2;
+    size_stack_copy(plan);
+    return true;
+}
+
+char *plan_lock_limit_command(uint32_t ring_bytes) {
+    return kernel_setting_command("perf_event_mlock_kb", (ring_bytes >> 10) + 512);
+}
+
+static void tell_what_is_missing(const struct plan *plan, const struct kernel *kernel, struct outbox *outbox) {
+    const struct features *features = &plan->features;
+    if (!features->kernel_samples) {
+        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 1);
+        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        outbox_add_notice(outbox, "only user space was sampled, since this user may not sample the kernel", remedy);
+    } else if (!kallsyms_has_addresses(kernel->root)) {
+        AUTO_FREE char *command = kernel_setting_command("kptr_restrict", geteuid() == 0);
+        outbox_add_notice(outbox, "kernel functions have no names, since /proc/kallsyms shows no addresses", command);
+    }
+    if (!features->switch_records)
+        outbox_add_notice(outbox, "thread activity was not recorded: context-switch records need Linux 4.3", NULL);
+    if (!features->mmap2)
+        outbox_add_notice(outbox, "files were identified by path alone: telling a replaced one needs Linux 3.16", NULL);
+}
+
+struct error *plan_fit(struct plan *plan, const struct kernel *kernel, struct outbox *outbox) {
+    TRY(features_probe(kernel, &plan->features));
+    if (plan->unwind == HP__UNWIND_MODE__DWARF && !plan->features.regs_mask) {
+        plan->unwind = HP__UNWIND_MODE__FRAME_POINTERS;
+        outbox_add_notice(outbox,
+                          register_layout_find(kernel->elf_machine)
+                              ? "call stacks come from frame pointers alone: this kernel cannot copy user stacks"
+                              : "call stacks come from frame pointers alone: hostprof does not know this "
+                                "architecture's registers",
+                          "build the program with -fno-omit-frame-pointer");
+    }
+    tell_what_is_missing(plan, kernel, outbox);
+    choose_frequency(plan, kernel, outbox);
+    size_rings(plan, kernel);
+    return NULL;
+}

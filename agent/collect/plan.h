@@ -1,0 +1,52 @@
+/* How a run samples: the user's options, fitted to what the target allows. */
+#pragma once
+
+#include "agent/collect/collector.h"
+#include "agent/perf/event_name.h"
+#include "agent/perf/features.h"
+
+enum {
+    PLAN_DEFAULT_HZ = 1000,
+    PLAN_FULL_STACK_BYTES = 65528, /* the most that the kernel copies */
+    PLAN_FULL_RING_BYTES = 4 << 20,
+};
+
+struct planned_event {
+    char *name;
+    struct event_spec spec;
+    bool counted_only;
+};
+
+struct plan {
+    struct features features;
+    struct cpu_mask online_cpus;
+    struct cpu_mask sampled_cpus;
+    struct planned_event *events; /* the first is the timer */
+    size_t event_count;
+    uint32_t frequency_hz;
+    Hp__UnwindMode unwind;
+    bool raw_stacks;
+    uint32_t ring_bytes;       /* for each CPU's samples */
+    uint32_t stack_copy_bytes; /* 0 unless the mode is DWARF */
+
+    /* What the user asked for; 0 leaves the choice to the agent */
+    uint32_t asked_hz;
+    uint32_t asked_ring_bytes;
+    uint32_t asked_stack_bytes;
+};
+
+/* Checks the options and encodes the event names. Call plan_deinit even if it fails. */
+MUST_USE struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp__CollectOptions *options);
+void plan_deinit(struct plan *plan);
+
+/* Probes the kernel, chooses the rate and the sizes, and sends a notice for each thing given up. */
+MUST_USE struct error *plan_fit(struct plan *plan, const struct kernel *kernel, struct outbox *outbox);
+
+/* Halves the rings, and the stack copies with them. Returns false if they can get no smaller. */
+bool plan_shrink_rings(struct plan *plan);
+
+/* The highest rate at which the kernel will not throttle the timer. */
+uint32_t plan_rate_limit_hz(const struct kernel *kernel);
+
+/* The command that lets an ordinary user lock rings of `ring_bytes` on every CPU, to be freed. */
+char *plan_lock_limit_command(uint32_t ring_bytes);

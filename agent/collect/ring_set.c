@@ -1,0 +1,102 @@
+#include "agent/collect/ring_set.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "agent/collect/descriptor_limit.h"
+
+enum {
+    MAX_TASK_RING_BYTES = 128 << 10,
+    MAX_SWITCH_RING_BYTES = 256 << 10,
+};
+
+static size_t page_bytes(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static uint32_t ring_bytes(const struct plan *plan, enum ring_kind kind) {
+    if (kind == RING_SAMPLES)
+        return plan->ring_bytes;
+    uint32_t limit = kind == RING_TASKS ? MAX_TASK_RING_BYTES : MAX_SWITCH_RING_BYTES;
+    uint32_t share = plan->ring_bytes / 4 < limit ? plan->ring_bytes / 4 : limit;
+    return share > page_bytes() ? share : (uint32_t)page_bytes();
+}
+
+static void list_slots(struct ring_set *set, const struct plan *plan) {
+    size_t most = (size_t)RING_KIND_COUNT * cpu_mask_count(&plan->online_cpus);
+    set->slots = memory_zeroed(most, sizeof *set->slots);
+    set->rings = memory_zeroed(most, sizeof *set->rings);
+    for (enum ring_kind kind = 0; kind < RING_KIND_COUNT; kind++)
+        for (uint32_t cpu = 0; cpu < CPU_MASK_LIMIT; cpu++)
+            /* A mapping made on any CPU matters to the samples of all. */
+            if (cpu_mask_has(kind == RING_TASKS ? &plan->online_cpus : &plan->sampled_cpus, cpu) &&
+                (kind != RING_SWITCHES || plan->features.switch_records))
+                set->slots[set->count++] = (struct ring_slot){.kind = kind, .cpu = cpu, .fd = -1};
+}
+
+static void unmap_rings(struct ring_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->rings[i].control)
+            set->kernel->unmap_ring(STEAL(set->rings[i].control), page_bytes() + set->rings[i].data_bytes);
+        fd_close(&set->slots[i].fd);
+    }
+}
+
+static struct error *map_ring(struct ring_set *set, const struct plan *plan, size_t index, bool *too_large) {
+    struct ring_slot *slot = &set->slots[index];
+    uint32_t data_bytes = ring_bytes(plan, slot->kind);
+    struct perf_event_attr attr = features_base_attr(&plan->features);
+    attr.watermark = 1;
+    /* Task records are read early, while the process and its files are still there. */
+    attr.wakeup_watermark = slot->kind == RING_TASKS ? data_bytes / 16 : data_bytes / 8 * 3;
+    slot->fd = set->kernel->open_event(&attr, 0, (int)slot->cpu, -1);
+    if (slot->fd < 0)
+        return errno == EMFILE ? descriptor_limit_error(2 * set->count)
+                               : error_from_errno(errno, "cannot open an event on CPU %u", slot->cpu);
+    void *memory = set->kernel->map_ring(slot->fd, page_bytes() + data_bytes);
+    if (!memory) {
+        *too_large = errno == EPERM || errno == ENOMEM;
+        return error_from_errno(errno, "cannot map a ring of %u KB on CPU %u", data_bytes >> 10, slot->cpu);
+    }
+    ring_init(&set->rings[index], memory, page_bytes(), data_bytes);
+    return NULL;
+}
+
+struct error *ring_set_init(struct ring_set *set, const struct kernel *kernel, struct plan *plan, int epoll_fd) {
+    memset(set, 0, sizeof *set);
+    set->kernel = kernel;
+    list_slots(set, plan);
+    descriptor_limit_raise(2 * set->count);
+    for (size_t mapped = 0; mapped < set->count;) {
+        bool too_large = false;
+        struct error *error = map_ring(set, plan, mapped++, &too_large);
+        if (!error)
+            continue;
+        if (!too_large)
+            return error;
+        if (!plan_shrink_rings(plan)) {
+            AUTO_FREE char *command = plan_lock_limit_command(PLAN_FULL_RING_BYTES);
+            return error_advise(error, "end this user's other profilers, use --sudo, or run on the target: %s",
+                                command);
+        }
+        error_destroy(error);
+        unmap_rings(set);
+        mapped = 0;
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        struct epoll_event wake = {EPOLLIN | EPOLLET, {NULL}};
+        if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, set->slots[i].fd, &wake) != 0)
+            return error_from_errno(errno, "cannot watch a ring");
+    }
+    ring_merge_init(&set->merge, set->rings, set->count);
+    return NULL;
+}
+
+void ring_set_deinit(struct ring_set *set) {
+    unmap_rings(set);
+    ring_merge_deinit(&set->merge);
+    free(set->slots);
+    free(set->rings);
+    memset(set, 0, sizeof *set);
+}

@@ -1,0 +1,41 @@
+/* The rings of a run: on each CPU one for tasks and mappings, one for samples and one for context switches.
+ *
+ * Apart, no kind of record can crowd out another, and a loss says what was lost. Each ring belongs to an idle event on
+ * the agent itself, so it outlives the tasks that write to it. */
+#pragma once
+
+#include "agent/collect/plan.h"
+#include "agent/perf/ring_merge.h"
+
+/* In the order in which records with equal times are read. */
+enum ring_kind {
+    RING_TASKS,
+    RING_SAMPLES,
+    RING_SWITCHES,
+    RING_KIND_COUNT,
+};
+
+struct ring_slot {
+    enum ring_kind kind;
+    uint32_t cpu;
+    int fd;
+    uint64_t lost; /* as the kernel has reported so far */
+
+    /* Where other processes write to the ring too: how many recent records there were, and how many were wanted */
+    uint32_t recent;
+    uint32_t recent_wanted;
+};
+
+struct ring_set {
+    const struct kernel *kernel;
+    size_t count;
+    struct ring_slot *slots;
+    struct ring *rings; /* one for each slot */
+    struct ring_merge merge;
+};
+
+/* Maps the rings, shrinking those of `plan` until the kernel's limit on locked memory allows them. Each is added to
+ * `epoll_fd`. Call ring_set_deinit even if it fails. */
+MUST_USE struct error *ring_set_init(struct ring_set *set, const struct kernel *kernel, struct plan *plan,
+                                     int epoll_fd);
+void ring_set_deinit(struct ring_set *set);

@@ -1,0 +1,147 @@
+#include "agent/collect/scrub.h"
+
+#include <string.h>
+
+/* How far up a pointer may lead and still count as the same stack: the usual limit of one. The copy's end will not
+ * do, since the unwinder tells a cut stack from a broken one by a frame that lies beyond the copy. */
+#define STACK_REACH_BYTES (UINT64_C(8) << 20)
+
+/* What decides, for one sample, which values are kept. */
+struct rules {
+    struct scrubber *scrubber;
+    const struct code_map *code;
+    uint64_t address_mask; /* clears a pointer-authentication code */
+    uint64_t misalignment; /* the bits that a pointer into the stack has clear */
+};
+
+static inline bool is_code(const struct rules *rules, uint64_t runtime_addr) {
+    struct code_range *range = code_map_find(rules->code, runtime_addr);
+    if (range && !range->used)
+        rules->scrubber->on_code(rules->scrubber->context, range, runtime_addr);
+    return range != NULL;
+}
+
+/* What is left of a value that was found at `place` on the stack. A Thumb address is odd, but still lies in code. */
+static inline uint64_t scrub_value(const struct rules *rules, uint64_t value, uint64_t place) {
+    if (value - place < STACK_REACH_BYTES && !(value & rules->misalignment))
+        return value;
+    return is_code(rules, value & rules->address_mask) ? value & rules->address_mask : 0;
+}
+
+/* The code takes the bits above the address space, whose size is a choice of the kernel's. Stacks and libraries lie in
+ * its top half, so they show it. */
+static uint64_t find_address_mask(const struct scrubber *scrubber, const struct code_map *code, uint64_t sp) {
+    if (!scrubber->layout || !scrubber->layout->signs_pointers)
+        return UINT64_MAX;
+    return UINT64_MAX >> __builtin_clzll(sp | (code->lowest + code->span) | UINT32_MAX);
+}
+
+static void scrub_registers(const struct rules *rules) {
+    const struct register_layout *layout = rules->scrubber->layout;
+    struct stack_snapshot *snapshot = &rules->scrubber->snapshot;
+    uint64_t always_kept = UINT64_C(1) << layout->pc | UINT64_C(1) << layout->sp | layout->vector_length_mask;
+    for (uint64_t left = snapshot->regs_mask & ~always_kept; left; left &= left - 1) {
+        uint64_t *reg = &snapshot->regs[__builtin_ctzll(left)];
+        uint64_t kept = scrub_value(rules, *reg, snapshot->stack_addr);
+        if (!rules->scrubber->keep_data)
+            *reg = kept;
+    }
+}
+
+static inline __attribute__((always_inline)) void scrub_words(const struct rules *given, const uint8_t *copy,
+                                                              const size_t word_bytes) {
+    const struct rules rules = *given; /* so that it can stay in registers */
+    struct stack_snapshot *snapshot = &rules.scrubber->snapshot;
+    const uint64_t stack_addr = snapshot->stack_addr;
+    const bool keep_data = rules.scrubber->keep_data;
+    size_t skipped = (size_t)(0 - stack_addr) & (word_bytes - 1);
+    size_t count = snapshot->stack_bytes > skipped ? (snapshot->stack_bytes - skipped) / word_bytes : 0;
+    struct stack_word *next = snapshot->words;
+    while (count--) {
+        size_t offset = skipped + count * word_bytes;
+        uint64_t value;
+        if (word_bytes == 8) {
+            memcpy(&value, copy + offset, sizeof value);
+        } else {
+            uint32_t narrow;
+            memcpy(&narrow, copy + offset, sizeof narrow);
+            value = narrow;
+        }
+        if (!value)
+            continue;
+        uint64_t kept = scrub_value(&rules, value, stack_addr + offset);
+        if (kept || keep_data)
+            *next++ = (struct stack_word){stack_addr + offset, keep_data ? value : kept};
+    }
+    snapshot->word_count = (uint32_t)(next - snapshot->words);
+}
+
+static void load_registers(struct scrubber *scrubber, const struct sample_record *sample) {
+    struct stack_snapshot *snapshot = &scrubber->snapshot;
+    const uint64_t *next = sample->regs;
+    for (uint64_t left = scrubber->regs_mask; left; left &= left - 1)
+        snapshot->regs[__builtin_ctzll(left)] = *next++ & (sample->word_bytes == 4 ? UINT32_MAX : UINT64_MAX);
+    snapshot->word_bytes = sample->word_bytes;
+    snapshot->regs_mask = scrubber->regs_mask;
+    snapshot->stack_addr = snapshot->regs[scrubber->layout->sp];
+}
+
+/* The kernel follows frame pointers blindly, and in code that has none it lists whatever data they lead to. */
+static void split_chain(const struct rules *rules, const struct sample_record *sample) {
+    struct scrubber *scrubber = rules->scrubber;
+    struct call_chain *user = &scrubber->snapshot.user_chain;
+    struct call_chain *kernel = &scrubber->snapshot.kernel_chain;
+    struct call_chain *chain = NULL;
+    for (size_t i = 0; i < sample->chain_length; i++) {
+        uint64_t address = sample->chain[i];
+        if (chain == user && user->count) {
+            address &= rules->address_mask;
+            if (!is_code(rules, address))
+                break;
+        } else if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            chain = address == (uint64_t)PERF_CONTEXT_USER     ? user
+                    : address == (uint64_t)PERF_CONTEXT_KERNEL ? kernel
+                                                               : NULL;
+            continue;
+        }
+        if (chain && chain->count < scrubber->chain_limit)
+            chain->addrs[chain->count++] = address;
+    }
+
+    /* Some architectures have no chains, and with a precise event the chain starts later than the event. */
+    struct call_chain *hit = sample->in_kernel ? kernel : user;
+    if (!hit->count || !scrubber->snapshot.word_bytes)
+        hit->addrs[0] = sample->ip;
+    hit->count += !hit->count;
+    if (scrubber->snapshot.word_bytes) {
+        user->addrs[0] = scrubber->snapshot.regs[scrubber->layout->pc];
+        user->count += !user->count;
+    }
+    if (user->count)
+        is_code(rules, user->addrs[0]);
+}
+
+void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const struct sample_record *sample,
+                  uint32_t stack_limit_bytes) {
+    struct stack_snapshot *snapshot = &scrubber->snapshot;
+    memset(snapshot, 0, sizeof *snapshot);
+    snapshot->words = scrubber->words;
+    snapshot->user_chain.addrs = scrubber->user_chain;
+    snapshot->kernel_chain.addrs = scrubber->kernel_chain;
+    /* A 32-bit agent does not know the registers of a 64-bit program. */
+    if (sample->word_bytes && sample->word_bytes <= scrubber->layout->word_bytes)
+        load_registers(scrubber, sample);
+
+    struct rules rules = {scrubber, code, find_address_mask(scrubber, code, snapshot->stack_addr),
+                          snapshot->word_bytes - 1U};
+    split_chain(&rules, sample);
+    if (!snapshot->word_bytes)
+        return;
+    scrub_registers(&rules);
+    snapshot->shortened = sample->stack_bytes > stack_limit_bytes;
+    snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : (uint32_t)sample->stack_bytes;
+    if (snapshot->word_bytes == 8)
+        scrub_words(&rules, sample->stack, 8);
+    else
+        scrub_words(&rules, sample->stack, 4);
+}

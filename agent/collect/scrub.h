@@ -1,0 +1,33 @@
+/* Turns the kernel's sample into a snapshot that holds what unwinding needs and none of the program's data.
+ *
+ * A stack word or a register is kept if it points into executable memory, or is an aligned pointer further up the same
+ * stack. Everything else reads as zero. */
+#pragma once
+
+#include "agent/collect/code_map.h"
+#include "agent/perf/records.h"
+#include "agent/perf/registers.h"
+#include "common/stack_snapshot.h"
+
+/* Told of each kept address that lies in a range whose `used` is false. */
+typedef void scrub_code_callback(void *context, struct code_range *range, uint64_t runtime_addr);
+
+struct scrubber {
+    /* Set by the owner */
+    const struct register_layout *layout; /* may be NULL if regs_mask is 0 */
+    uint64_t regs_mask;
+    bool keep_data;       /* keep every nonzero word and register */
+    uint32_t chain_limit; /* at most SNAPSHOT_MAX_CHAIN */
+    scrub_code_callback *on_code;
+    void *context;
+
+    /* The latest result, and the storage behind it */
+    struct stack_snapshot snapshot;
+    struct stack_word words[SNAPSHOT_MAX_STACK_BYTES / 4];
+    uint64_t user_chain[SNAPSHOT_MAX_CHAIN];
+    uint64_t kernel_chain[SNAPSHOT_MAX_CHAIN];
+};
+
+/* Fills `scrubber->snapshot`, from no more than `stack_limit_bytes` of the copy. */
+void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const struct sample_record *sample,
+                  uint32_t stack_limit_bytes);

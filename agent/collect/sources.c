@@ -1,0 +1,239 @@
+#include "agent/collect/sources.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "agent/collect/descriptor_limit.h"
+#include "agent/perf/event_open.h"
+#include "agent/perf/records.h"
+#include "common/clock.h"
+
+enum {
+    FEW_CPUS = 8,          /* up to here, a timer on every CPU costs too little to matter */
+    MANY_EVENTS = 4096,    /* past here, attaching goes by CPU where it may */
+    MAX_ATTACH_PASSES = 8, /* a process that keeps starting threads never settles, but by then they inherit */
+};
+
+struct source_reading source_read(const struct source_set *set, const struct source *source) {
+    struct source_reading reading = {0, 0, 0, 0};
+    if (set->kernel->read_event(source->fd, &reading, sizeof reading) < 0)
+        memset(&reading, 0, sizeof reading);
+    return reading;
+}
+
+static bool follows_tasks(const struct source *source) {
+    return source->ring && source->ring->kind == RING_TASKS;
+}
+
+static struct perf_event_attr sampler_attr(const struct plan *plan, const struct source *source) {
+    const struct event_spec *spec = &plan->events[source->event].spec;
+    struct perf_event_attr attr = features_base_attr(&plan->features);
+    attr.exclude_user = spec->exclude_user;
+    attr.exclude_kernel = spec->exclude_kernel || !plan->features.kernel_samples;
+    attr.exclude_hv = attr.exclude_user || attr.exclude_kernel;
+    if (plan->events[source->event].counted_only)
+        return attr;
+    attr.precise_ip = spec->precise_ip;
+    attr.sample_type = RECORD_SAMPLE_FIELDS;
+    if (plan->stack_copy_bytes) {
+        attr.sample_type |= RECORD_STACK_FIELDS;
+        attr.sample_regs_user = plan->features.regs_mask;
+        attr.sample_stack_user = plan->stack_copy_bytes;
+    }
+    attr.freq = !spec->is_time;
+    attr.sample_period = attr.freq ? plan->frequency_hz : NS_PER_S / plan->frequency_hz;
+    if (spec->is_time && !source->family) {
+        attr.exclude_idle = 1;
+        /* A CPU's timer runs on wall time. A round period would meet periodic work at the same point each time. */
+        attr.sample_period += attr.sample_period / 331;
+    }
+    return attr;
+}
+
+static struct perf_event_attr source_attr(const struct source_set *set, const struct source *source) {
+    const struct features *features = &set->plan->features;
+    struct perf_event_attr attr = features_base_attr(features);
+    if (!source->ring) {
+        attr.config = PERF_COUNT_SW_TASK_CLOCK; /* which counts time in the kernel, excluded or not */
+    } else if (source->ring->kind == RING_SAMPLES) {
+        attr = sampler_attr(set->plan, source);
+    } else if (source->ring->kind == RING_SWITCHES) {
+        attr.context_switch = 1;
+    } else {
+        attr.task = attr.comm = attr.mmap = 1;
+        attr.mmap2 = features->mmap2;
+        attr.comm_exec = features->comm_exec;
+    }
+    attr.inherit = source->family != 0;
+    attr.enable_on_exec = attr.inherit && (follows_tasks(source) ? set->scope == COLLECT_CHILD : set->enable_on_exec);
+    return attr;
+}
+
+/* Returns the descriptor, or -1 with errno set. */
+static int open_source(const struct source_set *set, const struct source *source) {
+    struct perf_event_attr attr = source_attr(set, source);
+    pid_t pid = source->family ? (pid_t)source->family : -1;
+    int cpu = source->ring ? (int)source->ring->cpu : -1;
+    if (!source->ring || source->ring->kind != RING_SAMPLES)
+        return set->kernel->open_event(&attr, pid, cpu, -1);
+    return event_encoding_open(set->kernel, &set->plan->features,
+                               event_spec_on_cpu(&set->plan->events[source->event].spec, source->ring->cpu), attr, pid,
+                               cpu);
+}
+
+static struct error *explain_failure(const struct source_set *set, const struct source *source, int errnum) {
+    if (errnum == EMFILE)
+        return descriptor_limit_error(set->expected_count);
+    const char *name = set->plan->events[source->event].name;
+    bool denied = errnum == EACCES || errnum == EPERM;
+    if (!source->event) {
+        struct error *error = set->scope == COLLECT_SYSTEM
+                                  ? error_from_errno(errnum, "cannot sample the whole system")
+                                  : error_from_errno(errnum, "cannot sample process %d", (int)set->pid);
+        return denied ? error_advise(error, "use --sudo: the process is another user's, or is protected") : error;
+    }
+    struct error *error = error_from_errno(errnum, "the target cannot measure the event '%s'", name);
+    if (denied)
+        return error_advise(error, "use --sudo");
+    return error_advise(error, "its CPU or its kernel lacks that event, or has no PMU, as in most virtual machines; "
+                               "`hostprof check` shows what it has, and sampling on the timer needs no --event");
+}
+
+static struct error *add_source(struct source_set *set, struct source wanted) {
+    struct planned_event *event = &set->plan->events[wanted.event];
+    wanted.fd = open_source(set, &wanted);
+    if (wanted.fd < 0 && wanted.event && !event->counted_only && (errno == EOPNOTSUPP || errno == EINVAL)) {
+        event->counted_only = true; /* a PMU with no interrupt refuses to sample, but may still count */
+        wanted.fd = open_source(set, &wanted);
+    }
+    if (wanted.fd < 0)
+        return errno == ESRCH && set->scope == COLLECT_PROCESS ? NULL : explain_failure(set, &wanted, errno);
+
+    struct source *source = memory_zeroed(1, sizeof *source);
+    *source = wanted;
+    set->sources = memory_reserve(set->sources, &set->capacity, set->count + 1, sizeof *set->sources);
+    set->sources[set->count++] = source;
+    if (!source->ring || event->counted_only)
+        return NULL;
+    if (set->kernel->control_event(source->fd, PERF_EVENT_IOC_SET_OUTPUT, source->ring->fd) != 0)
+        return error_from_errno(errno, "cannot connect an event to its ring");
+    id_map_put(&set->by_id, source_read(set, source).id, source);
+    return NULL;
+}
+
+static bool is_on_cpus(const struct source_set *set, enum ring_kind kind, uint32_t event) {
+    if (kind != RING_SAMPLES)
+        return set->tasks_on_cpus;
+    /* The other events stay on the tasks, so that their counts are the program's alone. */
+    return event == 0 ? set->timer_on_cpus : set->scope == COLLECT_SYSTEM;
+}
+
+/* Opens the events that go on one thread, or with `family` 0 those that go on the CPUs. */
+static struct error *add_family(struct source_set *set, uint32_t family, bool may_repeat) {
+    struct source source = {-1, NULL, 0, family, may_repeat};
+    if (family) {
+        id_map_mark(&set->families, family);
+        TRY(add_source(set, source));
+    }
+    for (source.ring = set->rings->slots; source.ring < set->rings->slots + set->rings->count; source.ring++) {
+        bool samples = source.ring->kind == RING_SAMPLES;
+        for (source.event = 0; source.event < (samples ? set->plan->event_count : 1); source.event++)
+            if (is_on_cpus(set, source.ring->kind, source.event) == !family &&
+                (!samples || event_spec_on_cpu(&set->plan->events[source.event].spec, source.ring->cpu)))
+                TRY(add_source(set, source));
+    }
+    return NULL;
+}
+
+static void expect_families(struct source_set *set, size_t family_count) {
+    size_t on_cpus = 0;
+    size_t on_thread = 1;
+    for (size_t i = 0; i < set->rings->count; i++) {
+        enum ring_kind kind = set->rings->slots[i].kind;
+        for (uint32_t event = 0; event < (kind == RING_SAMPLES ? set->plan->event_count : 1); event++)
+            ++*(is_on_cpus(set, kind, event) ? &on_cpus : &on_thread);
+    }
+    set->expected_count = set->rings->count + on_cpus + family_count * on_thread;
+    descriptor_limit_raise(set->expected_count + cpu_mask_count(&set->plan->sampled_cpus));
+}
+
+/* A thread that starts meanwhile inherits nothing if its parent has no events yet, so the list is read again. */
+static struct error *attach(struct source_set *set) {
+    for (unsigned pass = 0; pass < MAX_ATTACH_PASSES; pass++) {
+        CLEANUP(pid_list_deinit) struct pid_list tids = process_list_threads(set->kernel->root, (uint32_t)set->pid);
+        if (pass == 0 && set->plan->features.cpu_wide && tids.count * set->rings->count > MANY_EVENTS)
+            set->timer_on_cpus = set->tasks_on_cpus = true;
+        size_t new_count = 0;
+        for (size_t i = 0; i < tids.count; i++)
+            new_count += !id_map_get(&set->families, tids.ids[i]);
+        if (!new_count)
+            break;
+        expect_families(set, set->families.count + new_count);
+        for (size_t i = 0; i < tids.count; i++)
+            if (!id_map_get(&set->families, tids.ids[i]))
+                TRY(add_family(set, tids.ids[i], pass > 0));
+    }
+    return set->count ? NULL : error_from_errno(ESRCH, "cannot attach to process %d", (int)set->pid);
+}
+
+static void control(const struct source_set *set, const struct source *source, unsigned long request) {
+    set->kernel->control_event(source->fd, request, 0);
+}
+
+struct error *source_set_init(struct source_set *set, struct plan *plan, struct ring_set *rings,
+                              enum collector_scope scope, pid_t pid, bool delayed) {
+    *set = (struct source_set){.kernel = rings->kernel, .plan = plan, .rings = rings, .scope = scope, .pid = pid};
+    set->enable_on_exec = scope == COLLECT_CHILD && !delayed;
+    set->tasks_on_cpus = scope == COLLECT_SYSTEM;
+    set->timer_on_cpus =
+        scope == COLLECT_SYSTEM || (plan->features.cpu_wide && cpu_mask_count(&plan->sampled_cpus) <= FEW_CPUS);
+    expect_families(set, scope == COLLECT_CHILD);
+    if (scope == COLLECT_CHILD)
+        TRY(add_family(set, (uint32_t)pid, false));
+    else if (scope == COLLECT_PROCESS)
+        TRY(attach(set));
+    TRY(add_family(set, 0, false));
+    for (size_t i = 0; i < set->count && scope != COLLECT_CHILD; i++)
+        if (follows_tasks(set->sources[i]))
+            control(set, set->sources[i], PERF_EVENT_IOC_ENABLE);
+    return NULL;
+}
+
+void source_set_deinit(struct source_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        fd_close(&set->sources[i]->fd);
+        free(set->sources[i]);
+    }
+    free(set->sources);
+    id_map_deinit(&set->by_id);
+    id_map_deinit(&set->families);
+    memset(set, 0, sizeof *set);
+}
+
+void source_set_enable(struct source_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        const struct source *source = set->sources[i];
+        if (!follows_tasks(source) && !(source->family && set->enable_on_exec))
+            control(set, source, PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+void source_set_disable(struct source_set *set) {
+    /* Backwards, so that samples stop before the mappings that they need. */
+    for (size_t i = set->count; i-- > 0;)
+        control(set, set->sources[i], PERF_EVENT_IOC_DISABLE);
+}
+
+struct error *source_set_move_timer_to_cpus(struct source_set *set) {
+    size_t old_count = set->count;
+    set->timer_on_cpus = true; /* even if it fails, so that it is tried once */
+    for (struct ring_slot *ring = set->rings->slots; ring < set->rings->slots + set->rings->count; ring++)
+        if (ring->kind == RING_SAMPLES)
+            TRY(add_source(set, (struct source){-1, ring, 0, 0, false}));
+    for (size_t i = 0; i < set->count; i++) {
+        const struct source *source = set->sources[i];
+        if (source->ring && source->ring->kind == RING_SAMPLES && source->event == 0)
+            control(set, source, i < old_count ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    }
+    return NULL;
+}

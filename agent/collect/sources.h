@@ -1,0 +1,61 @@
+/* The perf events of a run, each feeding one ring or counting.
+ *
+ * An event on a task follows it, and all that it starts, at no cost to anything else. But each new thread begins a
+ * fresh period, so those that end within one are never sampled. An event on a CPU has no such blind spot, but it needs
+ * privilege, sees every process, and keeps an idle CPU awake. */
+#pragma once
+
+#include "agent/collect/id_map.h"
+#include "agent/collect/ring_set.h"
+
+struct source {
+    int fd;
+    struct ring_slot *ring; /* NULL for the counter of CPU time */
+    uint32_t event;         /* for a sample ring, the index into the plan's events */
+
+    /* The thread that the event was opened on, or 0 for an event on a CPU. A thread that starts while the agent is
+     * attaching may inherit some events and get its own as well, so each thread listens to one family alone. */
+    uint32_t family;
+    bool may_repeat; /* its counts may be in another family's too */
+};
+
+struct source_set {
+    const struct kernel *kernel;
+    struct plan *plan;
+    struct ring_set *rings;
+    enum collector_scope scope;
+    pid_t pid;
+    bool enable_on_exec; /* for samplers and counters */
+    bool timer_on_cpus;
+    bool tasks_on_cpus; /* and switches */
+    size_t expected_count;
+
+    struct source **sources;
+    size_t count;
+    size_t capacity;
+    struct id_map by_id;
+    struct id_map families;
+};
+
+/* Opens every event. Tasks and mappings are followed at once; the rest starts with source_set_enable, or at the
+ * child's exec unless `delayed`. Marks the plan's events that can only be counted. Call source_set_deinit even if it
+ * fails. */
+MUST_USE struct error *source_set_init(struct source_set *set, struct plan *plan, struct ring_set *rings,
+                                       enum collector_scope scope, pid_t pid, bool delayed);
+void source_set_deinit(struct source_set *set);
+
+void source_set_enable(struct source_set *set);
+void source_set_disable(struct source_set *set);
+
+/* Moves a running timer from the tasks to the CPUs. */
+MUST_USE struct error *source_set_move_timer_to_cpus(struct source_set *set);
+
+struct source_reading {
+    uint64_t count;
+    uint64_t running_ns;
+    uint64_t id;
+    uint64_t lost; /* 0 before Linux 6.0 */
+};
+
+/* All zero if it cannot be read. */
+struct source_reading source_read(const struct source_set *set, const struct source *source);

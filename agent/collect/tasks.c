@@ -1,0 +1,284 @@
+#include "agent/collect/tasks.h"
+
+#include <string.h>
+
+#include "agent/proc/text_file.h"
+
+enum {
+    HISTORIES_KEPT_FREELY = 256,
+    START_SLACK_S = 10, /* a record is read later than it was written, and file times may be coarse */
+};
+
+void task_table_init(struct task_table *table, const char *root, struct batch *batch, struct module_table *modules,
+                     struct outbox *outbox) {
+    memset(table, 0, sizeof *table);
+    table->root = table->jit.root = root;
+    table->batch = table->jit.batch = batch;
+    table->modules = modules;
+    table->jit.outbox = outbox;
+}
+
+static void drop_history(struct task_table *table, struct thread *thread) {
+    if (!thread->history)
+        return;
+    stack_history_deinit(thread->history);
+    free(STEAL(thread->history));
+    table->history_count--;
+}
+
+static void destroy_process(struct process *process) {
+    code_map_deinit(&process->code);
+    jit_symbols_destroy(process->jit);
+    free(process);
+}
+
+void task_table_deinit(struct task_table *table) {
+    for (size_t i = 0; i < table->threads.capacity; i++)
+        if (table->threads.slots[i].value) {
+            drop_history(table, table->threads.slots[i].value);
+            free(table->threads.slots[i].value);
+        }
+    for (size_t i = 0; i < table->processes.capacity; i++)
+        if (table->processes.slots[i].value)
+            destroy_process(table->processes.slots[i].value);
+    id_map_deinit(&table->threads);
+    id_map_deinit(&table->processes);
+}
+
+struct thread *task_table_find(const struct task_table *table, uint32_t pid, uint32_t tid) {
+    struct thread *thread = id_map_get(&table->threads, tid);
+    return thread && thread->process->pid == pid ? thread : NULL;
+}
+
+static Hp__Task describe(const struct task_table *table, Hp__Task__Kind kind, const struct thread *thread) {
+    Hp__Task task = HP__TASK__INIT;
+    task.kind = kind;
+    task.time_ns = table->time_ns;
+    task.pid = thread->process->pid;
+    task.tid = thread->tid;
+    return task;
+}
+
+static void send_named(struct task_table *table, Hp__Task__Kind kind, const struct thread *thread, const char *name) {
+    Hp__Task task = describe(table, kind, thread);
+    task.name = (char *)name;
+    batch_add_task(table->batch, &task);
+}
+
+static void settle_jit_symbols(struct process *process) {
+    if (process->jit)
+        jit_symbols_send(process->jit);
+    jit_symbols_destroy(STEAL(process->jit));
+}
+
+void task_table_exit(struct task_table *table, struct thread *thread) {
+    struct process *process = thread->process;
+    if (process->thread_count == 1)
+        settle_jit_symbols(process);
+    send_named(table, HP__TASK__KIND__EXIT, thread, "");
+    id_map_remove(&table->threads, thread->tid);
+    drop_history(table, thread);
+    free(thread);
+    if (--process->thread_count == 0) {
+        id_map_remove(&table->processes, process->pid);
+        destroy_process(process);
+    }
+}
+
+/* Ends the threads of process `pid` that are not among `survivors`. */
+static void end_threads(struct task_table *table, uint32_t pid, const struct pid_list *survivors) {
+    const struct process *process = id_map_get(&table->processes, pid);
+    uint32_t surviving = 0;
+    for (size_t i = 0; i < survivors->count; i++)
+        surviving += task_table_find(table, pid, survivors->ids[i]) != NULL;
+    if (!process || process->thread_count == surviving)
+        return;
+    size_t count = table->threads.count;
+    AUTO_FREE uint64_t *tids = id_map_sorted_keys(&table->threads);
+    for (size_t i = 0; i < count; i++) {
+        struct thread *thread = task_table_find(table, pid, (uint32_t)tids[i]);
+        if (thread && !pid_list_has(survivors, thread->tid))
+            task_table_exit(table, thread);
+    }
+}
+
+static struct thread *add_thread(struct task_table *table, uint32_t pid, uint32_t tid) {
+    struct thread *stale = id_map_get(&table->threads, tid); /* its exit went unseen, and the id is in use again */
+    if (stale)
+        task_table_exit(table, stale);
+    struct process *process = id_map_get(&table->processes, pid);
+    if (!process) {
+        process = memory_zeroed(1, sizeof *process);
+        process->pid = pid;
+        id_map_put(&table->processes, pid, process);
+    }
+    struct thread *thread = memory_zeroed(1, sizeof *thread);
+    thread->tid = tid;
+    thread->process = process;
+    process->thread_count++;
+    id_map_put(&table->threads, tid, thread);
+    return thread;
+}
+
+struct thread *task_table_fork(struct task_table *table, const struct task_record *record) {
+    bool is_process = record->pid == record->tid;
+    struct thread *thread = task_table_find(table, record->pid, record->tid);
+    if (thread && !is_process) /* a scan found it first */
+        return thread;
+    if (is_process)
+        end_threads(table, record->pid, &(struct pid_list){NULL, 0});
+    thread = add_thread(table, record->pid, record->tid);
+    const struct process *parent = id_map_get(&table->processes, record->parent_pid);
+    if (is_process && parent && parent != thread->process) {
+        code_map_copy(&parent->code, &thread->process->code);
+        thread->process->parent_pid = parent->pid;
+        thread->process->started = time(NULL) - START_SLACK_S;
+    }
+    Hp__Task task = describe(table, HP__TASK__KIND__START, thread);
+    task.parent_pid = record->parent_pid;
+    task.parent_tid = record->parent_tid;
+    batch_add_task(table->batch, &task);
+    return thread;
+}
+
+struct thread *task_table_exec(struct task_table *table, uint32_t pid, const char *name) {
+    /* The thread that called exec takes over the leader's id, and its own id ends without a record. */
+    struct thread *thread = task_table_find(table, pid, pid);
+    if (!thread) {
+        thread = add_thread(table, pid, pid);
+        thread->process->started = time(NULL) - START_SLACK_S;
+        send_named(table, HP__TASK__KIND__START, thread, name);
+    }
+    end_threads(table, pid, &(struct pid_list){&pid, 1});
+    settle_jit_symbols(thread->process);
+    code_map_deinit(&thread->process->code);
+    send_named(table, HP__TASK__KIND__EXEC, thread, name);
+    return thread;
+}
+
+void task_table_rename(struct task_table *table, const struct thread *thread, const char *name) {
+    send_named(table, HP__TASK__KIND__NAME, thread, name);
+}
+
+void task_table_map(struct task_table *table, const struct thread *thread, const struct mapping *mapping,
+                    uint64_t age_ns) {
+    struct process *process = thread->process;
+    /* x86's page of legacy system calls lies at the top of the address space, and would defeat the map's bounds. */
+    if (strcmp(mapping->path, "[vsyscall]") == 0)
+        return;
+    const struct mapper mapper = {thread->tid, process->parent_pid, age_ns};
+    uint32_t module = module_table_intern(table->modules, &mapper, mapping);
+    uint64_t end = mapping->runtime_addr + mapping->size_bytes;
+    /* A JIT compiler may flip its pages between writable and executable thousands of times a second. */
+    const struct code_range *known = code_map_find(&process->code, mapping->runtime_addr);
+    if (!module && known && !known->module && known->end >= end)
+        return;
+    code_map_add(&process->code, mapping->runtime_addr, end, module);
+    Hp__Task task = describe(table, HP__TASK__KIND__MAPPING, thread);
+    task.runtime_addr = mapping->runtime_addr;
+    task.size_bytes = mapping->size_bytes;
+    task.file_offset = module && mapping_is_file(mapping) ? mapping->file_offset : 0;
+    task.module = module;
+    batch_add_task(table->batch, &task);
+}
+
+/* Through a thread, since a process whose leader has ended shows no mappings under its own id. */
+static void read_mappings(struct task_table *table, const struct thread *thread) {
+    CLEANUP(line_reader_deinit) struct line_reader maps;
+    line_reader_open(&maps, "%s/proc/%u/task/%u/maps", table->root, thread->process->pid, thread->tid);
+    struct mapping mapping;
+    for (const char *line; (line = line_reader_next(&maps));)
+        if (mapping_parse(line, &mapping))
+            task_table_map(table, thread, &mapping, 0);
+}
+
+static struct thread *add_found_thread(struct task_table *table, uint32_t pid, uint32_t tid,
+                                       const struct task_status *status) {
+    struct thread *thread = add_thread(table, pid, tid);
+    if (!thread->process->parent_pid)
+        thread->process->parent_pid = status->parent_pid;
+    send_named(table, HP__TASK__KIND__START, thread, status->name);
+    return thread;
+}
+
+struct thread *task_table_adopt(struct task_table *table, uint32_t pid, uint32_t tid) {
+    struct task_status status;
+    process_read_status(table->root, pid, tid, &status);
+    struct thread *thread = add_found_thread(table, pid, tid, &status);
+    if (thread->process->thread_count == 1)
+        read_mappings(table, thread);
+    return thread;
+}
+
+void task_table_scan_process(struct task_table *table, uint32_t pid) {
+    CLEANUP(pid_list_deinit) struct pid_list tids = process_list_threads(table->root, pid);
+    const struct thread *witness = NULL;
+    for (size_t i = 0; i < tids.count; i++) {
+        struct thread *thread = task_table_find(table, pid, tids.ids[i]);
+        struct task_status status;
+        if ((thread && witness) || !process_read_status(table->root, pid, tids.ids[i], &status) || status.is_dead)
+            continue;
+        if (!thread)
+            thread = add_found_thread(table, pid, tids.ids[i], &status);
+        else
+            task_table_rename(table, thread, status.name);
+        if (!witness)
+            witness = thread;
+    }
+    if (witness)
+        read_mappings(table, witness);
+    end_threads(table, pid, &tids);
+}
+
+void task_table_scan(struct task_table *table, bool everything) {
+    size_t known_count = table->processes.count;
+    AUTO_FREE uint64_t *known = id_map_sorted_keys(&table->processes);
+    for (size_t i = 0; i < known_count; i++)
+        task_table_scan_process(table, (uint32_t)known[i]);
+    CLEANUP(pid_list_deinit) struct pid_list pids = process_list_all(table->root);
+    for (size_t i = 0; i < pids.count; i++) {
+        struct task_status status;
+        if (!id_map_get(&table->processes, pids.ids[i]) &&
+            (everything || (process_read_status(table->root, pids.ids[i], 0, &status) &&
+                            id_map_get(&table->processes, status.parent_pid))))
+            task_table_scan_process(table, pids.ids[i]);
+    }
+}
+
+struct stack_history *task_table_history(struct task_table *table, struct thread *thread) {
+    if (!thread->history) {
+        thread->history = memory_zeroed(1, sizeof *thread->history);
+        table->history_count++;
+    }
+    thread->sampled_lately = true;
+    return thread->history;
+}
+
+void task_table_use_code(struct task_table *table, const struct thread *thread, struct code_range *range,
+                         uint64_t runtime_addr) {
+    struct process *process = thread->process;
+    if (range->module) {
+        module_table_use(table->modules, range->module);
+        range->used = true;
+        return;
+    }
+    if (!process->jit)
+        process->jit = jit_symbols_create(&table->jit, process->pid, thread->tid, process->started);
+    jit_symbols_note(process->jit, runtime_addr);
+}
+
+void task_table_trim(struct task_table *table) {
+    for (size_t i = 0; i < table->threads.capacity && table->history_count > HISTORIES_KEPT_FREELY; i++) {
+        struct thread *thread = table->threads.slots[i].value;
+        if (thread && !thread->sampled_lately)
+            drop_history(table, thread);
+        else if (thread)
+            thread->sampled_lately = false;
+    }
+}
+
+void task_table_send_jit_symbols(struct task_table *table) {
+    for (size_t i = 0; i < table->processes.capacity; i++)
+        if (table->processes.slots[i].value)
+            settle_jit_symbols(table->processes.slots[i].value);
+}

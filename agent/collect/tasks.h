@@ -1,0 +1,79 @@
+/* The threads and processes being profiled, and their executable memory, as of the record being read.
+ *
+ * Every change also goes into the batch as a Task, so the host's view is the same as this one. */
+#pragma once
+
+#include "agent/collect/code_map.h"
+#include "agent/collect/id_map.h"
+#include "agent/collect/jit_symbols.h"
+#include "agent/collect/modules.h"
+#include "agent/perf/records.h"
+
+struct process {
+    uint32_t pid;
+    uint32_t parent_pid; /* 0 if unknown */
+    uint32_t thread_count;
+    time_t started; /* no earlier than this, by the wall clock; 0 if it was found running */
+    struct code_map code;
+    struct jit_symbols *jit; /* NULL until a sample refers to anonymous code */
+};
+
+struct thread {
+    uint32_t tid;
+    uint32_t family; /* see struct source; 0 until known */
+    struct process *process;
+    struct stack_history *history; /* NULL unless it was sampled lately */
+    bool sampled_lately;
+};
+
+struct task_table {
+    const char *root;
+    struct batch *batch;
+    struct module_table *modules;
+    struct jit_context jit;
+    uint64_t time_ns; /* the owner sets this to the time of the change that it reports next */
+    struct id_map threads;
+    struct id_map processes;
+    size_t history_count;
+};
+
+void task_table_init(struct task_table *table, const char *root, struct batch *batch, struct module_table *modules,
+                     struct outbox *outbox);
+void task_table_deinit(struct task_table *table);
+
+/* NULL if it is not being profiled. */
+struct thread *task_table_find(const struct task_table *table, uint32_t pid, uint32_t tid);
+
+/* ---- Changes that the kernel reported ---- */
+
+struct thread *task_table_fork(struct task_table *table, const struct task_record *record);
+struct thread *task_table_exec(struct task_table *table, uint32_t pid, const char *name);
+void task_table_rename(struct task_table *table, const struct thread *thread, const char *name);
+void task_table_map(struct task_table *table, const struct thread *thread, const struct mapping *mapping,
+                    uint64_t age_ns);
+void task_table_exit(struct task_table *table, struct thread *thread);
+
+/* ---- What it did not report, from /proc ---- */
+
+/* Adds a thread whose start went unseen, and its process if that is new too. */
+struct thread *task_table_adopt(struct task_table *table, uint32_t pid, uint32_t tid);
+
+/* Brings the threads and mappings of one process up to date. */
+void task_table_scan_process(struct task_table *table, uint32_t pid);
+
+/* The same for every known process and its children, or with `everything` for all that exist. */
+void task_table_scan(struct task_table *table, bool everything);
+
+/* ---- Sampling ---- */
+
+struct stack_history *task_table_history(struct task_table *table, struct thread *thread);
+
+/* A sample of `thread` refers to `runtime_addr` in `range`. */
+void task_table_use_code(struct task_table *table, const struct thread *thread, struct code_range *range,
+                         uint64_t runtime_addr);
+
+/* If many threads have histories, drops those not sampled since the last call. */
+void task_table_trim(struct task_table *table);
+
+/* For the processes that are still running. */
+void task_table_send_jit_symbols(struct task_table *table);

@@ -1,0 +1,224 @@
+#include "agent/perf/event_name.h"
+
+#include <ctype.h>
+#include <perfmon/pfmlib_perf_event.h>
+#include <string.h>
+
+#include "agent/proc/text_file.h"
+#include "common/memory.h"
+
+/* Each entry is one of the kernel's numbers, in order, with its spellings between bars. */
+static const char *const hardware_names[] = {"cycles|cpu-cycles",
+                                             "instructions",
+                                             "cache-references",
+                                             "cache-misses",
+                                             "branches|branch-instructions",
+                                             "branch-misses",
+                                             "bus-cycles",
+                                             "stalled-cycles-frontend|idle-cycles-frontend",
+                                             "stalled-cycles-backend|idle-cycles-backend",
+                                             "ref-cycles",
+                                             NULL};
+static const char *const software_names[] = {
+    "cpu-clock",    "task-clock",   "page-faults|faults", "context-switches|cs", "cpu-migrations|migrations",
+    "minor-faults", "major-faults", "alignment-faults",   "emulation-faults",    NULL};
+static const char *const cache_names[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node", NULL};
+static const char *const cache_accesses[] = {"loads", "stores", "prefetches", NULL};
+static const char *const cache_misses[] = {"load-misses", "store-misses", "prefetch-misses", NULL};
+
+static int find_name(const char *const *table, const char *name) {
+    size_t length = strlen(name);
+    for (int i = 0; table[i]; i++)
+        for (const char *spelling = table[i]; *spelling; spelling += *spelling == '|') {
+            size_t spelling_length = strcspn(spelling, "|");
+            if (spelling_length == length && strncasecmp(spelling, name, length) == 0)
+                return i;
+            spelling += spelling_length;
+        }
+    return -1;
+}
+
+static struct event_encoding *add_encoding(struct event_spec *spec, const struct pmu *pmu, uint32_t type) {
+    if (spec->encoding_count < EVENT_MAX_ENCODINGS)
+        spec->encoding_count++;
+    struct event_encoding *encoding = &spec->encodings[spec->encoding_count - 1];
+    memset(encoding, 0, sizeof *encoding);
+    encoding->type = type;
+    if (pmu) {
+        encoding->has_cpus = pmu->has_cpus;
+        encoding->cpus = pmu->cpus;
+    }
+    return encoding;
+}
+
+/* Adds an event that names no PMU: once, or once for each kind of core. */
+static void add_for_cores(struct event_spec *spec, const struct pmu_list *pmus, uint32_t type,
+                          const uint64_t config[3]) {
+    size_t kinds = 0;
+    for (size_t i = 0; i < pmus->count; i++)
+        kinds += pmus->pmus[i].has_cpus;
+    if (kinds < 2 || (type != PERF_TYPE_HARDWARE && type != PERF_TYPE_HW_CACHE && type != PERF_TYPE_RAW)) {
+        memcpy(add_encoding(spec, NULL, type)->config, config, 3 * sizeof *config);
+        spec->is_time = type == PERF_TYPE_SOFTWARE && config[0] <= PERF_COUNT_SW_TASK_CLOCK;
+        return;
+    }
+    for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->count; pmu++) {
+        if (!pmu->has_cpus)
+            continue;
+        struct event_encoding *encoding = add_encoding(spec, pmu, type == PERF_TYPE_RAW ? pmu->type : type);
+        memcpy(encoding->config, config, sizeof encoding->config);
+        encoding->generic_pmu_type = type == PERF_TYPE_RAW ? 0 : pmu->type;
+    }
+}
+
+static bool parse_cache_event(const char *name, uint64_t *config) {
+    for (unsigned cache = 0; cache_names[cache]; cache++) {
+        size_t length = strlen(cache_names[cache]);
+        if (strncasecmp(name, cache_names[cache], length) != 0 || name[length] != '-')
+            continue;
+        int access = find_name(cache_accesses, name + length + 1);
+        int miss = find_name(cache_misses, name + length + 1);
+        *config = cache | (uint64_t)(miss >= 0 ? miss : access) << 8 | (uint64_t)(miss >= 0) << 16;
+        return access >= 0 || miss >= 0;
+    }
+    return false;
+}
+
+static bool parse_raw_event(const char *name, uint64_t *config) {
+    if (tolower((unsigned char)name[0]) != 'r' || !isxdigit((unsigned char)name[1]))
+        return false;
+    const char *digits = name + (strncasecmp(name + 1, "0x", 2) == 0 ? 3 : 1);
+    char *end = NULL;
+    *config = strtoull(digits, &end, 16);
+    return end > digits && end - digits <= 16 && !*end;
+}
+
+static bool parse_tracepoint(const struct kernel *kernel, const char *name, uint64_t *config) {
+    AUTO_FREE char *path = memory_printf("%s", name);
+    char *colon = strchr(path, ':');
+    if (!colon || strchr(name, '.'))
+        return false;
+    *colon = '/';
+    for (char *letter = path; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    long long id = text_file_number(-1, "%s/sys/kernel/tracing/events/%s/id", kernel->root, path);
+    id = text_file_number(id, "%s/sys/kernel/debug/tracing/events/%s/id", kernel->root, path);
+    *config = (uint64_t)id;
+    return id >= 0;
+}
+
+static bool parse_perf_name(const struct kernel *kernel, const char *name, uint32_t *type, uint64_t *config) {
+    int hardware = find_name(hardware_names, name);
+    int software = find_name(software_names, name);
+    if (hardware >= 0 || software >= 0) {
+        *type = hardware >= 0 ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE;
+        *config = (uint64_t)(hardware >= 0 ? hardware : software);
+    } else if (parse_cache_event(name, config)) {
+        *type = PERF_TYPE_HW_CACHE;
+    } else if (parse_raw_event(name, config)) {
+        *type = PERF_TYPE_RAW;
+    } else {
+        *type = PERF_TYPE_TRACEPOINT;
+        return parse_tracepoint(kernel, name, config);
+    }
+    return true;
+}
+
+/* Applies perf's modifiers, if that is all that `text` holds. */
+static bool parse_modifiers(const char *text, struct event_spec *spec) {
+    if (text[strspn(text, "ukpUKP")])
+        return false;
+    bool user = strpbrk(text, "uU");
+    bool kernel = strpbrk(text, "kK");
+    spec->exclude_user = kernel && !user;
+    spec->exclude_kernel = user && !kernel;
+    for (; *text; text++)
+        spec->precise_ip += tolower((unsigned char)*text) == 'p' && spec->precise_ip < 3;
+    return true;
+}
+
+/* "PMU/TERMS/MODIFIERS" */
+static struct error *parse_pmu_event(const struct pmu_list *pmus, char *text, struct event_spec *spec) {
+    const char *pmu_name = strsep(&text, "/");
+    const char *terms = strsep(&text, "/");
+    if (!text || !*terms || !parse_modifiers(text + (*text == ':'), spec))
+        return error_advise(error_new("it is malformed"), "write it as PMU/TERMS/, such as cpu/event=0x3c/");
+    for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->count; pmu++)
+        if (strcasecmp(pmu->name, pmu_name) == 0 || (pmu->is_core && strcasecmp(pmu_name, "cpu") == 0))
+            TRY(pmu_encode(pmu, terms, add_encoding(spec, pmu, pmu->type)->config));
+    if (spec->encoding_count)
+        return NULL;
+    return error_advise(error_new("the target has no PMU named '%s'", pmu_name),
+                        "it lists its PMUs in /sys/bus/event_source/devices");
+}
+
+/* A name that sysfs publishes: on every core PMU that has it, or else on the first other PMU. */
+static struct error *parse_alias(const struct pmu_list *pmus, const char *name, struct event_spec *spec) {
+    for (int core = 1; core >= 0; core--)
+        for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->count; pmu++) {
+            if (pmu->is_core != core || (!core && spec->encoding_count))
+                continue;
+            AUTO_FREE char *terms = pmu_read_entry(pmu, "events", name);
+            if (terms)
+                TRY(pmu_encode(pmu, terms, add_encoding(spec, pmu, pmu->type)->config));
+        }
+    return NULL;
+}
+
+static struct error *parse_with_libpfm(const struct pmu_list *pmus, const char *name, struct event_spec *spec) {
+    struct perf_event_attr attr;
+    memset(&attr, 0, sizeof attr);
+    pfm_perf_encode_arg_t request;
+    memset(&request, 0, sizeof request);
+    request.attr = &attr;
+    request.size = sizeof request;
+    int status = pfm_initialize();
+    if (status == PFM_SUCCESS)
+        status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request);
+    if (status != PFM_SUCCESS) {
+        bool unknown = status == PFM_ERR_NOTFOUND || status == PFM_ERR_NOTSUPP;
+        return error_advise(unknown ? error_new("the target knows no event of that name")
+                                    : error_new("libpfm4 says: %s", pfm_strerror(status)),
+                            "give a perf name such as cycles or page-faults, a libpfm4 name for the target's CPU, "
+                            "PMU/TERMS/ or a raw rNNN; `hostprof check` shows what the target has");
+    }
+    /* The rest of libpfm4's attr is left behind: it has bits, such as exclude_guest, that old kernels refuse. */
+    const uint64_t config[3] = {attr.config, attr.config1, attr.config2};
+    add_for_cores(spec, pmus, attr.type, config);
+    spec->exclude_user |= attr.exclude_user;
+    spec->exclude_kernel |= attr.exclude_kernel;
+    spec->precise_ip |= attr.precise_ip;
+    return NULL;
+}
+
+static struct error *parse_name(const struct kernel *kernel, char *name, struct event_spec *spec) {
+    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+    if (strchr(name, '/'))
+        return parse_pmu_event(&pmus, name, spec);
+    char *colon = strrchr(name, ':');
+    if (colon && parse_modifiers(colon + 1, spec))
+        *colon = '\0';
+    uint32_t type = 0;
+    uint64_t config[3] = {0, 0, 0};
+    if (parse_perf_name(kernel, name, &type, &config[0])) {
+        add_for_cores(spec, &pmus, type, config);
+        return NULL;
+    }
+    TRY(parse_alias(&pmus, name, spec));
+    return spec->encoding_count ? NULL : parse_with_libpfm(&pmus, name, spec);
+}
+
+struct error *event_name_parse(const struct kernel *kernel, const char *name, struct event_spec *spec) {
+    memset(spec, 0, sizeof *spec);
+    AUTO_FREE char *copy = memory_printf("%s", name + strspn(name, " \t"));
+    for (size_t length = strlen(copy); length && isspace((unsigned char)copy[length - 1]);)
+        copy[--length] = '\0';
+    return error_wrap(parse_name(kernel, copy, spec), "unknown event '%s'", name);
+}
+
+const struct event_encoding *event_spec_on_cpu(const struct event_spec *spec, uint32_t cpu) {
+    for (size_t i = 0; i < spec->encoding_count; i++)
+        if (!spec->encodings[i].has_cpus || cpu_mask_has(&spec->encodings[i].cpus, cpu))
+            return &spec->encodings[i];
+    return NULL;
+}

@@ -1,0 +1,41 @@
+#include "agent/perf/kernel.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+
+#include "agent/proc/text_file.h"
+#include "common/memory.h"
+
+/* Linkers put this symbol at the program's own ELF header. */
+extern const ElfW(Ehdr) __executable_start;
+
+static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd) {
+    attr->size = sizeof *attr; /* an older kernel accepts this as long as the fields that it lacks are zero */
+    int fd = perf_event_open(attr, pid, cpu, group_fd, 0);
+    if (fd >= 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
+}
+
+static int control_event(int fd, unsigned long request, long argument) {
+    return ioctl(fd, request, argument);
+}
+
+static void *map_ring(int fd, size_t size) {
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return address == MAP_FAILED ? NULL : address;
+}
+
+struct kernel kernel_native(void) {
+    struct kernel kernel = {"", __executable_start.e_machine, open_event, control_event, read, map_ring, munmap};
+    return kernel;
+}
+
+long long kernel_setting(const struct kernel *kernel, const char *name, long long fallback) {
+    return text_file_number(fallback, "%s/proc/sys/kernel/%s", kernel->root, name);
+}
+
+char *kernel_setting_command(const char *name, long long value) {
+    return memory_printf("sudo sysctl -w kernel.%s=%lld", name, value);
+}

@@ -1,0 +1,39 @@
+/* The one seam between the collector and the kernel, so that tests can put any kernel behind it.
+ *
+ * The perf_event ABI comes from libpfm4's copy of the header, which is the same for every toolchain however old its
+ * kernel headers are. The calls fail as the system calls do, with -1 or NULL and errno. */
+#pragma once
+
+#include <perfmon/perf_event.h>
+#include <stddef.h>
+
+/* Not in libpfm4's header. */
+enum {
+    KERNEL_MISC_MODE_MASK = 7,
+    KERNEL_MISC_MODE_USER = 2,
+    KERNEL_FORMAT_LOST = 1 << 4,
+    KERNEL_MISC_SWITCH_OUT = 1 << 13,
+    KERNEL_MISC_SWITCH_OUT_PREEMPT = 1 << 14,
+    KERNEL_PMU_TYPE_SHIFT = 32, /* where a generic event's config may name one PMU of several */
+};
+
+struct kernel {
+    const char *root;     /* the folder that holds /proc and /sys */
+    uint16_t elf_machine; /* the agent's own */
+
+    /* Returns a real descriptor, which the caller may poll and must close. */
+    int (*open_event)(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
+    int (*control_event)(int fd, unsigned long request, long argument);
+    ssize_t (*read_event)(int fd, void *values, size_t size);
+    void *(*map_ring)(int fd, size_t size);
+    int (*unmap_ring)(void *address, size_t size);
+};
+
+/* The kernel that the agent runs on. */
+struct kernel kernel_native(void);
+
+/* A number from /proc/sys/kernel, or `fallback`. */
+long long kernel_setting(const struct kernel *kernel, const char *name, long long fallback);
+
+/* The command that changes it, to be freed. */
+char *kernel_setting_command(const char *name, long long value);

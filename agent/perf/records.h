@@ -1,0 +1,62 @@
+/* The records that the kernel writes into rings, for the one layout that the agent asks for.
+ *
+ * Parsed records point into the raw one. Numbers are in the agent's own byte order, and aligned to 8 bytes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/perf/kernel.h"
+#include "agent/proc/process.h"
+
+enum {
+    RECORD_IDENTITY_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
+    RECORD_SAMPLE_FIELDS = RECORD_IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+    RECORD_STACK_FIELDS = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+};
+
+/* Who was running when a record was written, as the kernel lays it out in every record. */
+struct record_identity {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t time_ns;
+    uint64_t event_id; /* of the event that the agent opened, even where a task inherited a copy */
+};
+
+/* All zero if the record is too short to have one. */
+struct record_identity record_identify(const struct perf_event_header *record);
+
+struct sample_record {
+    bool in_kernel;
+    uint64_t ip;
+    uint64_t period;
+    const uint64_t *chain; /* addresses, with a PERF_CONTEXT_* marker before the kernel's and before the user's */
+    size_t chain_length;
+    uint8_t word_bytes;   /* 0 without registers */
+    const uint64_t *regs; /* one for each bit of the mask */
+    const uint8_t *stack;
+    size_t stack_bytes; /* as many as the kernel could copy */
+};
+
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT, as laid out. */
+struct task_record {
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t tid;
+    uint32_t parent_tid;
+};
+
+struct name_record {
+    uint32_t pid;
+    uint32_t tid;
+    bool is_exec;
+    const char *name;
+};
+
+/* Each returns false for a malformed record. `regs_mask` is 0 unless RECORD_STACK_FIELDS were asked for. */
+bool record_parse_sample(const struct perf_event_header *record, uint64_t regs_mask, struct sample_record *sample);
+bool record_parse_task(const struct perf_event_header *record, struct task_record *task);
+bool record_parse_name(const struct perf_event_header *record, struct name_record *name);
+bool record_parse_mapping(const struct perf_event_header *record, struct mapping *mapping);
+
+/* The count in a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
+uint64_t record_lost_count(const struct perf_event_header *record);

@@ -1,0 +1,33 @@
+#include "agent/perf/registers.h"
+
+#include "common/memory.h"
+
+#define REGISTERS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
+
+/* An old toolchain's elf.h lacks most of these. */
+enum {
+    MACHINE_I386 = 3,
+    MACHINE_ARM = 40,
+    MACHINE_X86_64 = 62,
+    MACHINE_K1OM = 181,
+    MACHINE_AARCH64 = 183,
+    MACHINE_RISCV = 243,
+};
+
+/* Every general register, since an unwind rule may name any. x86's flags and segments, 9 to 15, are of no use. */
+static const struct register_layout layouts[] = {
+    {MACHINE_X86_64, 8, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8) | REGISTERS(16, 23)},
+    {MACHINE_K1OM, 8, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8) | REGISTERS(16, 23)},
+    {MACHINE_I386, 4, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8)},
+    {MACHINE_AARCH64, 8, .pc = 32, .sp = 31, .signs_pointers = true, .mask = REGISTERS(0, 32),
+     .vector_length_mask = REGISTERS(46, 46)},
+    {MACHINE_ARM, 4, .pc = 15, .sp = 13, .mask = REGISTERS(0, 15)},
+    {MACHINE_RISCV, 8, .pc = 0, .sp = 2, .mask = REGISTERS(0, 31)},
+};
+
+const struct register_layout *register_layout_find(uint16_t elf_machine) {
+    for (size_t i = 0; i < ARRAY_LENGTH(layouts); i++)
+        if (layouts[i].elf_machine == elf_machine)
+            return &layouts[i];
+    return NULL;
+}

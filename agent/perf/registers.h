@@ -1,0 +1,18 @@
+/* Which user registers a sample carries on each architecture, in the kernel's PERF_REG_* numbering. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct register_layout {
+    uint16_t elf_machine;
+    uint8_t word_bytes;
+    uint8_t pc;
+    uint8_t sp;
+    bool signs_pointers; /* a return address may carry an authentication code in its high bits */
+    uint64_t mask;
+    uint64_t vector_length_mask; /* sampled where the kernel has it, since it gives the size of some frames */
+};
+
+/* NULL for an architecture that hostprof does not know: its samples carry frame-pointer chains alone. */
+const struct register_layout *register_layout_find(uint16_t elf_machine);

@@ -1,0 +1,81 @@
+#include "agent/perf/ring.h"
+
+#include <string.h>
+
+#include "agent/perf/records.h"
+
+void ring_init(struct ring *ring, void *memory, size_t page_bytes, uint32_t data_bytes) {
+    memset(ring, 0, sizeof *ring);
+    ring->control = memory;
+    ring->data = (const uint8_t *)memory + page_bytes;
+    ring->data_bytes = data_bytes;
+    ring->head = ring->control->data_tail;
+    ring->tail = ring->scanned = (uint32_t)ring->head;
+}
+
+/* Fences around plain accesses, since not every 32-bit processor has 64-bit atomics. A torn high half does no harm. */
+void ring_refresh(struct ring *ring) {
+    ring->head = *(volatile uint64_t *)&ring->control->data_head;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+}
+
+static void publish_tail(struct ring *ring) {
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *(volatile uint64_t *)&ring->control->data_tail = ring->head - (uint32_t)((uint32_t)ring->head - ring->tail);
+}
+
+/* Records are aligned to 8 bytes, so neither a header nor a number ever wraps. */
+static const void *at(const struct ring *ring, uint32_t position) {
+    return ring->data + (position & (ring->data_bytes - 1));
+}
+
+/* Returns the size of the record at `position`, or 0 if no well-formed one is there. */
+static uint32_t inspect(const struct ring *ring, uint32_t position, uint64_t *time_ns) {
+    uint32_t available = (uint32_t)ring->head - position;
+    if (available < sizeof(struct perf_event_header) || available > ring->data_bytes)
+        return 0;
+    const struct perf_event_header *header = at(ring, position);
+    uint32_t before_identity = (uint32_t)sizeof *header + (header->type == PERF_RECORD_SAMPLE ? 8 : 0);
+    if (header->size > available || header->size % 8 || header->size < before_identity + sizeof(struct record_identity))
+        return 0;
+    if (header->type != PERF_RECORD_SAMPLE)
+        before_identity = header->size - (uint32_t)sizeof(struct record_identity);
+    memcpy(time_ns, at(ring, position + before_identity + (uint32_t)offsetof(struct record_identity, time_ns)), 8);
+    return header->size;
+}
+
+uint64_t ring_newest_ns(struct ring *ring) {
+    uint64_t time_ns = 0;
+    for (uint32_t size; (size = inspect(ring, ring->scanned, &time_ns)); ring->scanned += size)
+        if (time_ns > ring->newest_ns)
+            ring->newest_ns = time_ns;
+    return ring->newest_ns;
+}
+
+bool ring_next_time(struct ring *ring, uint64_t *time_ns) {
+    if (inspect(ring, ring->tail, time_ns))
+        return true;
+    if (ring->tail != (uint32_t)ring->head) { /* garbage, which would block the ring for good */
+        ring->tail = ring->scanned = (uint32_t)ring->head;
+        publish_tail(ring);
+    }
+    return false;
+}
+
+const struct perf_event_header *ring_peek(const struct ring *ring, uint64_t *scratch) {
+    const struct perf_event_header *record = at(ring, ring->tail);
+    size_t before_end = ring->data_bytes - (ring->tail & (ring->data_bytes - 1));
+    if (record->size <= before_end)
+        return record;
+    memcpy(scratch, record, before_end);
+    memcpy((uint8_t *)scratch + before_end, ring->data, record->size - before_end);
+    return (const struct perf_event_header *)scratch;
+}
+
+void ring_advance(struct ring *ring) {
+    const struct perf_event_header *record = at(ring, ring->tail);
+    if (ring->scanned == ring->tail)
+        ring->scanned += record->size;
+    ring->tail += record->size;
+    publish_tail(ring);
+}

@@ -1,0 +1,75 @@
+#include "agent/proc/machine.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/proc/text_file.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+uint32_t cpu_mask_count(const struct cpu_mask *mask) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(mask->bits); i++)
+        count += (uint32_t)__builtin_popcountll(mask->bits[i]);
+    return count;
+}
+
+bool cpu_mask_parse(const char *text, struct cpu_mask *mask) {
+    memset(mask, 0, sizeof *mask);
+    while (text && isdigit((unsigned char)*text)) {
+        char *end = NULL;
+        unsigned long first = strtoul(text, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        if (last < first || last >= CPU_MASK_LIMIT)
+            return false;
+        for (unsigned long cpu = first; cpu <= last; cpu++)
+            cpu_mask_add(mask, (uint32_t)cpu);
+        if (*end != ',')
+            return *end == '\0';
+        text = end + 1;
+    }
+    return false;
+}
+
+void machine_online_cpus(const char *root, struct cpu_mask *online) {
+    AUTO_FREE char *list = text_file_line("%s/sys/devices/system/cpu/online", root);
+    if (cpu_mask_parse(list, online))
+        return;
+    for (long cpu = sysconf(_SC_NPROCESSORS_ONLN); cpu-- > 0;)
+        cpu_mask_add(online, (uint32_t)cpu);
+}
+
+char *machine_cpu_model(const char *root) {
+    /* Each architecture has its own word for it, and arm64 gives numbers alone. */
+    static const char *const keys[] = {"model name", "Processor", "cpu model", "uarch", "cpu", "isa"};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+        char *model = text_file_field(keys[i], "%s/proc/cpuinfo", root);
+        if (model)
+            return model;
+    }
+    AUTO_FREE char *implementer = text_file_field("CPU implementer", "%s/proc/cpuinfo", root);
+    AUTO_FREE char *part = text_file_field("CPU part", "%s/proc/cpuinfo", root);
+    return implementer && part ? memory_printf("Arm implementer %s, part %s", implementer, part)
+                               : memory_zeroed(1, sizeof(char));
+}
+
+uint64_t machine_memory_bytes(const char *root) {
+    AUTO_FREE char *kilobytes = text_file_field("MemTotal", "%s/proc/meminfo", root);
+    return kilobytes ? strtoull(kilobytes, NULL, 10) << 10 : 0;
+}
+
+uint64_t machine_busy_ns(const char *root, const struct cpu_mask *cpus) {
+    CLEANUP(line_reader_deinit) struct line_reader reader;
+    line_reader_open(&reader, "%s/proc/stat", root);
+    uint64_t ticks = 0;
+    for (const char *line; (line = line_reader_next(&reader)) && strncmp(line, "cpu", 3) == 0;) {
+        unsigned cpu = 0;
+        unsigned long long user, nice, system, irq, softirq;
+        if (isdigit((unsigned char)line[3]) &&
+            sscanf(line, "cpu%u %llu %llu %llu %*u %*u %llu %llu", &cpu, &user, &nice, &system, &irq, &softirq) == 6 &&
+            cpu_mask_has(cpus, cpu))
+            ticks += user + nice + system + irq + softirq;
+    }
+    return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}

@@ -1,0 +1,88 @@
+#include "agent/proc/process.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/proc/text_file.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+void pid_list_deinit(struct pid_list *list) {
+    free(list->ids);
+    memset(list, 0, sizeof *list);
+}
+
+static int compare_ids(const void *left, const void *right) {
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool pid_list_has(const struct pid_list *list, uint32_t id) {
+    return list->count && bsearch(&id, list->ids, list->count, sizeof id, compare_ids);
+}
+
+static struct pid_list keep_numbers(struct name_list names) {
+    struct pid_list list = {memory_zeroed(names.count, sizeof *list.ids), 0};
+    for (size_t i = 0; i < names.count; i++)
+        if (isdigit((unsigned char)names.names[i][0]))
+            list.ids[list.count++] = (uint32_t)strtoul(names.names[i], NULL, 10);
+    name_list_deinit(&names);
+    return list;
+}
+
+struct pid_list process_list_all(const char *root) {
+    return keep_numbers(name_list_read("%s/proc", root));
+}
+
+struct pid_list process_list_threads(const char *root, uint32_t pid) {
+    return keep_numbers(name_list_read("%s/proc/%u/task", root, pid));
+}
+
+bool process_read_status(const char *root, uint32_t pid, uint32_t tid, struct task_status *status) {
+    memset(status, 0, sizeof *status);
+    CLEANUP(line_reader_deinit) struct line_reader reader;
+    if (tid)
+        line_reader_open(&reader, "%s/proc/%u/task/%u/stat", root, pid, tid);
+    else
+        line_reader_open(&reader, "%s/proc/%u/stat", root, pid);
+    /* The name stands in parentheses and may hold any byte, a newline included, so this is not read by lines. */
+    char *text = reader.bytes;
+    ssize_t size = reader.fd < 0 ? 0 : read(reader.fd, text, LINE_READER_BYTES);
+    text[size > 0 ? size : 0] = '\0';
+    const char *opening = strchr(text, '(');
+    const char *closing = strrchr(text, ')');
+    char state = 0;
+    unsigned long long user_ticks, system_ticks;
+    if (!opening || !closing || closing < opening ||
+        sscanf(closing, ") %c %" SCNu32 " %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu", &state, &status->parent_pid,
+               &user_ticks, &system_ticks) != 4)
+        return false;
+    (void)snprintf(status->name, sizeof status->name, "%.*s", (int)(closing - opening - 1), opening + 1);
+    status->is_dead = state == 'Z' || state == 'X';
+    status->cpu_ns = (user_ticks + system_ticks) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return true;
+}
+
+bool mapping_parse(const char *line, struct mapping *mapping) {
+    uint64_t end = 0;
+    char permissions[5] = "";
+    int path_at = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
+               &mapping->runtime_addr, &end, permissions, &mapping->file_offset, &mapping->device_major,
+               &mapping->device_minor, &mapping->inode, &path_at) != 7)
+        return false;
+    mapping->size_bytes = end - mapping->runtime_addr;
+    mapping->path = line + path_at;
+    return permissions[2] == 'x' && end > mapping->runtime_addr;
+}
+
+bool mapping_is_file(const struct mapping *mapping) {
+    static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
+    for (size_t i = 0; i < ARRAY_LENGTH(anonymous); i++)
+        if (strncmp(mapping->path, anonymous[i], strlen(anonymous[i])) == 0)
+            return false;
+    return mapping->path[0] == '/';
+}
