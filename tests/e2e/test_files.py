@@ -1,0 +1,136 @@
+"""What goes to the target and what comes back: the program, its libraries, --upload and --download."""
+
+import getpass
+import pwd
+import shutil
+from pathlib import Path
+
+from harness.target import on_targets
+from harness.tools import run
+
+
+def write_script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+@on_targets("x86_64")
+def test_the_program_goes_without_its_debug_info(hostprof, target, build, sshd):
+    original = build("known_split.c", name="stripped_on_its_way")
+    recording = hostprof.record(original, "0.2", target=target)
+    (copy,) = sshd.home.rglob("files/stripped_on_its_way")
+    sections = run("readelf", "-SW", copy).stdout
+    assert ".text" in sections
+    assert ".debug_" not in sections
+    assert ".symtab" not in sections
+    assert recording.rows("lines")[0]["file"].endswith("known_split.c")
+
+
+@on_targets("x86_64", "armhf")
+def test_the_program_is_uploaded_only_if_it_changed(hostprof, target):
+    script = write_script(hostprof.cwd / "my prögram", 'echo one; stat -c "%i %z" "$0"')
+    first = hostprof.record(script, target=target).stdout
+    assert hostprof.record(script, target=target).stdout == first
+    write_script(script, 'echo two; stat -c "%i %z" "$0"')
+    assert hostprof.record(script, target=target).stdout.startswith("two")
+
+
+@on_targets("x86_64")
+def test_an_upload_that_the_program_changed_is_sent_again(hostprof, target):
+    (hostprof.cwd / "data").write_text("original\n")
+    script = write_script(hostprof.cwd / "app", "cat data; sleep 0.02; echo replaced >data")
+    for _ in range(2):
+        assert hostprof.record(script, target=target, options=["--upload=data"]).stdout == "original\n"
+
+
+@on_targets("x86_64", "arm64")
+def test_the_programs_own_library_goes_with_it(hostprof, target, build):
+    library = build("uses_library.c", "-DLIBRARY", "-shared", "-fPIC", arch=target.arch, name="libburn.so")
+    flags = [f"-L{library.parent}", "-lburn", "-Wl,-rpath,$ORIGIN/../elsewhere"]
+    program = build("uses_library.c", *flags, arch=target.arch)
+    (hostprof.cwd.parent / "elsewhere").mkdir()
+    shutil.copy(library, hostprof.cwd.parent / "elsewhere")
+    recording = hostprof.record(program, target=target)
+    assert recording.stdout == "burnt\n"
+    top = recording.rows("functions")[0]
+    assert (top["function"], top["module"]) == ("burn_in_library", "libburn.so")
+
+
+@on_targets("arm64")
+def test_a_toolchain_library_goes_only_where_the_target_lacks_it(hostprof, target, build):
+    program = build("known_split.c", "-Wl,--no-as-needed", "-lgomp", "-lgcc_s", arch="arm64", name="with_gomp")
+    hostprof.record(program, "0.01", target=target)
+    assert target.run("ls .cache/hostprof-*/programs-*/with_gomp-*/lib").stdout.split() == ["libgomp.so.1"]
+
+
+@on_targets("x86_64", "riscv64-user")
+def test_files_and_folders_go_up_and_come_back(hostprof, target):
+    (hostprof.cwd / "in put/deep/empty").mkdir(parents=True)
+    (hostprof.cwd / "in put/deep/a é.txt").write_text("alpha")
+    (hostprof.cwd / "in put/nothing").write_text("")
+    (hostprof.cwd / "big").write_bytes(bytes(range(256)) * 1000)
+    script = write_script(hostprof.cwd / "app", "rm -rf out; cp -r 'in put' out; cp app out; cat big big >twice")
+    options = ["--upload=in put/", "--upload=big", "--download=out", "--download=./twice"]
+    hostprof.record(script, target=target, options=options)
+    assert (hostprof.cwd / "out/deep/a é.txt").read_text() == "alpha"
+    assert (hostprof.cwd / "out/deep/empty").is_dir()
+    assert (hostprof.cwd / "out/nothing").read_text() == ""
+    assert (hostprof.cwd / "out/app").stat().st_mode & 0o100
+    assert (hostprof.cwd / "twice").read_bytes() == bytes(range(256)) * 2000
+
+
+@on_targets("x86_64")
+def test_a_targets_program_runs_in_the_login_folder_and_finds_uploads(hostprof, target):
+    (hostprof.cwd / "scripts").mkdir()
+    (hostprof.cwd / "scripts/job.sh").write_text('pwd; ls "$HOSTPROF_FILES"\n')
+    recording = hostprof.record("sh", "scripts/job.sh", target=target, options=["--upload=scripts/job.sh"])
+    assert recording.stdout.split() == [pwd.getpwnam(getpass.getuser()).pw_dir, "job.sh"]
+
+
+@on_targets("arm64")
+def test_a_name_that_only_the_host_has_is_uploaded(hostprof, target, tmp_path):
+    write_script(tmp_path / "only-here", "uname -m")
+    path = f"{tmp_path}:{hostprof.env['PATH']}"
+    assert hostprof.record("only-here", target=target, env={"PATH": path}).stdout == "aarch64\n"
+
+
+@on_targets("x86_64")
+def test_a_file_that_is_no_longer_uploaded_is_gone(hostprof, target):
+    (hostprof.cwd / "data").write_text("")
+    script = write_script(hostprof.cwd / "app", "ls")
+    assert hostprof.record(script, target=target, options=["--upload=data"]).stdout.split() == ["app", "data"]
+    assert hostprof.record(script, target=target).stdout.split() == ["app"]
+
+
+@on_targets("x86_64")
+def test_two_runs_at_once_have_a_folder_each(hostprof, target):
+    write_script(hostprof.cwd / "app", "pwd; cat")
+    runs = [hostprof.start("record", *target.options, "./app") for _ in range(2)]
+    folders = {Path(process.stdout.readline().strip()) for process in runs}
+    assert len(folders) == 2
+    for process in runs:
+        process.communicate("")
+        assert process.returncode == 0
+    assert sorted(path.name for path in hostprof.cwd.glob("*.hostprof")) == ["app-2.hostprof", "app.hostprof"]
+
+
+@on_targets("x86_64")
+def test_a_missing_download_is_an_error_that_keeps_the_recording(hostprof, target):
+    recording = hostprof.record("true", target=target, options=["--download=/no/such/file"], status=125)
+    assert "cannot download /no/such/file" in recording.stderr
+    assert recording.summary()["complete"]
+    hostprof.record("false", target=target, options=["--download=/no/such/file"], status=1)
+
+
+@on_targets("arm64")
+def test_the_targets_libc_is_fetched_once(hostprof, target):
+    script = "i=0; while [ $i -lt 30 ]; do /usr/sbin/dropbear -V 2>/dev/null; i=$((i+1)); done"
+    recording = hostprof.record("sh", "-c", script, target=target)
+    assert any(
+        row["module"] == "libc.so.6" and row["function"] == "__libc_start_main" for row in recording.rows("functions")
+    )
+    cached = {path: path.stat().st_ino for path in hostprof.cache.rglob("*") if path.is_file()}
+    hostprof.record("sh", "-c", script, target=target)
+    assert cached
+    assert {path: path.stat().st_ino for path in cached} == cached

@@ -1,0 +1,127 @@
+"""A launched program behaves as if the user had run it: streams, exit status, environment and folder."""
+
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+
+from harness.runner import Recording
+from harness.target import on_targets
+from harness.waiting import is_running, wait_until
+
+
+def sh(hostprof, target, script, *options, **run_options):
+    return hostprof.run("record", *target.options, *options, "sh", "-c", script, **run_options)
+
+
+@on_targets("local", "x86_64", "arm64")
+def test_streams_and_exit_status_pass_through(hostprof, target):
+    data = random.Random(1).randbytes(3_000_000 if target.arch == "x86_64" else 200_000)
+    result = sh(hostprof, target, "cat; printf 'to stderr\\r\\n' >&2; exit 42", input=data, text=False, status=42)
+    assert result.stdout == data
+    assert result.stderr.startswith(b"to stderr\r\n")
+    assert Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()["exit_status"] == 42
+
+
+@on_targets("local", "x86_64")
+def test_one_line_form_keeps_its_summary_out_of_stdout(hostprof, target, build):
+    program = hostprof.place(build("known_split.c"))
+    result = hostprof.run(*target.options, program, "0.3")
+    assert "Elapsed" not in result.stdout
+    assert "heavy" in result.stderr
+    assert "known_split.hostprof" in result.stderr
+
+
+@on_targets("x86_64")
+def test_a_crash_gives_the_signal_and_a_whole_recording(hostprof, target):
+    sh(hostprof, target, "kill -SEGV $$", status=128 + signal.SIGSEGV)
+    summary = Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()
+    assert (summary["exit_status"], summary["complete"]) == (139, True)
+
+
+@on_targets("x86_64")
+def test_arguments_stay_text_and_options_stop_at_the_program(hostprof, target):
+    arguments = ["a b", "$(id)", "`id`", "'", '"', "é\n", "", "--", "--help", "-o", "*"]
+    result = hostprof.run("record", *target.options, "printf", "[%s]", *arguments)
+    assert result.stdout == "".join(f"[{argument}]" for argument in arguments)
+
+
+@on_targets("local", "x86_64")
+def test_environment_and_folder(hostprof, target, tmp_path):
+    folder = tmp_path / "a földer"
+    folder.mkdir()
+    result = sh(hostprof, target, 'echo "$A|$B|$(pwd)"', "--env", "A=x=y z", "--env=B=", "--cwd", folder)
+    assert result.stdout == f"x=y z||{folder}\n"
+    assert b"x=y z" not in (hostprof.cwd / "sh.hostprof").read_bytes()
+
+
+@on_targets("local", "x86_64")
+def test_the_program_inherits_nothing_of_the_agents(hostprof, target):
+    result = hostprof.run("record", *target.options, "grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
+    assert result.stdout.split()[1::2] == ["0" * 16] * 2
+    assert sh(hostprof, target, "ls /proc/$$/fd; true").stdout.split() == ["0", "1", "2"]
+
+
+@on_targets("x86_64")
+def test_merged_streams_keep_their_order(hostprof, target):
+    script = "for i in $(seq 200); do echo out$i; echo err$i >&2; done"
+    process = hostprof.start("record", *target.options, "sh", "-c", script, stderr=subprocess.STDOUT)
+    lines = process.communicate()[0].splitlines()
+    assert lines[:400] == [f"{stream}{i}" for i in range(1, 201) for stream in ("out", "err")]
+
+
+@on_targets("x86_64")
+def test_a_reader_that_leaves_ends_the_program_with_sigpipe(hostprof, target):
+    process = hostprof.start("record", *target.options, "yes")
+    assert process.stdout.readline() == "y\n"
+    process.stdout.close()
+    assert process.wait() == 128 + signal.SIGPIPE
+
+
+@on_targets("x86_64")
+def test_a_reader_that_stalls_does_not_hold_up_the_samples(hostprof, target, build):
+    script = f"yes & {build('known_split.c')} 0.5 >/dev/null 2>&1; kill $!"
+    process = hostprof.start("record", *target.options, "sh", "-c", script)
+    recording = Recording(hostprof, hostprof.cwd / "sh.hostprof")
+    wait_until(lambda: recording.path.exists() and recording.summary()["samples"] > 400, "samples arrive")
+    process.communicate()
+    assert recording.summary()["lost_samples"] == 0
+
+
+@on_targets("x86_64")
+def test_a_daemon_that_keeps_the_streams_open_causes_no_hang(hostprof, target):
+    daemon = int(sh(hostprof, target, "sleep 300 & echo $!").stdout)
+    assert is_running(daemon)
+    os.kill(daemon, signal.SIGKILL)
+
+
+@on_targets("local", "x86_64")
+def test_duration_ends_the_program_and_its_daemons(hostprof, target):
+    result = sh(hostprof, target, "setsid sleep 300 & echo $! $$; exec sleep 300", "--duration=0.5")
+    assert not any(is_running(pid) for pid in result.stdout.split())
+    summary = Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()
+    assert summary["complete"]
+    assert summary["exit_status"] is None
+    assert summary["elapsed_s"] >= 0.45
+
+
+@on_targets("x86_64")
+def test_delay_skips_the_start(hostprof, target, build):
+    script = f"{build('known_split.c')} 0.1; sleep 2.5; {build('known_split.c', name='later')} 0.2"
+    recording = hostprof.record("sh", "-c", script, target=target, options=["--delay=2s"])
+    modules = {row["module"] for row in recording.rows("functions") if row["self_s"]}
+    assert "later" in modules
+    assert "known_split" not in modules
+
+
+@on_targets("local")
+def test_agent_cpu_confines_the_agent_and_not_the_program(hostprof, target):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    cpu = max(os.sched_getaffinity(0))
+    result = sh(hostprof, target, "grep -h Cpus_allowed_list /proc/$PPID/status /proc/$$/status", f"--agent-cpu={cpu}")
+    agent, program = result.stdout.split()[1::2]
+    assert agent == str(cpu)
+    assert program != str(cpu)
