@@ -22,9 +22,8 @@ def service(target, build, tmp_path):
         path = f"{tmp_path if target.arch == 'x86_64' else '/tmp'}/{name}"
 
         def start(self):
-            pid = target.run(
-                f"{self.path} >{self.path}.pid 2>&1 </dev/null & until [ -s {self.path}.pid ]; do sleep 0.1; done; echo $!"
-            )
+            log = f"{self.path}.log"
+            pid = target.run(f"{self.path} >{log} 2>&1 </dev/null & until [ -s {log} ]; do sleep 0.1; done; echo $!")
             started.callback(target.run, f"kill {pid.stdout.strip()}; true")
             return int(pid.stdout)
 

@@ -76,7 +76,8 @@ static int count_batches(const char *path, bool *damaged) {
 }
 
 static void overwrite(const char *path, const char *bytes, size_t size) {
-    assert_true(g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    assert_int_equal(write(fd, bytes, size), size);
 }
 
 static void a_file_cut_or_changed_anywhere_reads_up_to_there(void **state) {
