@@ -146,6 +146,14 @@ static const char *run_path(const struct needer *needer, int64_t tag) {
                                                                  : NULL;
 }
 
+static struct elf_file *search_inherited(const struct closure *closure, const struct needer *needer,
+                                         const char *soname) {
+    struct elf_file *file = NULL;
+    for (; needer && !file; needer = needer->parent)
+        file = search_list(closure, run_path(needer, DT_RPATH), needer->origin, soname);
+    return file;
+}
+
 static struct elf_file *search_private(const struct closure *closure, const struct needer *needer, const char *soname) {
     const struct needer *program = closure->needers->pdata[0];
     struct elf_file *file = NULL;
@@ -153,8 +161,8 @@ static struct elf_file *search_private(const struct closure *closure, const stru
         return file;
     /* DT_RPATH also serves the libraries below its owner, but only if there is no DT_RUNPATH. */
     const char *own_path = run_path(needer, DT_RUNPATH);
-    for (const struct needer *owner = needer; owner && !own_path && !file; owner = owner->parent)
-        file = search_list(closure, run_path(owner, DT_RPATH), owner->origin, soname);
+    if (!own_path)
+        file = search_inherited(closure, needer, soname);
     if (!file)
         file = search_list(closure, g_getenv("LD_LIBRARY_PATH"), program->origin, soname);
     if (!file)

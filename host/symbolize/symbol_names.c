@@ -65,7 +65,7 @@ static bool has_overload_towards(const struct symbol_names *names, int64_t index
         if (g_strcmp0(other_bare, bare) != 0)
             return false;
         g_autofree char *other_full = demangle(symbol, true);
-        if (g_strcmp0(other_full, full) != 0)
+        if (other_full && strcmp(other_full, full) != 0)
             return true;
     }
     return false;

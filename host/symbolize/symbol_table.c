@@ -4,7 +4,10 @@
 #include "host/object/elf_file.h"
 
 enum {
-    VERSION_HIDDEN = 0x8000 /* marks a symbol that is only kept for old programs */
+    VERSION_HIDDEN = 0x8000, /* marks a symbol that is only kept for old programs */
+    JUMP_OPCODE = 0xe9,
+    JUMP_BYTES = 5,
+    ENDBR_BYTES = 4,
 };
 
 struct symbol {
@@ -35,7 +38,7 @@ static void add_symbol(struct symbol_table *table, const GElf_Sym *entry, const 
     if (!is_function && (type != STT_NOTYPE || name[0] == '$' || name[0] == '.'))
         return;
     /* mold names its PLT stubs, but they are decoded like any other linker's. */
-    if (strstr(name, "$plt"))
+    if (!entry->st_size && strstr(name, "$plt"))
         return;
     struct symbol symbol = {
         .elf_addr = table->has_thumb_bit ? entry->st_value & ~UINT64_C(1) : entry->st_value,
@@ -96,6 +99,34 @@ static int compare_symbols(const void *a, const void *b) {
     return strcmp(first->name, second->name);
 }
 
+static bool is_vdso(Elf *elf) {
+    struct dynamic_section dynamic = dynamic_section_read(elf);
+    uint64_t offset;
+    const char *name =
+        dynamic_section_value(&dynamic, DT_SONAME, &offset) ? dynamic_section_string(&dynamic, offset) : NULL;
+    return name && g_str_has_prefix(name, "linux-vdso.so");
+}
+
+/* In many x86-64 kernels the vDSO's clock_gettime is one jump to a function without a symbol, which does the work.
+ * Elsewhere such a function may have other callers, so it stays unnamed. */
+static void name_jump_targets(struct symbol_table *table, Elf *elf) {
+    for (guint i = 0, count = table->symbols->len; i < count; i++) {
+        struct symbol symbol = g_array_index(table->symbols, struct symbol, i);
+        struct cursor code = elf_loaded_bytes(elf, symbol.elf_addr);
+        uint64_t next_addr = symbol.elf_addr + symbol.size_bytes;
+        if (!cursor_bytes(&code, symbol.size_bytes - JUMP_BYTES) || symbol.size_bytes > JUMP_BYTES + ENDBR_BYTES ||
+            cursor_uint(&code, 1) != JUMP_OPCODE)
+            continue;
+        uint64_t target_addr = next_addr + (uint64_t)(int32_t)cursor_uint(&code, 4);
+        uint64_t end_addr;
+        if (code_layout_function(table->layout, target_addr, &symbol.elf_addr, &end_addr) &&
+            symbol.elf_addr == target_addr) {
+            symbol.size_bytes = 0; /* so that a symbol of its own wins */
+            g_array_append_val(table->symbols, symbol);
+        }
+    }
+}
+
 static void keep_best_aliases(struct symbol_table *table) {
     g_array_sort(table->symbols, compare_symbols);
     struct symbol *symbols = (struct symbol *)table->symbols->data;
@@ -153,6 +184,8 @@ struct symbol_table *symbol_table_create(struct object *object, const struct cod
     add_dynamic_table(table, object_elf(object));
     if (table->symbols->len)
         table->level = has_all ? SYMBOLS_FUNCTIONS : SYMBOLS_EXPORTED;
+    if (object_machine(object) == EM_X86_64 && is_vdso(object_elf(object)))
+        name_jump_targets(table, object_elf(object));
     keep_best_aliases(table);
     map_addresses(table);
     return table;

@@ -48,7 +48,8 @@ def assert_own_lines(recording, *options, root="_start"):
     """The stacks and the hottest line are those that the program printed."""
     lines = dict(line.split() for line in recording.stdout.splitlines())
     stacks = recording.folded(*options)
-    assert percent_of_samples(stacks, lambda stack: contains(stack, OWN_FRAMES) and root in (None, stack[0])) > 85, stacks
+    right = percent_of_samples(stacks, lambda stack: contains(stack, OWN_FRAMES) and root in (None, stack[0]))
+    assert right > 85, stacks
     hottest = recording.rows("lines", *options)[0]
     assert (hottest["function"], hottest["line"]) == ("spin", int(lines["spin"]))
     assert hottest["file"] == str(PROGRAMS / "own_lines.c")

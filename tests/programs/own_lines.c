@@ -16,8 +16,10 @@
         code;                                                                                                          \
     } while (0)
 #define CHURN()                                                                                                        \
-    for (int step = 0; step < 3000000; step++)                                                                         \
-    state = state * 3 + 1
+    do {                                                                                                               \
+        for (int step = 0; step < 3000000; step++)                                                                     \
+            state = state * 3 + 1;                                                                                     \
+    } while (0)
 
 static volatile unsigned state;
 static volatile int spin_line;

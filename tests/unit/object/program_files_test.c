@@ -9,8 +9,7 @@
 static void strip_to(const char *name, const char *stripped_name) {
     g_autoptr(GBytes) stripped = NULL;
     workshop_succeed(program_strip(name, &stripped));
-    assert_true(g_file_set_contents_full(stripped_name, g_bytes_get_data(stripped, NULL),
-                                         (gssize)g_bytes_get_size(stripped), G_FILE_SET_CONTENTS_NONE, 0700, NULL));
+    workshop_write_bytes(stripped_name, g_bytes_get_data(stripped, NULL), g_bytes_get_size(stripped));
 }
 
 static void assert_strips(const char *name) {

@@ -73,8 +73,13 @@ const char *workshop_path(const char *name) {
     return workshop_keep(g_build_filename(folder, name, NULL));
 }
 
+void workshop_write_bytes(const char *name, const void *bytes, size_t size) {
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0700);
+    assert_int_equal(write(fd, bytes, size), size);
+}
+
 void workshop_write(const char *name, const char *contents) {
-    assert_true(g_file_set_contents_full(name, contents, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    workshop_write_bytes(name, contents, strlen(contents));
 }
 
 void workshop_write_app(void) {

@@ -28,6 +28,7 @@ const char *workshop_path(const char *name);
 const char *workshop_keep(char *text);
 
 void workshop_write(const char *name, const char *contents);
+void workshop_write_bytes(const char *name, const void *bytes, size_t size);
 
 /* Writes app.c, in which `outer` on line 6 is one call, on line 7, of the inlined `inner`, whose code is on line 3. */
 void workshop_write_app(void);

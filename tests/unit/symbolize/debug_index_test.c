@@ -243,7 +243,7 @@ static void damage_repeatedly(const char *name, int rounds) {
         g_autofree char *copy = g_memdup2(original, size);
         for (int i = 0; i < 8 && round < rounds; i++)
             copy[g_rand_int(random) % size] = (char)g_rand_int(random);
-        assert_true(g_file_set_contents_full(name, copy, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+        workshop_write_bytes(name, copy, size);
         look_up_damaged(code, &module);
     }
 }

@@ -74,6 +74,16 @@ static void test_stripped_functions_are_bounded_not_named(void **state) {
     }
 }
 
+static void test_vdso_entry_lends_its_name(void **state) {
+    (void)state;
+    workshop_write("code.s", "worker: .cfi_startproc\n .skip 200\n .cfi_endproc\n"
+                             ".globl entry\n .type entry, @function\n entry: jmp worker\n .size entry, . - entry\n");
+    workshop_run("gcc -shared -nostdlib code.s -o code.so -Wl,-soname,linux-vdso.so.1; strip code.so -o vdso.so; "
+                 "gcc -shared -nostdlib code.s -o other.so -s");
+    assert_string_equal(name_at("vdso.so", workshop_symbol("code.so", "worker") + 199), "entry");
+    assert_string_equal(name_at("other.so", workshop_symbol("code.so", "worker") + 199), "?");
+}
+
 static void test_mapping_symbols_and_thumb_bit(void **state) {
     (void)state;
     workshop_require("aarch64-linux-gnu-gcc arm-linux-gnueabihf-gcc riscv64-linux-gnu-gcc");
@@ -125,8 +135,8 @@ static void assert_stubs_are_named(const struct plt_case *machine) {
     static const char *const callees[][2] = {
         {"to_alpha", "alpha@plt"}, {"to_beta", "beta@plt"}, {"to__ZN2ns5gammaEi", "ns::gamma@plt"}};
     for (const char *const *linker = machine->linkers; *linker; linker++) {
-        print_message("%s%s: %s\n", machine->prefix, machine->assembler_flags, *linker);
-        workshop_run("%s -shared code.o -o code.so; %sstrip code.so -o stripped.so", *linker, machine->prefix);
+        print_message("%sas %s; %s\n", machine->prefix, machine->assembler_flags, *linker);
+        workshop_run("%s -shared code.o -o code.so; %s -shared code.o -s -o stripped.so", *linker, *linker);
         for (size_t i = 0; i < G_N_ELEMENTS(callees); i++) {
             uint64_t stub_addr = branch_target(machine->prefix, "code.so", callees[i][0]);
             assert_string_equal(name_at("code.so", stub_addr), callees[i][1]);
@@ -188,6 +198,7 @@ int main(void) {
         workshop_test(test_sizes_bound_symbols),
         workshop_test(test_public_alias_is_chosen),
         workshop_test(test_stripped_functions_are_bounded_not_named),
+        workshop_test(test_vdso_entry_lends_its_name),
         workshop_test(test_mapping_symbols_and_thumb_bit),
         workshop_test(test_plt_stubs),
         workshop_test(test_stubs_of_indirect_functions),
