@@ -15,6 +15,7 @@ enum stack_end {
     STACK_END_TOO_DEEP,      /* more frames than the limit */
     STACK_END_UNSUPPORTED,   /* there is no unwinder for the architecture */
     STACK_END_NOT_COLLECTED, /* the recording has no stacks */
+    STACK_END_OTHER_STACK,   /* a signal handler ran on a stack of its own, and only that was copied */
     STACK_END_COUNT,
 };
 

@@ -32,6 +32,7 @@ static const struct {
                              "name it with --symbols or --sysroot; --view=modules says which it is"},
     [STACK_END_BAD_FRAME] = {"a frame led outside any code",
                              "give assembly code CFI directives, or build with -fno-omit-frame-pointer"},
+    [STACK_END_OTHER_STACK] = {"a signal handler ran on an alternate stack, and only that was copied", NULL},
     [STACK_END_TOO_DEEP] = {"they have more frames than hostprof follows", NULL},
     [STACK_END_UNSUPPORTED] = {"there is no unwinder for this architecture",
                                "build with -fno-omit-frame-pointer and record with --unwind=fp"},

@@ -8,6 +8,7 @@ static const char *const stack_end_keys[STACK_END_COUNT] = {
     [STACK_END_NO_TABLES] = "cut_no_tables",     [STACK_END_NO_MODULE] = "cut_no_module",
     [STACK_END_BAD_FRAME] = "cut_bad_frame",     [STACK_END_TOO_DEEP] = "cut_too_deep",
     [STACK_END_UNSUPPORTED] = "cut_unsupported", [STACK_END_NOT_COLLECTED] = "cut_not_collected",
+    [STACK_END_OTHER_STACK] = "cut_other_stack",
 };
 
 static void finding_clear(void *element) {
