@@ -1,5 +1,8 @@
 #include "host/replay/naming.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "host/replay/module_names.h"
 
 /* A location's run of `struct naming.frames`, innermost first. */
@@ -16,13 +19,19 @@ struct naming {
     GHashTable *fileless;     /* from the interned name of a module without a file to its row + 1 */
 };
 
+/* A function without a name is still told from its neighbours if the tables say where it starts. */
+static char *make_stand_in(const char *module_name, uint64_t function_addr) {
+    size_t length = strlen(module_name);
+    bool has_brackets = length > 1 && module_name[0] == '[' && module_name[length - 1] == ']';
+    g_autofree char *bare = has_brackets ? g_strndup(module_name + 1, length - 2) : g_strdup(module_name);
+    return function_addr ? g_strdup_printf("[%s+%#" PRIx64 "]", bare, function_addr) : g_strdup_printf("[%s]", bare);
+}
+
 static void add_frames(struct naming *naming, uint32_t location, uint32_t module_row, const char *module_name,
                        uint64_t elf_addr, const struct symbol_frame *found, uint32_t count) {
     naming->spans[location] = (struct frame_span){naming->frames->len, count};
     for (uint32_t i = 0; i < count; i++) {
-        g_autofree char *stand_in = NULL;
-        if (!found[i].function)
-            stand_in = module_name[0] == '[' ? g_strdup(module_name) : g_strdup_printf("[%s]", module_name);
+        g_autofree char *stand_in = found[i].function ? NULL : make_stand_in(module_name, found[i].unnamed_addr);
         struct profile_function function = {.name = stand_in ? stand_in : found[i].function,
                                             .is_named = !stand_in,
                                             .module = module_row,

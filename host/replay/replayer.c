@@ -141,12 +141,12 @@ static enum thread_state state_after(Hp__Switches__Kind kind) {
 }
 
 /* A switch names no process, so one of a thread that is not known to be alive has to be dropped. */
-static void add_switches(struct replayer *replayer, struct batch_position *at, int64_t before_ns) {
+static void add_switches(struct replayer *replayer, struct batch_position *at, int64_t until_ns) {
     const Hp__Switches *switches = at->switches;
     for (; at->thread_switch < switches->n_tid; at->thread_switch++) {
         size_t i = at->thread_switch;
         uint64_t next_ns = at->switch_ns + (uint64_t)switches->time_delta_ns[i];
-        if ((int64_t)next_ns >= before_ns)
+        if ((int64_t)next_ns > until_ns)
             return;
         uint64_t time_ns = check_time(replayer, at->switch_ns = next_ns);
         if (!afford(replayer, sizeof(struct profile_switch)))
@@ -170,7 +170,7 @@ static void add_task(struct replayer *replayer, struct batch_position *at, const
     Hp__Task task = *record;
     task.time_ns = check_time(replayer, record->time_ns);
     /* A thread's switches at the very time of its start or its exit are within its life. */
-    add_switches(replayer, at, (int64_t)task.time_ns + (task.kind == HP__TASK__KIND__EXIT));
+    add_switches(replayer, at, (int64_t)task.time_ns - (task.kind != HP__TASK__KIND__EXIT));
     uint32_t module = MODULE_UNKNOWN;
     if (task.kind == HP__TASK__KIND__MAPPING)
         require(replayer, modules_find(replayer->modules, task.module, &module), "a mapping is of an unknown module");

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "host/unwind/instruction.h"
 #include "host/unwind/rule.h"
 
 /* The code that a signal handler returns to, and where the kernel left the interrupted registers. */
@@ -42,6 +43,11 @@ struct architecture {
 
     uint8_t mode_bits;  /* of a return address, which choose the instruction set */
     bool signs_returns; /* return addresses may carry an authentication code in their high bits */
+
+    instruction_decoder *decode;
+    uint8_t code_alignment;
+    uint8_t exit_syscall;
+    uint64_t callee_saved; /* a bit for each register that a function has to preserve */
 
     const struct signal_trampoline *trampolines; /* ends with an empty one */
     const uint8_t *signal_context;               /* the register in each of its words, or UNWIND_NO_REGISTER */

@@ -7,9 +7,8 @@ static bool locate_return(struct walk *walk, uint64_t pc, struct place *place) {
     return walk_locate(walk, pc, false, place) && (!place->facts || place->facts->may_be_return);
 }
 
-enum stack_end chain_walk(struct walk *walk) {
+enum stack_end chain_walk(struct walk *walk, struct place place) {
     const struct call_chain *chain = &walk->snapshot->user_chain;
-    struct place place;
     for (uint32_t i = 1; i < chain->count && locate_return(walk, chain->addrs[i], &place); i++) {
         walk_add(walk, &place);
         if (place_rule_kind(&place) == RULE_ROOT)
@@ -17,7 +16,7 @@ enum stack_end chain_walk(struct walk *walk) {
     }
     if (chain->count + walk->snapshot->kernel_chain.count >= KERNEL_CHAIN_LIMIT)
         return STACK_END_TOO_DEEP;
-    return walk->architecture ? STACK_END_NO_TABLES : STACK_END_UNSUPPORTED;
+    return walk->architecture ? place_dead_end(&place) : STACK_END_UNSUPPORTED;
 }
 
 /* Repeats the kernel's walk within the copy, to learn which entry it read from the record at `fp`. Returns 0 if it

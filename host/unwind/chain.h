@@ -3,8 +3,8 @@
 
 #include "host/unwind/walk.h"
 
-/* The whole stack, for a snapshot that has nothing else to go by. */
-enum stack_end chain_walk(struct walk *walk);
+/* The callers of the sampled frame, at `place`, for a snapshot that has nothing else to go by. */
+enum stack_end chain_walk(struct walk *walk, struct place place);
 
 /* Carries on from the walk's last frame, at `place`, whose return address is beyond the copy. `sampled_fp` is the frame
  * pointer that the kernel started from. Adds only frames that are surely the next, and returns true at the root. */

@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "common/cursor.h"
+#include "host/object/debug_info.h"
 
 enum {
     MAX_SECTION_BYTES = 256 << 20,
@@ -25,31 +25,19 @@ enum {
     FRAME_NAME = 11
 };
 
-static Elf_Data *section_contents(Elf_Scn *section, const GElf_Shdr *header, bool gnu_compressed) {
+/* Only a section that libelf cannot decompress by itself costs the opening of all the debug info. */
+static struct cursor find_section(struct object *object, Elf *elf) {
+    GElf_Shdr header;
     GElf_Chdr compression;
-    if (header->sh_flags & SHF_COMPRESSED) {
-        if (!gelf_getchdr(section, &compression) || compression.ch_size > MAX_SECTION_BYTES ||
-            elf_compress(section, 0, 0) < 0)
-            return NULL;
-    } else if (gnu_compressed) {
-        /* This fails if it has been done before, which leaves the data as good. */
-        (void)elf_compress_gnu(section, 0, 0);
-    }
-    Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf && data->d_size <= MAX_SECTION_BYTES ? data : NULL;
-}
-
-static Elf_Data *find_section(Elf *elf) {
-    size_t names = 0;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && (g_str_equal(name, ".debug_frame") || g_str_equal(name, ".zdebug_frame")))
-            return section_contents(section, &header, name[1] == 'z');
-    }
-    return NULL;
+    Elf_Scn *section = elf_section_named(elf, ".debug_frame", &header);
+    if (section && header.sh_flags & SHF_COMPRESSED &&
+        (!gelf_getchdr(section, &compression) || compression.ch_size > MAX_SECTION_BYTES))
+        return cursor_over(NULL, 0);
+    if (section && (!(header.sh_flags & SHF_COMPRESSED) || elf_compress(section, 0, 0) >= 0))
+        return elf_section_bytes(elf, ".debug_frame");
+    if ((section || elf_section_named(elf, ".zdebug_frame", &header)) && object_dwarf(object))
+        return debug_section(object_dwarf(object), "frame").bytes;
+    return cursor_over(NULL, 0);
 }
 
 /* A function that the linker discarded keeps its entry, moved to address 0, where it hides the first real functions of
@@ -111,16 +99,16 @@ static char *make_image(const GElf_Ehdr *original, const void *frames, uint32_t 
     return image;
 }
 
-struct debug_frame *debug_frame_open(const struct object *object) {
-    Elf_Data *frames = find_section(object_elf(object));
-    if (!frames && object_debug_elf(object) != object_elf(object))
-        frames = find_section(object_debug_elf(object));
+struct debug_frame *debug_frame_open(struct object *object) {
+    struct cursor frames = find_section(object, object_elf(object));
+    if (!frames.left && object_debug_elf(object) != object_elf(object))
+        frames = find_section(object, object_debug_elf(object));
     GElf_Ehdr header;
-    if (!frames || !gelf_getehdr(object_elf(object), &header))
+    if (!frames.left || frames.left > MAX_SECTION_BYTES || !gelf_getehdr(object_elf(object), &header))
         return NULL;
     struct debug_frame *debug_frame = g_new0(struct debug_frame, 1);
-    debug_frame->image = make_image(&header, frames->d_buf, (uint32_t)frames->d_size);
-    debug_frame->elf = elf_memory(debug_frame->image, FRAMES_AT + frames->d_size);
+    debug_frame->image = make_image(&header, frames.next, (uint32_t)frames.left);
+    debug_frame->elf = elf_memory(debug_frame->image, FRAMES_AT + frames.left);
     if (debug_frame->elf)
         debug_frame->dwarf = dwarf_begin_elf(debug_frame->elf, DWARF_C_READ, NULL);
     return debug_frame;

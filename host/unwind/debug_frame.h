@@ -6,7 +6,7 @@
 struct debug_frame;
 
 /* Returns NULL if the module has none. Borrows nothing. */
-struct debug_frame *debug_frame_open(const struct object *object);
+struct debug_frame *debug_frame_open(struct object *object);
 
 /* Accepts NULL. */
 void debug_frame_destroy(struct debug_frame *debug_frame);

@@ -103,7 +103,8 @@ bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, str
         return true;
     }
     /* The call overwrote whatever the caller had there. */
-    forget(caller, register_bit(rule->return_register) & ~register_bit(architecture->sp));
+    unsigned link = rule->return_register == architecture->pc ? architecture->link : rule->return_register;
+    forget(caller, register_bit(link) & ~register_bit(architecture->sp));
     return sp > frame_state_sp(state) || (sp == frame_state_sp(state) && state->interrupted);
 }
 

@@ -14,7 +14,8 @@ bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller
 
 /* Whether a signal handler ran on another stack than the frame that it interrupted. The walk has to end there. */
 static inline bool step_left_stack(const struct frame_state *state, const struct frame_state *caller) {
-    return caller->interrupted && frame_state_sp(caller) <= frame_state_sp(state);
+    const uint64_t max_signal_frame_bytes = 128 << 10;
+    return caller->interrupted && frame_state_sp(caller) - frame_state_sp(state) - 1 >= max_signal_frame_bytes;
 }
 
 /* Whether the frame keeps a frame record under this rule, to judge by where it saves its registers. */

@@ -6,7 +6,7 @@
 #include "host/unwind/cfi.h"
 #include "host/unwind/debug_frame.h"
 #include "host/unwind/exidx.h"
-#include "host/unwind/image.h"
+#include "host/unwind/infer.h"
 
 struct cached_site {
     uint64_t key;
@@ -20,9 +20,9 @@ struct unwind_tables {
     Dwarf_CFI *eh_frame;
     bool tried_debug_frame;
     struct debug_frame *debug_frame;
-    struct startup_functions *startup; /* NULL until asked for */
-    GHashTable *sites;                 /* a set of `struct cached_site` */
-    GHashTable *rules;                 /* a set of GBytes */
+    struct functions *functions; /* NULL until asked for */
+    GHashTable *sites;           /* a set of `struct cached_site` */
+    GHashTable *rules;           /* a set of GBytes */
 };
 
 /* Offsets come from a recording, so the hash takes in an address that a recording cannot know. */
@@ -50,7 +50,7 @@ void unwind_tables_destroy(struct unwind_tables *tables) {
     if (tables->eh_frame)
         dwarf_cfi_end(tables->eh_frame);
     debug_frame_destroy(tables->debug_frame);
-    startup_functions_destroy(tables->startup);
+    functions_destroy(tables->functions);
     g_hash_table_destroy(tables->sites);
     g_hash_table_destroy(tables->rules);
     g_free(tables);
@@ -60,15 +60,18 @@ const struct architecture *unwind_tables_architecture(const struct unwind_tables
     return tables->architecture;
 }
 
-static enum startup_role role_at(struct unwind_tables *tables, uint64_t elf_addr) {
-    if (!tables->startup)
-        tables->startup = startup_functions_find(tables->object);
-    return startup_functions_role(tables->startup, elf_addr);
+static const struct function_bounds *find_function(struct unwind_tables *tables, uint64_t elf_addr) {
+    if (!tables->functions)
+        tables->functions = functions_create(tables->object);
+    return functions_find(tables->functions, elf_addr);
 }
 
 enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file_offset) {
     uint64_t elf_addr = 0;
-    return object_offset_to_addr(tables->object, file_offset, &elf_addr) ? role_at(tables, elf_addr) : STARTUP_NONE;
+    if (!object_offset_to_addr(tables->object, file_offset, &elf_addr))
+        return STARTUP_NONE;
+    const struct function_bounds *function = find_function(tables, elf_addr);
+    return function ? function->role : STARTUP_NONE;
 }
 
 static const struct signal_trampoline *find_trampoline(const struct unwind_tables *tables, uint64_t elf_addr) {
@@ -105,15 +108,30 @@ static bool find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr, str
     return cfi_find_rule(debug_frame_cfi(tables->debug_frame), tables->architecture, elf_addr, rule);
 }
 
-static void find_rule(struct unwind_tables *tables, uint64_t site_addr, bool interrupted, struct unwind_rule *rule) {
+/* `site_addr` has mode bits only if it is a return address. Returns whether it may be one. */
+static bool find_rule(struct unwind_tables *tables, uint64_t site_addr, bool interrupted, struct unwind_rule *rule) {
+    const struct code code = {tables->architecture, &tables->image};
     uint64_t elf_addr = site_addr & ~(uint64_t)tables->architecture->mode_bits;
     /* A call may be the last instruction of its function. */
     uint64_t frame_addr = elf_addr - !interrupted;
-    if (find_signal_rule(tables, elf_addr, rule) || find_dwarf_rule(tables, frame_addr, rule) ||
-        exidx_find_rule(&tables->image, frame_addr, rule))
-        return;
-    if (tables->image.entry_addr && !interrupted && frame_addr - tables->image.entry_addr < 64)
+    if (find_signal_rule(tables, elf_addr, rule))
+        return true;
+    bool follows_call = !interrupted && code_follows_call(&code, site_addr);
+    /* These come before the tables, which on some architectures give an entry point an ordinary frame. */
+    if (code_is_process_entry(&code, site_addr, interrupted) ||
+        (follows_call && code_is_thread_entry(&code, site_addr)))
         rule->kind = RULE_ROOT;
+    if (rule->kind == RULE_ROOT || find_dwarf_rule(tables, frame_addr, rule) ||
+        (!interrupted && exidx_find_rule(&tables->image, frame_addr, rule)) || (!interrupted && !follows_call))
+        return follows_call || rule->kind == RULE_SIGNAL;
+
+    const struct function_bounds *function = find_function(tables, frame_addr);
+    if (interrupted)
+        site_addr = elf_addr | (function ? function->mode : code_guess_mode(&code, elf_addr));
+    /* An interrupted function may be in its prologue, where ARM's tables are wrong, so there they come last. */
+    if (!infer_rule(&code, function, site_addr, interrupted, rule) && exidx_find_rule(&tables->image, frame_addr, rule))
+        rule->kind = RULE_INFERRED;
+    return follows_call;
 }
 
 static const struct unwind_rule *intern_rule(struct unwind_tables *tables, const struct unwind_rule *rule) {
@@ -137,7 +155,7 @@ const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct
     wanted.facts.may_be_return = true;
     /* A return address may lie just past its segment. */
     if (tables->architecture && object_offset_to_addr(tables->object, site.file_offset - !site.interrupted, &elf_addr))
-        find_rule(tables, elf_addr + !site.interrupted, site.interrupted, &rule);
+        wanted.facts.may_be_return = find_rule(tables, elf_addr + !site.interrupted, site.interrupted, &rule);
     wanted.facts.rule = intern_rule(tables, &rule);
     cached = g_memdup2(&wanted, sizeof wanted);
     g_hash_table_add(tables->sites, cached);

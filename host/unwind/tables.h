@@ -6,7 +6,7 @@
 
 #include "host/object/object.h"
 #include "host/unwind/architecture.h"
-#include "host/unwind/startup.h"
+#include "host/unwind/functions.h"
 
 /* A place where a frame can be. */
 struct code_site {

@@ -127,7 +127,7 @@ static enum stack_end walk_copy(struct walk *walk, struct place place, struct kn
         last->replaced = caller->replaced;
         if (!walk_add(walk, &caller_place) || step_left_stack(state, caller)) {
             tail->count = 0;
-            return walk->count == UNWIND_MAX_FRAMES ? STACK_END_TOO_DEEP : STACK_END_COPY_FULL;
+            return walk->count == UNWIND_MAX_FRAMES ? STACK_END_TOO_DEEP : STACK_END_OTHER_STACK;
         }
         state = caller;
         place = caller_place;
@@ -174,7 +174,7 @@ static enum stack_end walk_snapshot(struct walk *walk, struct known_tail *tail) 
     } else {
         tail->count = 0;
         if (is_mapped)
-            end = place_rule_kind(&place) == RULE_ROOT ? STACK_END_ROOT : chain_walk(walk);
+            end = place_rule_kind(&place) == RULE_ROOT ? STACK_END_ROOT : chain_walk(walk, place);
     }
     return end != STACK_END_ROOT && walk_reached_startup(walk) ? STACK_END_ROOT : end;
 }

@@ -70,8 +70,7 @@ bool walk_reached_startup(const struct walk *walk) {
     if (walk->count < 2)
         return false;
     const struct walk_frame *outermost = &walk->frames[walk->count - 1];
-    enum startup_role role = role_of(outermost);
-    if (role == STARTUP_ENTRY || role == STARTUP_RUNTIME)
+    if (role_of(outermost) == STARTUP_RUNTIME)
         return true;
     for (uint32_t i = 2; i <= walk->count && i <= MAX_STARTUP_FRAMES; i++) {
         const struct walk_frame *frame = &walk->frames[walk->count - i];

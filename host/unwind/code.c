@@ -1,0 +1,100 @@
+#include "host/unwind/code.h"
+
+#include <string.h>
+
+enum {
+    MAX_CALL_BYTES = 8,
+    MAX_ENTRY_INSTRUCTIONS = 40,
+    MAX_EXIT_INSTRUCTIONS = 5,
+};
+
+void code_decode(const struct code *code, uint64_t elf_addr, struct instruction *instruction) {
+    struct cursor bytes = image_code(code->image, elf_addr & ~(uint64_t)code->architecture->mode_bits);
+    size_t available = bytes.left;
+    memset(instruction, 0, offsetof(struct instruction, effects));
+    code->architecture->decode(&bytes, elf_addr, instruction);
+    if (bytes.failed) {
+        memset(instruction, 0, offsetof(struct instruction, effects));
+        instruction->flow = FLOW_STOP;
+    }
+    instruction->size_bytes = (uint8_t)(available - bytes.left);
+}
+
+static bool follows(const struct code *code, uint64_t elf_addr, enum flow flow) {
+    unsigned step = code->architecture->code_alignment;
+    for (unsigned bytes = step; bytes <= MAX_CALL_BYTES; bytes += step) {
+        struct instruction before;
+        code_decode(code, elf_addr - bytes, &before);
+        if (before.flow == flow && before.size_bytes == bytes)
+            return true;
+    }
+    return false;
+}
+
+bool code_follows_call(const struct code *code, uint64_t elf_addr) {
+    return follows(code, elf_addr, FLOW_CALL) || follows(code, elf_addr, FLOW_CALL_INDIRECT);
+}
+
+static bool saves_register(const struct code *code, const struct instruction *instruction) {
+    const struct architecture *architecture = code->architecture;
+    for (unsigned i = 0; i < instruction->effect_count; i++)
+        if (instruction->effects[i].kind == EFFECT_STORE && instruction->effects[i].base == architecture->sp &&
+            register_bit(instruction->effects[i].reg) & (architecture->callee_saved | register_bit(architecture->link)))
+            return true;
+    return false;
+}
+
+bool code_is_process_entry(const struct code *code, uint64_t elf_addr, bool interrupted) {
+    uint64_t mode_bits = code->architecture->mode_bits;
+    uint64_t next_addr = code->image->entry_addr;
+    bool has_called = false;
+    for (unsigned i = 0; code->image->entry_addr && i < MAX_ENTRY_INSTRUCTIONS; i++) {
+        struct instruction instruction;
+        code_decode(code, next_addr, &instruction);
+        /* The last call never returns, and the next function may follow it directly. */
+        if (has_called && (instruction.is_padding || saves_register(code, &instruction)))
+            return false;
+        if (interrupted && (next_addr | mode_bits) == (elf_addr | mode_bits))
+            return !has_called;
+        next_addr += instruction.size_bytes;
+        bool is_call = instruction.flow == FLOW_CALL || instruction.flow == FLOW_CALL_INDIRECT;
+        if (is_call && next_addr == elf_addr && !interrupted)
+            return true;
+        if (!is_call && instruction.flow != FLOW_NEXT)
+            return false;
+        has_called |= is_call;
+    }
+    return false;
+}
+
+bool code_is_thread_entry(const struct code *code, uint64_t elf_addr) {
+    bool names_exit = false;
+    uint64_t next_addr = elf_addr;
+    for (unsigned i = 0; i < MAX_EXIT_INSTRUCTIONS; i++) {
+        struct instruction instruction;
+        code_decode(code, next_addr, &instruction);
+        if (instruction.flow != FLOW_NEXT)
+            return instruction.flow == FLOW_SYSCALL && names_exit && follows(code, elf_addr, FLOW_CALL_INDIRECT);
+        const struct effect *effect = instruction.effect_count ? &instruction.effects[0] : NULL;
+        if (effect && effect->kind == EFFECT_SET)
+            names_exit = effect->amount == code->architecture->exit_syscall;
+        next_addr += instruction.size_bytes;
+    }
+    return false;
+}
+
+/* Most ARM instructions have the condition "always" in their top four bits, and few pairs of Thumb ones look so. */
+unsigned code_guess_mode(const struct code *code, uint64_t elf_addr) {
+    enum {
+        WINDOW_WORDS = 16,
+        ALWAYS = 0xe
+    };
+    if (!code->architecture->mode_bits || elf_addr % 4 != 0)
+        return code->architecture->mode_bits;
+    unsigned unconditional = 0;
+    for (uint64_t i = 0; i < WINDOW_WORDS; i++) {
+        struct cursor word = image_code(code->image, elf_addr + 4 * i - WINDOW_WORDS * 4 / 2);
+        unconditional += cursor_uint(&word, 4) >> 28 == ALWAYS;
+    }
+    return unconditional < WINDOW_WORDS / 3;
+}

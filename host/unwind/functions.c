@@ -1,0 +1,101 @@
+#include "host/unwind/functions.h"
+
+#include <gelf.h>
+#include <glib.h>
+#include <string.h>
+
+/* For a name that is not reserved to the implementation, and counts only in a file that holds the C library. */
+enum {
+    STARTUP_RUNTIME_IN_LIBC = STARTUP_MAIN + 1
+};
+
+struct functions {
+    GArray *all; /* by address; of aliases, the one with a role is last */
+    bool has_libc;
+};
+
+static uint8_t role_of_name(const char *name) {
+    static const char *const reserved[] = {
+        "_start", "_start_c", "__clone", "__clone3", "__libc_start_main", "__libc_start_call_main", NULL};
+    static const char *const unreserved[] = {"start_thread", "libc_start_main_stage2", NULL};
+    if (g_strv_contains(reserved, name))
+        return STARTUP_RUNTIME;
+    if (g_strv_contains(unreserved, name))
+        return STARTUP_RUNTIME_IN_LIBC;
+    return g_str_equal(name, "main") ? STARTUP_MAIN : STARTUP_NONE;
+}
+
+static void scan_table(struct functions *functions, Elf *elf, Elf_Scn *table, size_t names, uint64_t mode_bits) {
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF || !symbol.st_size)
+            continue;
+        const char *name = elf_strptr(elf, names, symbol.st_name);
+        if (!name)
+            continue;
+        /* A fragment's suffix is at the end, and a name can be as long as the file. */
+        const size_t max_name_bytes = 4096;
+        struct function_bounds function = {.elf_addr = symbol.st_value & ~mode_bits,
+                                           .size_bytes = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
+                                           .mode = (uint8_t)(symbol.st_value & mode_bits),
+                                           .role = role_of_name(name),
+                                           .is_fragment = memmem(name, strnlen(name, max_name_bytes), ".cold", 5)};
+        g_array_append_val(functions->all, function);
+        functions->has_libc |= g_str_equal(name, "__libc_start_main");
+    }
+}
+
+static void scan_file(struct functions *functions, Elf *elf, uint64_t mode_bits) {
+    bool has_scanned[2] = {false, false};
+    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) ||
+            has_scanned[header.sh_type == SHT_SYMTAB])
+            continue;
+        has_scanned[header.sh_type == SHT_SYMTAB] = true;
+        scan_table(functions, elf, section, header.sh_link, mode_bits);
+    }
+}
+
+static int compare_functions(const void *left, const void *right) {
+    const struct function_bounds *a = left;
+    const struct function_bounds *b = right;
+    return a->elf_addr != b->elf_addr ? (a->elf_addr > b->elf_addr) - (a->elf_addr < b->elf_addr) : a->role - b->role;
+}
+
+struct functions *functions_create(const struct object *object) {
+    struct functions *functions = g_new0(struct functions, 1);
+    functions->all = g_array_new(false, false, sizeof(struct function_bounds));
+    uint64_t mode_bits = object_machine(object) == EM_ARM;
+    scan_file(functions, object_elf(object), mode_bits);
+    if (object_debug_elf(object) != object_elf(object))
+        scan_file(functions, object_debug_elf(object), mode_bits);
+    for (unsigned i = 0; i < functions->all->len; i++) {
+        uint8_t *role = &g_array_index(functions->all, struct function_bounds, i).role;
+        if (*role == STARTUP_RUNTIME_IN_LIBC)
+            *role = functions->has_libc ? STARTUP_RUNTIME : STARTUP_NONE;
+    }
+    g_array_sort(functions->all, compare_functions);
+    return functions;
+}
+
+void functions_destroy(struct functions *functions) {
+    if (!functions)
+        return;
+    g_array_unref(functions->all);
+    g_free(functions);
+}
+
+const struct function_bounds *functions_find(const struct functions *functions, uint64_t elf_addr) {
+    size_t low = 0;
+    for (size_t high = functions->all->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (g_array_index(functions->all, struct function_bounds, middle).elf_addr <= elf_addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct function_bounds *found = low ? &g_array_index(functions->all, struct function_bounds, low - 1) : NULL;
+    return found && elf_addr - found->elf_addr < found->size_bytes ? found : NULL;
+}

@@ -1,0 +1,13 @@
+/* Rules for code that has no tables, from the instructions themselves.
+ *
+ * The frame is learnt by following the code on to a return, which is exact in a prologue or an epilogue too. In a
+ * function that never returns, it is learnt by following the code from the function's start. */
+#pragma once
+
+#include "host/unwind/code.h"
+#include "host/unwind/functions.h"
+
+/* `elf_addr` is the next instruction, with its mode bits. `function` holds the frame's instruction, or is NULL. Fills
+ * in a zeroed rule, or leaves it so and returns false. */
+bool infer_rule(const struct code *code, const struct function_bounds *function, uint64_t elf_addr, bool interrupted,
+                struct unwind_rule *rule);
