@@ -102,7 +102,9 @@ static struct error *choose_view(const struct typed_options *typed, struct repor
 static struct error *parse_time(const char *text, struct filters *filters) {
     const char *remedy = "give seconds from the start of the run, as in --time=1.5-4, --time=2- or --time=-0.5";
     g_auto(GStrv) ends = g_strsplit(text, "-", -1);
-    if (g_strv_length(ends) != 2 || (!*g_strstrip(ends[0]) & !*g_strstrip(ends[1])))
+    for (char **end = ends; *end; end++)
+        g_strstrip(*end);
+    if (g_strv_length(ends) != 2 || (!*ends[0] && !*ends[1]))
         return error_advise(error_new("--time takes a range FROM-TO, not '%s'", text), "%s", remedy);
     if (*ends[0])
         TRY(arguments_seconds("--time", ends[0], &filters->from_ns));
