@@ -43,7 +43,7 @@ static __attribute__((noinline)) void outer(int rounds) {
 
 int main(int argc, char **argv) {
     double wanted_s = argc > 1 ? strtod(argv[1], NULL) : 0.2;
-    while ((double)clock() < wanted_s * CLOCKS_PER_SEC)
+    for (clock_t start = clock(); (double)(clock() - start) < wanted_s * CLOCKS_PER_SEC;)
         ON_THIS_LINE(main_line, outer(3));
     printf("spin %d\nmiddle %d\nouter %d\nmain %d\n", spin_line, middle_line, outer_line, main_line);
     return 0;

@@ -7,7 +7,7 @@
 int main(int argc, char **argv) {
     int is_vdso = argc > 1 && strcmp(argv[1], "vdso") == 0;
     struct timespec now;
-    while (clock() < CLOCKS_PER_SEC / 2) {
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 2;) {
         for (int call = 0; call < 100000; call++) {
             if (is_vdso)
                 clock_gettime(CLOCK_MONOTONIC, &now);
