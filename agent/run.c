@@ -162,15 +162,6 @@ static struct error *begin(struct run *run) {
     return start_sampling(run);
 }
 
-static bool attached_process_ended(struct run *run, uint64_t now_ns) {
-    if (!run->attached.pid || now_ns < run->next_look_ns)
-        return false;
-    run->next_look_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;
-    struct process_entry now;
-    return !process_entry_read(run->attached.pid, &now) || now.has_ended ||
-           now.start_ticks != run->attached.start_ticks;
-}
-
 static uint64_t timeval_ns(struct timeval time) {
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
 }
@@ -193,7 +184,8 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
         note_program_end(run);
     } else if (run->deadline_ns && now_ns >= run->deadline_ns) {
         run->outcome.cause = HP__OUTCOME__CAUSE__DURATION;
-    } else if ((run->stop_requested && !run->start->launch) || attached_process_ended(run, now_ns)) {
+    } else if ((run->stop_requested && !run->start->launch) ||
+               (run->attached.pid && !collector_has_live_tasks(run->collector))) {
         run->outcome.cause = HP__OUTCOME__CAUSE__DETACHED;
     } else if (ring_is_ready || now_ns >= run->next_drain_ns) {
         run->next_drain_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;

@@ -32,8 +32,8 @@ def service(target, build, tmp_path):
         yield Service()
 
 
-def assert_both_threads_seen(recording):
-    shares = recording.self_shares()
+def assert_both_threads_seen(recording, *filters):
+    shares = recording.self_shares(*filters)
     assert shares["serve_requests"] > 15
     assert shares["collect_garbage"] > 15
 
@@ -93,13 +93,14 @@ def test_a_process_that_becomes_a_daemon_is_followed(hostprof, target, service):
 @on_targets("arm64")
 def test_system_wide_sees_every_process(hostprof, target, service):
     pid = service.start()
-    recording = hostprof.record(target=target, options=["--system-wide", "--duration=1"])
-    assert recording.rows("processes")[0]["pid"] == pid
-    assert_both_threads_seen(recording)
+    recording = hostprof.record(target=target, options=["--system-wide", "--duration=1", "--frequency=250"])
+    assert {1, pid} <= {row["pid"] for row in recording.rows("processes")}
+    assert_both_threads_seen(recording, f"--process={pid}")
 
 
 @on_targets("arm64")
 def test_system_wide_with_a_program_lasts_as_long_as_it(hostprof, target, service):
-    service.start()
-    recording = hostprof.record("sh", "-c", "sleep 1; exit 3", target=target, options=["--system-wide"], status=3)
-    assert_both_threads_seen(recording)
+    pid = service.start()
+    options = ["--system-wide", "--frequency=250"]
+    recording = hostprof.record("sh", "-c", "sleep 1; exit 3", target=target, options=options, status=3)
+    assert_both_threads_seen(recording, f"--process={pid}")

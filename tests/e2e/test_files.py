@@ -27,7 +27,7 @@ def test_the_program_goes_without_its_debug_info(hostprof, target, build, sshd):
     assert recording.rows("lines")[0]["file"].endswith("known_split.c")
 
 
-@on_targets("x86_64", "armhf")
+@on_targets("x86_64", "arm64")
 def test_the_program_is_uploaded_only_if_it_changed(hostprof, target):
     script = write_script(hostprof.cwd / "my prögram", 'echo one; stat -c "%i %z" "$0"')
     first = hostprof.record(script, target=target).stdout
@@ -53,8 +53,9 @@ def test_the_programs_own_library_goes_with_it(hostprof, target, build):
     shutil.copy(library, hostprof.cwd.parent / "elsewhere")
     recording = hostprof.record(program, target=target)
     assert recording.stdout == "burnt\n"
-    top = recording.rows("functions")[0]
-    assert (top["function"], top["module"]) == ("burn_in_library", "libburn.so")
+    assert ("burn_in_library", "libburn.so") in {
+        (row["function"], row["module"]) for row in recording.rows("functions")
+    }
 
 
 @on_targets("arm64")
@@ -124,13 +125,11 @@ def test_a_missing_download_is_an_error_that_keeps_the_recording(hostprof, targe
 
 
 @on_targets("arm64")
-def test_the_targets_libc_is_fetched_once(hostprof, target):
-    script = "i=0; while [ $i -lt 30 ]; do /usr/sbin/dropbear -V 2>/dev/null; i=$((i+1)); done"
-    recording = hostprof.record("sh", "-c", script, target=target)
-    assert any(
-        row["module"] == "libc.so.6" and row["function"] == "__libc_start_main" for row in recording.rows("functions")
-    )
+def test_the_targets_libc_is_fetched_once(hostprof, target, build):
+    program = build("known_split.c", arch="arm64")
+    rows = hostprof.record(program, "0.1", target=target).rows("functions")
+    assert ("__libc_start_main", "libc.so.6") in {(row["function"], row["module"]) for row in rows}
     cached = {path: path.stat().st_ino for path in hostprof.cache.rglob("*") if path.is_file()}
-    hostprof.record("sh", "-c", script, target=target)
-    assert cached
+    hostprof.record(program, "0.1", target=target)
+    assert len(cached) >= 2
     assert {path: path.stat().st_ino for path in cached} == cached

@@ -7,7 +7,7 @@ unsigned long burn_in_library(void);
 #ifdef LIBRARY
 unsigned long burn_in_library(void) {
     volatile unsigned long sum = 0;
-    while (clock() < CLOCKS_PER_SEC / 4)
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 4;)
         for (int i = 0; i < 1000000; i++)
             sum += (unsigned long)i;
     return sum;
