@@ -66,10 +66,15 @@ static bool ends_with_word(const char *name, const char *tail) {
     return start == 0 || name[start - 1] == ':' || name[start - 1] == ' ';
 }
 
+static char *plain_function_name(const char *name) {
+    g_autofree char *bare = function_name_without_parameters(name);
+    return function_name_without_templates(bare, "");
+}
+
 static bool is_short_form(enum name_kind kind, const char *name, const char *bare, const char *pattern) {
     size_t length = strlen(pattern);
     if (kind == NAME_OF_FUNCTION) {
-        g_autofree char *plain = function_name_without_templates(bare, "");
+        g_autofree char *plain = plain_function_name(name);
         return ends_with_word(name, pattern) || ends_with_word(bare, pattern) || ends_with_word(plain, pattern);
     }
     if (kind == NAME_OF_MODULE) {
@@ -95,11 +100,14 @@ static bool is_match(enum name_kind kind, const struct candidate *candidate, enu
            id == candidate->id;
 }
 
-/* Brackets are part of many names, such as "[kernel]" and "operator[]", so they stay literal. */
+/* Brackets are part of many names, such as "[kernel]" and "operator[]", so they stay literal. A name pasted from a
+ * screen has an ellipsis where it was shortened. */
 static char *glob_from_pattern(const char *pattern) {
     GString *glob = g_string_new(pattern);
     g_string_replace(glob, "\\", "\\\\", 0);
     g_string_replace(glob, "[", "\\[", 0);
+    g_string_replace(glob, "…", "*", 0);
+    g_string_replace(glob, "...", "*", 0);
     return g_string_free(glob, FALSE);
 }
 
@@ -140,7 +148,7 @@ static char *near_names(const struct profile *profile, enum name_kind kind, cons
     struct candidate candidate;
     for (uint32_t row = 0; candidate_at(profile, kind, row, &candidate); row++) {
         g_autofree char *name =
-            kind == NAME_OF_FUNCTION ? function_name_without_parameters(candidate.name) : g_strdup(candidate.name);
+            kind == NAME_OF_FUNCTION ? plain_function_name(candidate.name) : g_strdup(candidate.name);
         struct suggestion suggestion = {name, distance_to_part(pattern, name)};
         if (suggestion.distance <= tolerance && !g_hash_table_contains(seen, name)) {
             g_array_append_val(near, suggestion);

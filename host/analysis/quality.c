@@ -12,7 +12,7 @@ enum {
     ENOUGH_SAMPLES = 100,
     NOTABLE_CUT_PERCENT = 1,
     NOTABLE_CUT_SAMPLES = 3,
-    NOTABLE_UNNAMED_PERCENT = 2,
+    NOTABLE_UNNAMED_PERCENT = 5,
     NOTABLE_UNSAMPLED_PERCENT = 5,
     NOTABLE_UNSAMPLED_PERIODS = 20,
 };
@@ -162,7 +162,7 @@ static const char *symbols_remedy(const struct profile_module *module) {
                "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit for Java";
     if (module->name[0] == '[')
         return NULL;
-    return "name its unstripped or debug file with --symbols or --sysroot; --view=modules shows where hostprof looked";
+    return "name its unstripped or debug file with --symbols or --sysroot";
 }
 
 static void judge_symbols(struct summary *summary, const struct selection *selection, const GArray *modules) {

@@ -6,6 +6,10 @@
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 
+enum {
+    HOT_PATH_PERCENT = 5
+};
+
 /* An exec gives a process and its thread new rows, but to a user they are the same ones. */
 static void count_tasks(struct summary *summary, const struct profile *profile) {
     g_autoptr(GHashTable) ids = g_hash_table_new(g_int_hash, g_int_equal);
@@ -63,6 +67,9 @@ static void find_hot_code(struct summary *summary, const struct selection *selec
     summary->next_view = "bottom-up";
     call_tree_sort(tree);
     uint32_t end = call_tree_critical_end(tree);
+    /* In a flat profile the path thins out to a single sample, which is no longer hot. */
+    while (tree->nodes[end].depth && weight_percent(selection, tree->nodes[end].total) < HOT_PATH_PERCENT)
+        end = tree->nodes[end].parent;
     call_tree_path(tree, end, summary->hottest_path);
     summary->hottest_path_percent = weight_percent(selection, tree->nodes[end].total);
 }

@@ -9,7 +9,7 @@ const struct view views[] = {
      {.max_rows = 100, .min_percent = 0.5, .max_depth = 5}},
     {"top-down", "the call tree, from the roots", view_top_down, {.min_percent = 1}},
     {"stacks", "distinct stacks; with --function, the ways to it", view_stacks, {.max_rows = 10}},
-    {"critical-path", "the heaviest callee at each step", view_critical_path, {0}},
+    {"critical-path", "the heaviest callee at each step", view_critical_path, {.min_percent = 1}},
     {"lines", "time on each source line", view_lines, {.max_rows = 40}},
     {"events", "each function's count of each event", view_events, {.max_rows = 60}},
     {"modules", "time in each binary, and the state of its symbols", view_modules, {.max_rows = 100}},

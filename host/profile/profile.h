@@ -38,7 +38,7 @@ struct profile_module {
 
 /* One per module, name and declared file. An inlined function is a function. */
 struct profile_function {
-    const char *name; /* "[MODULE]" for a module's addresses that nothing names */
+    const char *name; /* "[MODULE]" or "[MODULE+0xSTART]" for a module's addresses that nothing names */
     bool is_named;
     uint32_t module;
     const char *declared_file; /* or NULL */

@@ -60,12 +60,12 @@ size_t text_width(const char *display_text) {
     return width;
 }
 
-static char *cut_middle(const struct text_style *style, const char *text, size_t columns) {
+/* Keeps `head_thirds` of the room for the start of the text, and the rest for its end. */
+static char *cut(const struct text_style *style, const char *text, size_t columns, size_t head_thirds) {
     if (!columns || text_width(text) <= columns)
         return g_strdup(text);
     size_t room = columns - MIN(columns, text_width(text_ellipsis(style)));
-    /* The end of a name or a path says more than its start. */
-    size_t head_room = room / 3;
+    size_t head_room = room * head_thirds / 3;
     const char *head_end = text;
     for (; character_width(head_end) <= head_room; head_end = g_utf8_next_char(head_end)) {
         head_room -= character_width(head_end);
@@ -79,7 +79,12 @@ static char *cut_middle(const struct text_style *style, const char *text, size_t
 
 char *text_fit(const struct text_style *style, const char *untrusted, size_t columns) {
     g_autofree char *text = text_display(style, untrusted);
-    return cut_middle(style, text, columns);
+    return cut(style, text, columns, 1);
+}
+
+char *text_fit_start(const struct text_style *style, const char *untrusted, size_t columns) {
+    g_autofree char *text = text_display(style, untrusted);
+    return cut(style, text, columns, 3);
 }
 
 char *text_fit_function(const struct text_style *style, const char *untrusted, size_t columns) {
@@ -89,8 +94,15 @@ char *text_fit_function(const struct text_style *style, const char *untrusted, s
     g_autofree char *bare = function_name_without_parameters(name);
     if (text_width(bare) <= columns)
         return g_steal_pointer(&bare);
-    g_autofree char *plain = function_name_without_templates(bare, style->is_utf8 ? "<…>" : "<>");
-    return cut_middle(style, plain, columns);
+    g_autofree char *plain = function_name_without_templates(bare, style->is_utf8 ? "<…>" : "<...>");
+    size_t excess = text_width(plain) - MIN(text_width(plain), columns);
+    const char *rest = plain;
+    for (size_t dropped = 0; excess && *rest; rest = g_utf8_next_char(rest)) {
+        if (g_str_has_prefix(rest, "::") && dropped >= excess + text_width(text_ellipsis(style)))
+            return g_strconcat(text_ellipsis(style), rest, NULL);
+        dropped += character_width(rest);
+    }
+    return cut(style, plain, columns, 1);
 }
 
 void text_append_wrapped(GString *out, const struct text_style *style, enum text_color label_color, const char *label,

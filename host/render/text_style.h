@@ -28,13 +28,16 @@ struct text_style text_style_for(FILE *out);
 const char *text_color_on(const struct text_style *style, enum text_color color);
 const char *text_color_off(const struct text_style *style);
 
-/* The next three return g_malloc'ed display text. */
+/* The next four return g_malloc'ed display text. */
 char *text_display(const struct text_style *style, const char *untrusted);
 
 /* At most `columns` wide, unless that is 0. What is too long loses its middle. */
 char *text_fit(const struct text_style *style, const char *untrusted, size_t columns);
 
-/* The same, but a C++ name loses its parameters first, then its template arguments. */
+/* The same, but it loses its end. */
+char *text_fit_start(const struct text_style *style, const char *untrusted, size_t columns);
+
+/* Like text_fit, but a C++ name loses its parameters first, then its template arguments, then its outer scopes. */
 char *text_fit_function(const struct text_style *style, const char *untrusted, size_t columns);
 
 const char *text_ellipsis(const struct text_style *style);

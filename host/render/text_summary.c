@@ -11,7 +11,7 @@ enum {
     SCREEN_COLUMNS = 80,
     MAX_COLUMNS = 120, /* longer sentences are hard to read */
     LABEL_COLUMNS = 10,
-    MODULE_COLUMNS = 18,
+    MODULE_COLUMNS = 16,
     MIN_FUNCTIONS = 5,
     MAX_LISTED_MODULES = 8,
 };
@@ -40,20 +40,13 @@ PRINTF_LIKE(3) static void add_item(GString *list, const char *separator, const 
 static void add_heading(const struct page *page) {
     const struct summary *summary = page->summary;
     const struct profile_run *run = summary->run;
-    g_autoptr(GString) outcome = g_string_new(NULL);
-    if (summary->process_count > 1)
-        g_string_append_printf(outcome, ", %s processes", quantity_count(summary->process_count).text);
-    if (summary->thread_count > summary->process_count)
-        g_string_append_printf(outcome, ", %s threads", quantity_count(summary->thread_count).text);
-    if (run->has_exit_status)
-        g_string_append_printf(outcome, ", exit status %d", run->exit_status);
-    size_t room = page->columns - LABEL_COLUMNS;
     g_autofree char *subject =
-        text_fit(page->style, *run->subject ? run->subject : "unknown", room - MIN(outcome->len, room / 2));
-    add_field(page, "Profile", g_string_prepend(outcome, subject)->str);
+        text_fit_start(page->style, *run->subject ? run->subject : "unknown", page->columns - LABEL_COLUMNS);
+    add_field(page, "Profile", subject);
 
     g_autoptr(GString) times = g_string_new(NULL);
-    add_item(times, "", "%s elapsed", quantity_seconds(seconds_from_ns(run->elapsed_ns)).text);
+    add_item(times, "", "%s elapsed",
+             run->elapsed_ns ? quantity_seconds(seconds_from_ns(run->elapsed_ns)).text : "unknown");
     add_item(times, ", ", "%s CPU",
              run->has_cpu_time ? quantity_seconds(seconds_from_ns(run->cpu_ns)).text : "unknown");
     if (run->user_ns || run->system_ns)
@@ -74,7 +67,7 @@ static void add_functions(const struct page *page, unsigned count) {
     const struct summary_function *functions = &g_array_index(summary->functions, struct summary_function, 0);
     size_t module_width = strlen("Module");
     for (unsigned i = 0; i < count; i++) {
-        g_autofree char *module = text_fit(page->style, functions[i].module, MODULE_COLUMNS);
+        g_autofree char *module = text_fit_start(page->style, functions[i].module, MODULE_COLUMNS);
         module_width = MAX(module_width, text_width(module));
     }
     size_t used = MAX(strlen(self_amount(summary, functions).text), strlen("Self")) + strlen("100.0%") +
@@ -88,7 +81,7 @@ static void add_functions(const struct page *page, unsigned count) {
     text_grid_add_column(grid, "Function", false);
     for (unsigned i = 0; i < count; i++) {
         const struct summary_function *function = &functions[i];
-        g_autofree char *module = text_fit(page->style, function->module, MODULE_COLUMNS);
+        g_autofree char *module = text_fit_start(page->style, function->module, MODULE_COLUMNS);
         g_autofree char *name = text_fit_function(page->style, function->name, MAX(page->columns, used + 16) - used);
         text_grid_add_line(grid);
         text_grid_set(grid, 0, self_amount(summary, function).text, COLOR_NONE);
@@ -104,13 +97,15 @@ static void add_functions(const struct page *page, unsigned count) {
 
 /* The C library's way to main() or to a thread's function is the same in every program. */
 static unsigned path_start(const GPtrArray *path) {
+    static const char *const starters[] = {"__libc_start_main", "__libc_start_call_main", "start_thread", NULL};
+    unsigned start = 0;
     for (unsigned i = 0; i < path->len; i++) {
         if (strcmp(path->pdata[i], "main") == 0)
             return i;
-        if (strcmp(path->pdata[i], "start_thread") == 0 && i + 1 < path->len)
-            return i + 1;
+        if (g_strv_contains(starters, path->pdata[i]) && i + 1 < path->len)
+            start = i + 1;
     }
-    return 0;
+    return start;
 }
 
 static char *path_step(const struct page *page, const char *name) {
@@ -191,10 +186,11 @@ static void add_symbols(const struct page *page) {
     }
     if (modules->len > MAX_LISTED_MODULES)
         add_item(text, " ", "and %u more", modules->len - MAX_LISTED_MODULES);
+    add_item(text, "; ", "see --view=modules");
     add_field(page, "Symbols", g_string_prepend(text, "missing in ")->str);
 }
 
-static void add_setting(const struct page *page) {
+static void add_target(const struct page *page) {
     const struct profile_run *run = page->summary->run;
     g_autoptr(GString) text = g_string_new(*run->target ? run->target : run->hostname);
     if (*run->target && *run->hostname && strcmp(run->target, run->hostname) != 0)
@@ -206,11 +202,24 @@ static void add_setting(const struct page *page) {
         add_item(text, ", ", "%u CPU%s", run->online_cpus, plural(run->online_cpus));
     if (*run->kernel)
         add_item(text, ", ", "Linux %s", run->kernel);
-    g_autoptr(GDateTime) start = run->start_unix_s ? g_date_time_new_from_unix_local(run->start_unix_s) : NULL;
-    g_autofree char *date = start ? g_date_time_format(start, "%F %R %Z") : NULL;
-    add_item(text, "; ", "%s", date ? date : "");
     if (text->len)
         add_field(page, "Target", text->str);
+}
+
+static void add_course(const struct page *page) {
+    const struct summary *summary = page->summary;
+    const struct profile_run *run = summary->run;
+    g_autoptr(GDateTime) start = run->start_unix_s ? g_date_time_new_from_unix_local(run->start_unix_s) : NULL;
+    g_autofree char *date = start ? g_date_time_format(start, "%F %R %Z") : NULL;
+    g_autoptr(GString) text = g_string_new(date);
+    if (summary->process_count > 1)
+        add_item(text, ", ", "%s processes", quantity_count(summary->process_count).text);
+    if (summary->thread_count > summary->process_count)
+        add_item(text, ", ", "%s threads", quantity_count(summary->thread_count).text);
+    if (run->has_exit_status)
+        add_item(text, ", ", "exit status %d", run->exit_status);
+    if (text->len)
+        add_field(page, "Run", text->str);
 }
 
 static void add_findings(const struct page *page) {
@@ -255,7 +264,8 @@ char *text_summary(const struct summary *summary, const struct text_style *style
     if (summary->samples)
         add_stacks(&tail);
     add_symbols(&tail);
-    add_setting(&tail);
+    add_target(&tail);
+    add_course(&tail);
     add_findings(&tail);
     add_next_step(&tail, report_command);
 

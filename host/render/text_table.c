@@ -7,7 +7,7 @@
 #include "host/report/quantity.h"
 
 enum {
-    MIN_NAME_COLUMNS = 20,
+    MIN_NAME_COLUMNS = 10,
     PAGE_COLUMNS = 80, /* for sentences and guide lines, where there is no terminal to ask */
     FILE_GUIDE_COLUMNS = 60,
 };
@@ -140,17 +140,22 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
     return true;
 }
 
-/* On a terminal, gives the last column all the room that is left, after trimming other wide text. */
+/* On a terminal, gives the last column all the room that is left. Other text is trimmed only if that is too little. */
 static void fit_columns(struct text_sink *text) {
+    size_t screen = text->style.columns;
+    size_t wanted = 0;
+    for (unsigned i = 0; i < text->columns->len; i++)
+        wanted += g_array_index(text->columns, struct text_column, i).width + (i ? TEXT_GRID_GAP : 0);
+
     size_t used = 0;
     for (unsigned i = 0; i < text->columns->len; i++) {
         struct text_column *column = &g_array_index(text->columns, struct text_column, i);
-        if (!text->style.columns)
+        if (!screen)
             column->width = 0;
         else if (i == text->columns->len - 1)
-            column->width = MAX(text->style.columns - MIN(used, text->style.columns), MIN_NAME_COLUMNS / 2);
-        else if (!is_number(column->column->type))
-            column->width = MIN(column->width, MAX(text->style.columns / 4, MIN_NAME_COLUMNS));
+            column->width = MAX(screen - MIN(used, screen), MIN_NAME_COLUMNS);
+        else if (!is_number(column->column->type) && wanted > screen)
+            column->width = MIN(column->width, screen / 4);
         used += column->width + TEXT_GRID_GAP;
     }
 }
@@ -159,7 +164,7 @@ static void set_name(struct text_sink *text, struct text_grid *grid, const char 
                      enum text_color color) {
     unsigned last = text->columns->len - 1;
     const struct text_column *column = &g_array_index(text->columns, struct text_column, last);
-    size_t room = column->width ? MAX(column->width - MIN(column->width, text_width(prefix)), MIN_NAME_COLUMNS / 2) : 0;
+    size_t room = column->width ? MAX(column->width - MIN(column->width, text_width(prefix)), MIN_NAME_COLUMNS) : 0;
     g_autofree char *fitted = holds_functions(column->column->type) ? text_fit_function(&text->style, name, room)
                                                                     : text_fit(&text->style, name, room);
     g_autofree char *whole = g_strconcat(prefix, fitted, NULL);
@@ -225,14 +230,14 @@ static char *describe_pruning(const struct table *table, bool is_tree) {
     if (!is_tree && table->row_count)
         return g_strdup_printf("%s more row%s; --limit=0 shows all.", quantity_count(table->refused_rows).text,
                                plural(table->refused_rows));
-    GString *text = g_string_new("Left out: ");
+    GString *text = g_string_new("Rows left out by");
     if (pruning->min_percent > 0)
-        g_string_append_printf(text, "rows under --min-percent=%g; ", pruning->min_percent);
+        g_string_append_printf(text, " --min-percent=%g", pruning->min_percent);
     if (pruning->max_depth)
-        g_string_append_printf(text, "levels past --depth=%u; ", pruning->max_depth);
+        g_string_append_printf(text, " --depth=%u", pruning->max_depth);
     if (pruning->max_rows && table->row_count == pruning->max_rows)
-        g_string_append_printf(text, "rows past --limit=%" PRIu64 "; ", pruning->max_rows);
-    return g_string_free(g_string_append(text, "--limit=0 shows all."), FALSE);
+        g_string_append_printf(text, " --limit=%" PRIu64, pruning->max_rows);
+    return g_string_free(g_string_append(text, "; --limit=0 shows all."), FALSE);
 }
 
 static void append_page(struct text_sink *text, const struct table *table, GString *page) {
@@ -252,7 +257,8 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
         g_string_append_c(page, '\n');
     if (is_compact)
         text_append_wrapped(page, style, COLOR_NONE, "", 0,
-                            "A function straight below another is its only child; a number before one is its depth.",
+                            "A function straight below another is the only one shown under it. A number before a "
+                            "function is its depth.",
                             columns);
     if (table->refused_rows) {
         g_autofree char *pruned = describe_pruning(table, text->is_tree);
@@ -261,7 +267,7 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
     for (unsigned i = 0; i < table->notes->len; i++) {
         const char *note = table->notes->pdata[i];
         size_t indent = strspn(note, " ");
-        text_append_wrapped(page, style, COLOR_NONE, "", indent, note + indent, columns);
+        text_append_wrapped(page, style, COLOR_NONE, "", indent, note + indent, indent ? SIZE_MAX : columns);
     }
 }
 

@@ -85,7 +85,7 @@ DEFINE_AUTO(table)
 void table_set_title(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type);
 
-/* A line for people, below the rows. */
+/* A paragraph for people, below the rows. One that starts with spaces is an item of a list, and stays on one line. */
 void table_add_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether the pruning lets in a row of that share and depth. If so, the caller puts its cells and ends it. */

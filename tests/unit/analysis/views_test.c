@@ -268,6 +268,7 @@ static const struct view_case {
     {"one overload", cxx, {"functions", .filters.functions = NAMES("geo::Mesh::area(double)")}, "samples", "5"},
     {"all overloads", cxx, {"functions", .filters.functions = NAMES("geo::Mesh::area")}, "samples", "6 5"},
     {"unqualified names", cxx, {"functions", .filters.functions = NAMES("area", "sort")}, "samples", "6 5 4"},
+    {"a name as a screen shortened it", cxx, {"functions", .filters.functions = NAMES("…::sort<…>")}, "samples", "4"},
     {"brackets are no glob", cxx, {"functions", .filters.functions = NAMES("*operator[]*")}, "samples", "3"},
     {"ties go by name, then module",
      cxx,

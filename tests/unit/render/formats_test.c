@@ -104,7 +104,7 @@ static void test_text_tree(void **state G_GNUC_UNUSED) {
                         "0.600 s   60.0%  0.600 s  | ` \\x1b\n"
                         "0.399 s   39.9%  0.399 s  ` emit\n"
                         "\n"
-                        "Left out: rows under --min-percent=1; --limit=0 shows all.\n");
+                        "Rows left out by --min-percent=1; --limit=0 shows all.\n");
 }
 
 static void test_deep_trees_stay_narrow(void **state G_GNUC_UNUSED) {
@@ -123,6 +123,13 @@ static void test_names_are_shortened_only_on_a_terminal(void **state G_GNUC_UNUS
     assert_non_null(strstr(file, name));
     g_autofree char *terminal = render_stack(name, "top-down", narrow_terminal);
     assert_true(g_str_has_suffix(terminal, "  std::map<…>::find\n"));
+}
+
+static void test_outer_scopes_go_before_the_name(void **state G_GNUC_UNUSED) {
+    const struct text_style style = {.is_utf8 = true};
+    const char *name = "std::detail::Executor<int>::visit(long)";
+    assert_taken_string(text_fit_function(&style, name, 21), "…::Executor<…>::visit");
+    assert_taken_string(text_fit_function(&style, name, 20), "…::visit");
 }
 
 static void test_fitting_respects_wide_characters(void **state G_GNUC_UNUSED) {
@@ -145,6 +152,7 @@ int main(void) {
         cmocka_unit_test(test_text_tree),
         cmocka_unit_test(test_deep_trees_stay_narrow),
         cmocka_unit_test(test_names_are_shortened_only_on_a_terminal),
+        cmocka_unit_test(test_outer_scopes_go_before_the_name),
         cmocka_unit_test(test_fitting_respects_wide_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
