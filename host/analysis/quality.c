@@ -110,7 +110,8 @@ static void explain_unsampled(struct summary *summary, const struct profile *pro
         remedy = "record with a lower --frequency";
     } else if (threads_explain) {
         cause = "short threads and processes ended before their next sample";
-        remedy = "record with a higher --frequency, or with --system-wide";
+        remedy = run->system_wide ? "record with a higher --frequency"
+                                  : "record with a higher --frequency, or with --system-wide";
     }
     summary_add_finding(summary, FINDING_WARNING, remedy, "%s of CPU time (%s) is unsampled, probably because %s",
                         quantity_seconds(seconds_from_ns(summary->unsampled_ns)).text,
