@@ -20,6 +20,7 @@ void candidates_clear(struct candidates *candidates) {
     elf_file_destroy(candidates->image);
     elf_file_destroy(candidates->debug);
     g_free(candidates->link_name);
+    g_free(candidates->near_miss);
     g_ptr_array_unref(candidates->folders);
     g_hash_table_unref(candidates->tried);
     g_clear_pointer(&candidates->undecided, g_ptr_array_unref);
@@ -85,6 +86,13 @@ static void adopt(struct candidates *candidates, struct elf_file *file) {
     *best = file;
 }
 
+static void note_refusal(struct candidates *candidates, const char *label, const char *reason) {
+    candidates_note(candidates, "%s: refused: %s", label, reason);
+    g_autofree char *name = g_path_get_basename(label);
+    if (!candidates->near_miss && candidates->watched_name && g_str_has_prefix(name, candidates->watched_name))
+        candidates->near_miss = g_strdup_printf("%s was refused (%s)", label, reason);
+}
+
 /* Returns whether the file is the module's. */
 static bool judge(struct candidates *candidates, const char *path, const char *label) {
     if (candidates_suffice(candidates) || !g_hash_table_add(candidates->tried, g_strdup(path)))
@@ -107,7 +115,7 @@ static bool judge(struct candidates *candidates, const char *path, const char *l
     if (error->errnum == ENOENT || error->errnum == ENOTDIR)
         candidates_note(candidates, "%s: not found", label);
     else
-        candidates_note(candidates, "%s: refused: %s", label, error->message);
+        note_refusal(candidates, label, error->message);
     error_destroy(error);
     return false;
 }

@@ -16,6 +16,9 @@ struct candidates {
     uint32_t link_crc;
     GPtrArray *folders; /* where the copies that are not hostprof's own were */
 
+    const char *watched_name; /* while set, a refused file whose name starts with it becomes the near miss */
+    char *near_miss;          /* the line about the first such file, or NULL */
+
     GHashTable *tried;
     GPtrArray *undecided; /* debug files with no build-id, until a debug link can vouch for them; then NULL */
 };

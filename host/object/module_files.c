@@ -8,6 +8,7 @@ void module_files_clear(struct module_files *files) {
     elf_file_destroy(files->image);
     elf_file_destroy(files->debug);
     elf_file_destroy(files->supplement);
+    g_free(files->near_miss);
     split_places_clear(&files->split_places);
     *files = (struct module_files){0};
 }

@@ -11,6 +11,7 @@ struct module_files {
     struct elf_file *debug;      /* a separate debug file that says more than the image */
     struct elf_file *supplement; /* what dwz moved out of the debug info */
     struct split_places split_places;
+    char *near_miss; /* if there is no debug info, why the file that the user meant for it was refused; or NULL */
 };
 
 void module_files_clear(struct module_files *files);

@@ -204,8 +204,11 @@ static void search_module(struct search *search, const struct module_ref *module
             candidates_decide(&search->found);
     }
     candidates_offer(&search->found, module->host_path);
+    /* That the host's own libc is not the target's is no news, but a wrong file that the user named is. */
+    search->found.watched_name = search->name;
     search_named_symbols(search);
     search_sysroot(search);
+    search->found.watched_name = NULL;
     if (!module->host_path)
         search_target_path(search, NULL);
     search_cross_toolchains(search);
@@ -288,5 +291,7 @@ void module_search(const struct search_places *places, const struct module_ref *
     if (richest && richest->detail == ELF_DEBUG_INFO) {
         files->supplement = find_supplement(&search, richest);
         list_split_places(&search, module->host_path, &files->split_places);
+    } else {
+        files->near_miss = STEAL(search.found.near_miss);
     }
 }

@@ -86,7 +86,7 @@ Dwarf *object_dwarf(struct object *object) {
 }
 
 const char *object_dwarf_problem(const struct object *object) {
-    return object->problem;
+    return object->problem ? object->problem : object->files.near_miss;
 }
 
 Elf *object_mini_elf(struct object *object) {

@@ -31,7 +31,7 @@ Elf *object_debug_elf(const struct object *object);
 /* The debug info, or NULL. Opened on first use, because that decompresses its sections. */
 Dwarf *object_dwarf(struct object *object);
 
-/* Why the debug info could not be read, or not all of it, with the remedy; else NULL. Ask after object_dwarf. */
+/* Why the debug info could not be read, or not all of it; else NULL. Ask after object_dwarf. */
 const char *object_dwarf_problem(const struct object *object);
 
 /* The symbols that MiniDebugInfo holds, as an ELF file of their own; or NULL. */

@@ -130,9 +130,30 @@ def test_symbols_supplied_after_recording(hostprof, build, tmp_path):
 
 def test_wrong_symbols_are_refused_and_reported(hostprof, build):
     recording = record_stripped(hostprof, build("own_lines.c"))
-    other = build("own_lines.c", "-O1")
+    other = build("own_lines.c", "-O1", name="stripped.debug")
     assert not has_own_names(recording, f"--symbols={other}")
-    assert f"{other}: refused: wrong build-id" in recording.report("--view=modules", f"--symbols={other}")
+    summary = " ".join(recording.report(f"--symbols={other}").split())
+    assert "stripped.debug was refused (wrong build-id" in summary
+
+
+@on_targets("arm64")
+def test_path_that_means_another_file(hostprof, build, target):
+    """Within the program's mount namespace, its path hides the file that everyone else sees there."""
+    folder = target.run("mktemp -d").stdout.strip()
+    target.put(build("own_lines.c", arch=target.arch), f"{folder}/real")
+    target.put(build("known_split.c", arch=target.arch), f"{folder}/app")
+    script = f"mount --bind {folder}/real {folder}/app && exec {folder}/app 1"
+    recording = hostprof.record("unshare", "-m", "sh", "-c", script, target=target)
+    target.run(f"rm -r {folder}")
+    assert_own_lines(recording)
+
+
+@on_targets("local", "x86_64")
+def test_program_that_is_replaced_while_it_runs(hostprof, build, target, tmp_path):
+    shutil.copy(build("own_lines.c"), tmp_path / "app")
+    shutil.copy(build("known_split.c"), tmp_path / "next")
+    script = f"cd {tmp_path}; exec 3<app; mv next app; exec /proc/self/fd/3 0.5"
+    assert_own_lines(hostprof.record("sh", "-c", script, target=target))
 
 
 @pytest.fixture
