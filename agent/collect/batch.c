@@ -5,8 +5,10 @@
 
 enum {
     FULL_BYTES = 128 << 10, /* roughly, before compression */
+    /* These take 2.1 MB. Level 1 writes a fifth more, and twice the memory saves a twentieth. */
     ZSTD_LEVEL = 3,
     ZSTD_WINDOW_LOG = 20,
+    ZSTD_HASH_LOG = 16,
     /* Times lose their last 10 bits: a microsecond of noise that nothing could compress. */
     TIME_GRAIN_NS = 1024,
 };
@@ -53,6 +55,8 @@ struct batch *batch_create(struct outbox *outbox) {
         abort();
     ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
     ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_windowLog, ZSTD_WINDOW_LOG);
+    ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_hashLog, ZSTD_HASH_LOG);
+    ZSTD_CCtx_setParameter(batch->compressor, ZSTD_c_chainLog, ZSTD_HASH_LOG - 1);
     return batch;
 }
 

@@ -1,0 +1,147 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <elf.h>
+#include <glib.h>
+
+#include "agent/collect/scrub.h"
+#include "common/memory.h"
+
+#define SECRET UINT64_C(0x5ec2e75ec2e75ec2)
+
+struct bench {
+    struct scrubber scrubber;
+    struct code_map code;
+    uint64_t regs[SNAPSHOT_MAX_REGS]; /* by number */
+    struct sample_record sample;
+    unsigned code_reports;
+};
+
+static void count_report(void *context, struct code_range *range, uint64_t runtime_addr) {
+    assert_true(runtime_addr >= range->start && runtime_addr < range->end);
+    range->used = true;
+    ((struct bench *)context)->code_reports++;
+}
+
+static struct bench *make_bench(void **state, uint16_t machine, uint8_t word_bytes, uint64_t code_addr, uint64_t sp) {
+    struct bench *bench = *state = g_new0(struct bench, 1);
+    const struct register_layout *layout = bench->scrubber.layout = register_layout_find(machine);
+    bench->scrubber.regs_mask = layout->mask | layout->vector_length_mask;
+    bench->scrubber.chain_limit = SNAPSHOT_MAX_CHAIN;
+    bench->scrubber.on_code = count_report;
+    bench->scrubber.context = bench;
+    code_map_add(&bench->code, code_addr, code_addr + 0x1000, 1);
+    code_map_add(&bench->code, code_addr + 0x100000, code_addr + 0x101000, 2);
+    bench->regs[layout->pc] = bench->sample.ip = code_addr + 4;
+    bench->regs[layout->sp] = sp;
+    bench->sample.word_bytes = word_bytes;
+    return bench;
+}
+
+static int tear_down(void **state) {
+    code_map_deinit(&((struct bench *)*state)->code);
+    g_free(*state);
+    return 0;
+}
+
+static const struct stack_snapshot *scrub(struct bench *bench, const void *stack, size_t size, uint32_t limit_bytes) {
+    uint64_t packed[SNAPSHOT_MAX_REGS];
+    size_t count = 0;
+    for (unsigned i = 0; i < SNAPSHOT_MAX_REGS; i++)
+        if (bench->scrubber.regs_mask >> i & 1)
+            packed[count++] = bench->regs[i];
+    struct sample_record sample = bench->sample;
+    sample.regs = packed;
+    sample.stack = stack;
+    sample.stack_bytes = size;
+    scrub_sample(&bench->scrubber, &bench->code, &sample, limit_bytes);
+    return &bench->scrubber.snapshot;
+}
+
+static void only_code_and_upward_stack_pointers_stay(void **state) {
+    const uint64_t code = 0x400000;
+    const uint64_t sp = 0x7ffc00001000;
+    struct bench *bench = make_bench(state, EM_X86_64, 8, code, sp);
+    bench->regs[0] = SECRET;
+    bench->regs[6] = sp + 16;
+    bench->regs[23] = code + 9;
+    const uint64_t stack[] = {SECRET, code + 0xfff, code + 0x1000, sp + 0x20000, sp + 8, sp + 0x41, sp + (9 << 20), 0};
+    const struct stack_snapshot *snapshot = scrub(bench, stack, sizeof stack, UINT32_MAX);
+    const struct stack_word kept[] = {{sp + 24, sp + 0x20000}, {sp + 8, code + 0xfff}};
+    assert_int_equal(snapshot->word_count, 2);
+    assert_memory_equal(snapshot->words, kept, sizeof kept);
+    assert_true(snapshot->regs[0] == 0 && snapshot->regs[6] == sp + 16 && snapshot->regs[23] == code + 9);
+    assert_int_equal(bench->code_reports, 1);
+
+    bench->scrubber.keep_data = true;
+    assert_int_equal(scrub(bench, stack, sizeof stack, UINT32_MAX)->word_count, 7);
+    assert_int_equal(snapshot->regs[0], SECRET);
+    assert_false(snapshot->shortened);
+    assert_int_equal(scrub(bench, stack, sizeof stack, 16)->word_count, 2);
+    assert_true(snapshot->shortened);
+}
+
+static void the_user_chain_ends_before_the_first_data(void **state) {
+    const uint64_t code = 0x400000;
+    struct bench *bench = make_bench(state, EM_X86_64, 8, code, 0x7ffc00001000);
+    const uint64_t chain[] = {PERF_CONTEXT_KERNEL,
+                              0xffffffff81000010,
+                              0xffffffff81000020,
+                              PERF_CONTEXT_USER,
+                              code + 4,
+                              code + 0x100010,
+                              PERF_CONTEXT_KERNEL,
+                              SECRET,
+                              code + 8};
+    bench->sample.in_kernel = true;
+    bench->sample.chain = chain;
+    bench->sample.chain_length = ARRAY_LENGTH(chain);
+    const struct stack_snapshot *snapshot = scrub(bench, NULL, 0, UINT32_MAX);
+    assert_int_equal(snapshot->kernel_chain.count, 2);
+    assert_int_equal(snapshot->user_chain.count, 2);
+    assert_memory_equal(snapshot->user_chain.addrs, chain + 4, 16);
+    assert_int_equal(bench->code_reports, 2);
+}
+
+static void a_32_bit_thumb_program_on_a_64_bit_kernel(void **state) {
+    const uint32_t code = 0x10000;
+    const uint32_t sp = 0xffe01002; /* not even aligned */
+    struct bench *bench = make_bench(state, EM_AARCH64, 4, code, sp);
+    bench->regs[14] = SECRET << 32 | (code + 0x21);
+    const struct __attribute__((packed)) {
+        uint16_t odd_bytes;
+        uint32_t words[3];
+    } stack = {0xffff, {0x5ec2e7, code + 0x11, sp + 0x12}};
+    const struct stack_snapshot *snapshot = scrub(bench, &stack, sizeof stack, UINT32_MAX);
+    const struct stack_word kept[] = {{sp + 10, sp + 0x12}, {sp + 6, code + 0x11}};
+    assert_int_equal(snapshot->word_count, 2);
+    assert_memory_equal(snapshot->words, kept, sizeof kept);
+    assert_int_equal(snapshot->regs[14], code + 0x21);
+}
+
+static void signed_return_addresses_and_the_vector_length_stay(void **state) {
+    const uint64_t code = 0x5555000000; /* an address space of 39 bits */
+    const uint64_t signature = UINT64_C(0x5a7f8) << 36;
+    struct bench *bench = make_bench(state, EM_AARCH64, 8, code, 0x7ff0001000);
+    bench->regs[30] = signature | (code + 8);
+    bench->regs[46] = 4;
+    const uint64_t stack[] = {signature | (code + 12), SECRET};
+    const struct stack_snapshot *snapshot = scrub(bench, stack, sizeof stack, UINT32_MAX);
+    assert_int_equal(snapshot->word_count, 1);
+    assert_int_equal(snapshot->words[0].value, code + 12);
+    assert_int_equal(snapshot->regs[30], code + 8);
+    assert_int_equal(snapshot->regs[46], 4);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(only_code_and_upward_stack_pointers_stay, tear_down),
+        cmocka_unit_test_teardown(the_user_chain_ends_before_the_first_data, tear_down),
+        cmocka_unit_test_teardown(a_32_bit_thumb_program_on_a_64_bit_kernel, tear_down),
+        cmocka_unit_test_teardown(signed_return_addresses_and_the_vector_length_stay, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

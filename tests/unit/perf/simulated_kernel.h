@@ -1,0 +1,70 @@
+/* A kernel of any age and size behind the agent's seam, with a temporary folder for its /proc and /sys.
+ *
+ * It refuses what the real kernel of that version refuses, and writes records only for events that asked for them. A
+ * task's events see every task, as though all had inherited them. There is one at a time. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/perf/kernel.h"
+#include "common/error.h"
+
+#define LINUX_VERSION(major, minor) ((major)*100 + (minor))
+
+struct simulated_machine {
+    int version; /* 2.6.38 is LINUX_VERSION(2, 6) */
+    uint16_t elf_machine;
+    const char *online_cpus; /* such as "0,3-7" */
+    int paranoid;            /* -1 lifts every limit, as root does */
+    size_t lockable_bytes;   /* 0 for no limit */
+    int refusal;             /* an errno for every call, as from a seccomp filter */
+    bool pmu_cannot_interrupt;
+    void (*on_open)(pid_t pid);
+};
+
+struct simulated_event {
+    struct perf_event_attr attr;
+    pid_t pid;
+    int cpu;
+    int fd;
+    bool enabled;
+    uint64_t count;
+    uint64_t lost;
+    uint64_t unreported; /* records that this event's ring has dropped */
+    struct simulated_event *output;
+    struct perf_event_mmap_page *ring;
+    size_t ring_bytes;
+};
+
+const struct kernel *simulated_kernel_boot(const struct simulated_machine *machine);
+
+/* A cmocka teardown. */
+int simulated_kernel_halt(void **state);
+
+/* Creates a file under the kernel's root, and its folders. */
+void simulated_file(const char *path, const char *format, ...) PRINTF_LIKE(2);
+
+/* Two kinds of core: PMU type 8 on CPUs 0-1, and type 9 on 2-3. */
+void simulated_big_little(void);
+
+/* The events that write to a ring or count, in the order of their opening; NULL past the last. */
+struct simulated_event *simulated_event(size_t index);
+
+/* Each of these happens a millisecond after the one before. */
+struct simulated_task {
+    uint32_t pid;
+    uint32_t tid;
+    int cpu;
+};
+
+void simulate_exec(struct simulated_task task, const char *name);
+void simulate_fork(struct simulated_task parent, uint32_t pid, uint32_t tid);
+void simulate_exit(struct simulated_task task);
+void simulate_mapping(struct simulated_task task, uint64_t runtime_addr, uint64_t size_bytes, const char *path);
+void simulate_switch_out(struct simulated_task task);
+
+/* A tick of the timer. `chain` has the kernel's context markers, and ends with 0. */
+void simulate_tick(struct simulated_task task, const uint64_t *chain);
+
+/* Writes a record into a ring as the kernel would; false if it does not fit. The data follows the first page. */
+bool simulated_ring_write(struct perf_event_mmap_page *ring, size_t data_bytes, const void *record);
