@@ -1,0 +1,36 @@
+/* What a scope's metric values add up to: whether it waits for data, and which analysis would say more. */
+#pragma once
+
+#include "host/metric/evaluator.h"
+
+enum {
+    METRIC_VERDICT_MAX_FIGURES = 4,
+    METRIC_MAX_NEXT_STEPS = 4,
+};
+
+enum metric_bound {
+    METRIC_NOT_ENOUGH_DATA,
+    METRIC_COMPUTE_BOUND,
+    METRIC_DATA_BOUND,
+};
+
+struct metric_verdict {
+    enum metric_bound bound;
+    const char *name;   /* "not enough data", "compute-bound", "data-bound" */
+    const char *reason; /* what is lacking, in lower case with no full stop; or NULL */
+    const struct metric_value *figures[METRIC_VERDICT_MAX_FIGURES]; /* what it rests on, weightiest first */
+    size_t figure_count;
+};
+
+/* `values` are those of metric_evaluate, and the result points into them. */
+struct metric_verdict metric_verdict_reach(const struct metric_value *values, size_t count);
+
+struct metric_next_step {
+    const char *analysis;             /* for --analysis */
+    unsigned groups;                  /* those of all the flagged metrics that ask for it */
+    const struct metric_value *cause; /* the most severe of them; NULL for hotspots when none does */
+};
+
+/* From the whole run's values, most severe first. Hotspots is always among them. Returns how many there are. */
+size_t metric_next_steps(const struct metric_value *values, size_t count,
+                         struct metric_next_step steps[METRIC_MAX_NEXT_STEPS]);
