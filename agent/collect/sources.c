@@ -35,6 +35,8 @@ static struct perf_event_attr sampler_attr(const struct plan *plan, const struct
         return attr;
     attr.precise_ip = spec->precise_ip;
     attr.sample_type = RECORD_SAMPLE_FIELDS;
+    /* Recent kernels refuse an unprivileged user's chain without this, even though the kernel is excluded. */
+    attr.exclude_callchain_kernel = attr.exclude_kernel && plan->features.exclude_callchain;
     if (plan->stack_copy_bytes) {
         attr.sample_type |= RECORD_STACK_FIELDS;
         attr.sample_regs_user = plan->features.regs_mask;

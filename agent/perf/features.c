@@ -97,6 +97,7 @@ struct error *features_probe(const struct kernel *kernel, struct features *featu
 #define ACCEPTS(change) (attr = base, (change), try_event(kernel, attr, 0, -1) == 0)
     features->kernel_samples = ACCEPTS(attr.exclude_kernel = 0);
     features->exclude_guest = ACCEPTS(attr.exclude_guest = 1);
+    features->exclude_callchain = ACCEPTS(attr.exclude_callchain_kernel = 1);
     features->dummy_event = ACCEPTS(attr.config = PERF_COUNT_SW_DUMMY);
     features->mmap2 = ACCEPTS(attr.mmap2 = 1);
     features->comm_exec = ACCEPTS(attr.comm_exec = 1);

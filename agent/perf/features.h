@@ -14,15 +14,16 @@ struct features {
     bool cpu_wide; /* events on a CPU rather than on a task */
 
     /* With the first mainline kernel that has each */
-    bool exclude_guest;   /* 3.2 */
-    uint64_t regs_mask;   /* 3.7: the user registers to sample; 0 if there are no registers and stack copies */
-    bool dummy_event;     /* 3.12 */
-    bool mmap2;           /* 3.16: a mapping's inode */
-    bool comm_exec;       /* 3.16: an exec differs from a change of name */
-    bool monotonic_clock; /* 4.1 */
-    bool switch_records;  /* 4.3 */
-    bool preempt_flag;    /* 4.17; nothing can try this one, so it does go by the version */
-    bool lost_count;      /* 6.0: an event tells how many of its records were dropped */
+    bool exclude_guest;     /* 3.2 */
+    bool exclude_callchain; /* 3.7 */
+    uint64_t regs_mask;     /* 3.7: the user registers to sample; 0 if there are no registers and stack copies */
+    bool dummy_event;       /* 3.12 */
+    bool mmap2;             /* 3.16: a mapping's inode */
+    bool comm_exec;         /* 3.16: an exec differs from a change of name */
+    bool monotonic_clock;   /* 4.1 */
+    bool switch_records;    /* 4.3 */
+    bool preempt_flag;      /* 4.17; nothing can try this one, so it does go by the version */
+    bool lost_count;        /* 6.0: an event tells how many of its records were dropped */
 };
 
 /* Fails, with the cause and the remedy, if nothing at all can be sampled. */

@@ -64,7 +64,7 @@ static void a_xeon_phi_card(void **state) {
 static void every_version_since_gives_what_it_has(void **state) {
     static const int versions[] = {302, 307, 312, 316, 401, 403, 417, 600, 612};
     for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
-        struct collector_run *run = prepare(versions[i], "0-1", -1);
+        struct collector_run *run = prepare(versions[i], "0-1", 2);
         run_start(COLLECT_CHILD);
         simulate_exec(leader, "app");
         simulate_mapping(leader, 0x400000, 0x1000, "//anon");
@@ -75,7 +75,7 @@ static void every_version_since_gives_what_it_has(void **state) {
         assert_int_equal(run->collection.stack_copy_bytes, versions[i] >= 307 ? 65528 : 0);
         assert_int_equal(run_count("switch 100 kind 3"), versions[i] == 403);
         assert_int_equal(run_count("switch 100 kind 1"), versions[i] >= 417);
-        assert_int_equal(run_count("notice") == 0, versions[i] >= 403);
+        assert_int_equal(run_count("notice") == 1, versions[i] >= 403);
         assert_int_equal(run_end(state), 0);
     }
 }

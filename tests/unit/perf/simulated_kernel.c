@@ -38,7 +38,8 @@ static bool before(int major, int minor) {
 static int check_age(const struct perf_event_attr *attr) {
     if (before(3, 7) && (attr->sample_regs_user || attr->sample_stack_user || attr->clockid))
         return E2BIG;
-    if ((before(3, 2) && attr->exclude_guest) || (before(3, 7) && attr->sample_type & RECORD_STACK_FIELDS) ||
+    if ((before(3, 2) && attr->exclude_guest) ||
+        (before(3, 7) && (attr->sample_type & RECORD_STACK_FIELDS || attr->exclude_callchain_kernel)) ||
         (before(3, 16) && (attr->mmap2 || attr->comm_exec)) || (before(4, 1) && attr->use_clockid) ||
         (before(4, 3) && attr->context_switch) || (before(6, 0) && attr->read_format & KERNEL_FORMAT_LOST))
         return EINVAL;
@@ -53,7 +54,9 @@ static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int grou
     int paranoid = world.machine.paranoid;
     if (world.machine.refusal || check_age(attr))
         return fail_with(world.machine.refusal ? world.machine.refusal : check_age(attr));
-    if (paranoid > 2 || (paranoid > 1 && !attr->exclude_kernel) || (paranoid > 0 && pid < 0))
+    bool sees_kernel = !attr->exclude_kernel ||
+                       (!before(6, 12) && attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_callchain_kernel);
+    if (paranoid > 2 || (paranoid > 1 && sees_kernel) || (paranoid > 0 && pid < 0))
         return fail_with(EACCES);
     if (cpu >= 0 && !cpu_mask_has(&world.online, (uint32_t)cpu))
         return fail_with(ENODEV);
