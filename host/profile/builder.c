@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "host/profile/counters.h"
 #include "host/profile/row_index.h"
 
 enum {
@@ -19,6 +20,7 @@ struct profile_builder {
     struct profile *profile;
     struct {
         size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
+        size_t core_types, counters, intervals, user_tables, asked_groups;
     } capacity;
     struct row_index functions;
     struct row_index frames;
@@ -45,9 +47,11 @@ struct lookup {
 void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
-    const void *tables[] = {profile->notices.at, profile->events.at,  profile->modules.at,   profile->functions.at,
-                            profile->frames.at,  profile->stacks.at,  profile->processes.at, profile->threads.at,
-                            profile->samples.at, profile->switches.at};
+    const void *tables[] = {profile->notices.at,   profile->events.at,      profile->modules.at,
+                            profile->functions.at, profile->frames.at,      profile->stacks.at,
+                            profile->processes.at, profile->threads.at,     profile->samples.at,
+                            profile->switches.at,  profile->core_types.at,  profile->counters.at,
+                            profile->intervals.at, profile->user_tables.at, profile->asked_groups.at};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         free((void *)tables[i]);
     struct owned_profile *owned = (struct owned_profile *)profile;
@@ -182,6 +186,37 @@ void profile_builder_add_switch(struct profile_builder *builder, const struct pr
     APPEND(builder, switches, *thread_switch);
 }
 
+uint32_t profile_builder_add_core_type(struct profile_builder *builder, const struct profile_core_type *core_type) {
+    struct profile_core_type row = *core_type;
+    const char **texts[] = {&row.table, &row.pmu, &row.cpus, &row.vendor};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        *texts[i] = profile_builder_intern(builder, *texts[i] ? *texts[i] : "");
+    return APPEND(builder, core_types, row);
+}
+
+uint32_t profile_builder_add_counter(struct profile_builder *builder, const struct profile_counter *counter) {
+    struct profile_counter row = *counter;
+    const char **texts[] = {&row.name, &row.problem, &row.remedy, &row.sampling_problem, &row.uncore_pmu, &row.unit};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        *texts[i] = profile_builder_intern(builder, *texts[i]);
+    return APPEND(builder, counters, row);
+}
+
+void profile_builder_add_interval(struct profile_builder *builder, const struct profile_interval *interval) {
+    APPEND(builder, intervals, *interval);
+}
+
+void profile_builder_add_user_table(struct profile_builder *builder, const struct profile_user_table *table) {
+    struct profile_user_table row = {profile_builder_intern(builder, table->path),
+                                     profile_builder_intern(builder, table->text)};
+    APPEND(builder, user_tables, row);
+}
+
+void profile_builder_add_asked_group(struct profile_builder *builder, const char *name) {
+    const char *row = profile_builder_intern(builder, name);
+    APPEND(builder, asked_groups, row);
+}
+
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {
     return (struct profile_process *)&builder->profile->processes.at[index];
 }
@@ -194,6 +229,12 @@ void profile_builder_map_sample_stacks(struct profile_builder *builder, const ui
     struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
     for (uint32_t i = 0; i < builder->profile->samples.count; i++)
         samples[i].stack = stacks[samples[i].stack];
+}
+
+void profile_builder_scale_samples(struct profile_builder *builder, const double *factors) {
+    struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
+    for (uint32_t i = 0; i < builder->profile->samples.count; i++)
+        samples[i].period = counter_scale(samples[i].period, factors[samples[i].event]);
 }
 
 struct profile *profile_builder_finish(struct profile_builder *builder) {

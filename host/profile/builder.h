@@ -28,6 +28,11 @@ uint32_t profile_builder_add_process(struct profile_builder *builder, const stru
 uint32_t profile_builder_add_thread(struct profile_builder *builder, const struct profile_thread *thread);
 void profile_builder_add_sample(struct profile_builder *builder, const struct profile_sample *sample);
 void profile_builder_add_switch(struct profile_builder *builder, const struct profile_switch *thread_switch);
+uint32_t profile_builder_add_core_type(struct profile_builder *builder, const struct profile_core_type *core_type);
+uint32_t profile_builder_add_counter(struct profile_builder *builder, const struct profile_counter *counter);
+void profile_builder_add_interval(struct profile_builder *builder, const struct profile_interval *interval);
+void profile_builder_add_user_table(struct profile_builder *builder, const struct profile_user_table *table);
+void profile_builder_add_asked_group(struct profile_builder *builder, const char *name);
 
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);
@@ -35,6 +40,9 @@ struct profile_thread *profile_builder_thread(struct profile_builder *builder, u
 
 /* Replaces each sample's `stack` with `stacks[stack]`, so that samples can be added before their frames have names. */
 void profile_builder_map_sample_stacks(struct profile_builder *builder, const uint32_t *stacks);
+
+/* Multiplies each sample's `period` by `factors[event]`. */
+void profile_builder_scale_samples(struct profile_builder *builder, const double *factors);
 
 /* Hands the profile over. The builder can then only be destroyed. */
 struct profile *profile_builder_finish(struct profile_builder *builder);

@@ -78,6 +78,72 @@ struct profile_event {
     bool is_time;
     bool counted_only;
     uint64_t total_count; /* by the kernel's counter; 0 if unknown */
+
+    /* These are the samples of `counter`, whose name it has. Other counters may have that name too. Its total and its
+     * samples' periods are already scaled up for the time that the counter was off the PMU. */
+    bool is_counter;
+    uint32_t counter;
+};
+
+/* The online CPUs of one design. Unknown numbers are 0, and unknown strings are empty. */
+struct profile_core_type {
+    const char *table; /* the name of the metric table that its counters were chosen from */
+    const char *pmu;
+    const char *cpus; /* such as "0-3,8" */
+    uint32_t cpu_count;
+    uint32_t threads_per_core;
+    const char *vendor; /* x86 */
+    uint32_t family;
+    uint32_t model;
+    uint32_t stepping;
+    uint32_t implementer; /* Arm */
+    uint32_t part;
+};
+
+/* An event of a metric table, as measured in one group. The counters of a group were on the PMU at the same times, so
+ * their ratios are the most exact. A name may be in several groups. */
+struct profile_counter {
+    const char *name; /* in the table */
+    uint32_t core_type;
+    uint32_t group;   /* unique across core types; 0 for a counter that never opened */
+    bool is_software; /* it covers every type of core, as an uncore event does; their `core_type` is 0 */
+
+    /* Why it has no count, or NULL. A counter that never got onto the PMU has none. */
+    const char *problem;
+    const char *remedy; /* for either problem; or NULL */
+
+    uint64_t count; /* for the whole run: raw_count * enabled_ns / running_ns */
+    uint64_t raw_count;
+    uint64_t enabled_ns; /* 0 with no problem if the program never ran on that type of core */
+    uint64_t running_ns; /* at most enabled_ns */
+    bool user_only;      /* what happened in the kernel is left out */
+
+    uint32_t event;               /* of its samples, or PROFILE_NONE if it has only a whole-run count */
+    const char *sampling_problem; /* why it has no samples although the analysis wanted them; or NULL */
+    uint64_t count_per_sample;    /* scaled; 0 without an event */
+    bool is_precise;
+
+    /* An uncore event is the whole machine's, summed over its units. It has no samples.
+     */
+    const char *uncore_pmu; /* or NULL */
+    uint32_t units;
+    double scale;     /* by sysfs, a count is this many of `unit`; else 0 */
+    const char *unit; /* such as "MiB", or NULL */
+};
+
+/* What a counter for bandwidth counted in a span of about 0.1 s. Each counter's spans are in time order and adjoin, and
+ * those of different counters mostly share their ends: a span grows until its counter has been on the PMU. */
+struct profile_interval {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t count; /* scaled */
+    uint32_t counter;
+};
+
+/* The text of a --metrics file. */
+struct profile_user_table {
+    const char *path;
+    const char *text;
 };
 
 struct profile_sample {
@@ -128,6 +194,12 @@ struct profile {
     PROFILE_TABLE(struct profile_thread) threads;
     PROFILE_TABLE(struct profile_sample) samples; /* in time order, to within microseconds across CPUs */
     PROFILE_TABLE(struct profile_switch) switches;
+
+    PROFILE_TABLE(struct profile_core_type) core_types; /* empty in a recording that has no counters */
+    PROFILE_TABLE(struct profile_counter) counters;
+    PROFILE_TABLE(struct profile_interval) intervals;
+    PROFILE_TABLE(struct profile_user_table) user_tables;
+    PROFILE_TABLE(char *) asked_groups; /* of --groups; none leaves it to the analysis */
 };
 
 void profile_destroy(struct profile *profile);
