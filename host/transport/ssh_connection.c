@@ -8,6 +8,7 @@
 
 #include "common/clock.h"
 #include "host/transport/command.h"
+#include "host/transport/ssh_await.h"
 #include "host/transport/ssh_host_key.h"
 #include "host/transport/ssh_login.h"
 #include "host/transport/ssh_proxy.h"
@@ -16,8 +17,6 @@
 enum {
     DEFAULT_PATIENCE_S = 15,
     MAX_TIMEOUT_S = 86400,
-    /* A server may spend a while on a reverse look-up before it answers the first request to log in. */
-    LOGIN_TIMEOUT_S = 30,
     PROXY_ATTEND_MS = 50,
     PING_INTERVAL_MS = 1000,
 };
@@ -73,11 +72,6 @@ static struct error *configure(ssh_session session, const struct ssh_settings *s
     return set_algorithms(session, SSH_OPTIONS_HMAC_S_C, "MACs", macs);
 }
 
-static struct pollfd socket_poll(const struct ssh_connection *connection) {
-    bool wants_write = (ssh_get_poll_flags(connection->session) & SSH_WRITE_PENDING) != 0;
-    return (struct pollfd){.fd = ssh_get_fd(connection->session), .events = wants_write ? POLLIN | POLLOUT : POLLIN};
-}
-
 /* OpenSSH's server leaves Nagle's algorithm on until a command runs, so a delayed ACK would hold up its next reply by
  * 40 ms. On a proxy's socket this does nothing. */
 static void acknowledge_now(const struct ssh_connection *connection) {
@@ -101,7 +95,6 @@ static struct error *handshake_error(struct ssh_connection *connection) {
 static struct error *shake_hands(struct ssh_connection *connection, int timeout_s) {
     uint64_t timeout_ns = (uint64_t)timeout_s * NS_PER_S;
     uint64_t deadline_ns = clock_now_ns() + timeout_ns;
-    ssh_set_blocking(connection->session, 0);
     int result;
     while ((result = ssh_connect(connection->session)) == SSH_AGAIN) {
         if (connection->proxy && ssh_proxy_attend(connection->proxy))
@@ -110,7 +103,7 @@ static struct error *shake_hands(struct ssh_connection *connection, int timeout_
             return error_advise(error_new("%s timed out: no SSH handshake within %d s", connection->name, timeout_s),
                                 "check that an SSH server runs on that port, or raise ConnectTimeout");
         acknowledge_now(connection);
-        struct pollfd own = socket_poll(connection);
+        struct pollfd own = ssh_await_events(connection->session);
         TRY(command_poll(&own, 1, NULL, 0, PROXY_ATTEND_MS));
     }
     return result == SSH_OK ? NULL : handshake_error(connection);
@@ -141,16 +134,14 @@ struct error *ssh_connection_open(const struct ssh_settings *settings, struct ss
     ssh_session session = opened->session = ssh_new();
     if (!session)
         return error_new("cannot initialize libssh");
+    ssh_set_blocking(session, 0);
     ssh_set_counters(session, &opened->traffic, NULL);
     TRY(configure(session, settings));
     TRY(establish(opened, settings));
 
     bool doubtful_host;
     TRY(ssh_host_key_verify(session, settings, &doubtful_host));
-    ssh_set_blocking(session, 1);
-    ssh_options_set(session, SSH_OPTIONS_TIMEOUT, &(long){MAX(opened->patience_s, LOGIN_TIMEOUT_S)});
     TRY(ssh_login(session, settings, doubtful_host));
-    ssh_set_blocking(session, 0);
 
     opened->event = ssh_event_new();
     if (!opened->event || ssh_event_add_session(opened->event, session) != SSH_OK)
@@ -167,7 +158,6 @@ void ssh_connection_destroy(struct ssh_connection *connection) {
     if (connection->session) {
         /* libssh closes a socket that it was given after an error, but not when it disconnects. */
         int fd = ssh_get_fd(connection->session);
-        ssh_set_blocking(connection->session, 0);
         ssh_set_fd_towrite(connection->session);
         ssh_disconnect(connection->session);
         ssh_free(connection->session);
@@ -183,16 +173,12 @@ ssh_session ssh_connection_session(const struct ssh_connection *connection) {
     return connection->session;
 }
 
-static bool has_failed(ssh_session session) {
-    return !ssh_is_connected(session) || (ssh_get_status(session) & (SSH_CLOSED | SSH_CLOSED_ERROR));
-}
-
 bool ssh_connection_pump(struct ssh_connection *connection) {
     if (connection->loss)
         return false;
     uint64_t moved_bytes = connection->traffic.in_bytes + connection->traffic.out_bytes;
-    if (has_failed(connection->session) || ssh_event_dopoll(connection->event, 0) == SSH_ERROR ||
-        has_failed(connection->session))
+    if (ssh_await_is_futile(connection->session) || ssh_event_dopoll(connection->event, 0) == SSH_ERROR ||
+        ssh_await_is_futile(connection->session))
         connection->loss = g_strdup(ssh_get_error(connection->session));
     return connection->traffic.in_bytes + connection->traffic.out_bytes != moved_bytes;
 }
@@ -229,14 +215,14 @@ static void watch(struct ssh_connection *connection, uint64_t waited_ns) {
 
 struct error *ssh_connection_wait(struct ssh_connection *connection, struct pollfd *others, size_t other_count,
                                   int timeout_ms) {
-    if (connection->loss || has_failed(connection->session))
+    if (connection->loss || ssh_await_is_futile(connection->session))
         timeout_ms = 0;
     else if (connection->watching && (timeout_ms < 0 || timeout_ms > PING_INTERVAL_MS))
         timeout_ms = PING_INTERVAL_MS;
     if (connection->watching)
         acknowledge_now(connection);
     uint64_t start_ns = clock_now_ns();
-    struct pollfd own = socket_poll(connection);
+    struct pollfd own = ssh_await_events(connection->session);
     TRY(command_poll(&own, 1, others, other_count, timeout_ms));
     ssh_connection_pump(connection);
     if (connection->watching && !connection->loss)

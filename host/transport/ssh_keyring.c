@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "host/transport/ssh_await.h"
 #include "host/transport/ssh_wire.h"
 
 /* From the ssh-agent protocol. */
@@ -131,11 +132,11 @@ int ssh_keyring_log_in(const struct ssh_keyring *keyring, ssh_session session, G
     struct relay relay = {ends[0], keyring->socket, offered, signer};
     GThread *thread = g_thread_new("ssh-agent relay", run_relay, &relay);
     ssh_set_agent_socket(session, ends[1]);
-    int result = ssh_userauth_agent(session, NULL);
+    int result = AWAIT_AUTH(session, AUTH_TIMEOUT_S, ssh_userauth_agent(session, NULL));
     ssh_set_agent_socket(session, SSH_INVALID_SOCKET);
     close(ends[1]);
     g_thread_join(thread);
     close(ends[0]);
     /* An ssh-agent that declines to sign is an error to libssh, but other keys may still do. */
-    return result == SSH_AUTH_ERROR && ssh_is_connected(session) ? SSH_AUTH_DENIED : result;
+    return result == SSH_AUTH_ERROR && !ssh_await_is_futile(session) ? SSH_AUTH_DENIED : result;
 }

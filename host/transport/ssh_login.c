@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "host/transport/ssh_await.h"
 #include "host/transport/ssh_identities.h"
 #include "host/transport/terminal_prompt.h"
 
@@ -92,7 +93,8 @@ static ssh_key unlock_key(struct login *login, const char *file) {
 static int offer_identity(struct login *login, const struct ssh_identity *identity) {
     GBytes *blob = identity->certificate ?: identity->public_key;
     ssh_key key = blob ? ssh_identities_import(blob) : NULL;
-    int result = key ? ssh_userauth_try_publickey(login->session, NULL, key) : SSH_AUTH_SUCCESS;
+    int result = key ? AWAIT_AUTH(login->session, AUTH_TIMEOUT_S, ssh_userauth_try_publickey(login->session, NULL, key))
+                     : SSH_AUTH_SUCCESS;
     ssh_key_free(key);
     return result;
 }
@@ -115,7 +117,7 @@ static int try_key_file(struct login *login, const struct ssh_identity *identity
     ssh_key certificate = identity->certificate ? ssh_identities_import(identity->certificate) : NULL;
     if (certificate)
         ssh_pki_copy_cert_to_privkey(certificate, key);
-    int result = ssh_userauth_publickey(login->session, NULL, key);
+    int result = AWAIT_AUTH(login->session, AUTH_TIMEOUT_S, ssh_userauth_publickey(login->session, NULL, key));
     ssh_key_free(certificate);
     ssh_key_free(key);
     return result;
@@ -155,7 +157,7 @@ static int try_password(struct login *login) {
     AUTO_SECRET char *password = terminal_ask(question, false);
     if (!password)
         return METHOD_SPENT;
-    int result = ssh_userauth_password(login->session, NULL, password);
+    int result = AWAIT_AUTH(login->session, AUTH_TIMEOUT_S, ssh_userauth_password(login->session, NULL, password));
     if (result == SSH_AUTH_DENIED)
         note(login, "the password was wrong");
     return result;
@@ -186,10 +188,9 @@ static int answer_challenge(struct login *login) {
 static int try_challenge(struct login *login) {
     if (login->challenges_tried++ >= login->prompt_limit || !may_ask_password(login))
         return METHOD_SPENT;
-    ssh_options_set(login->session, SSH_OPTIONS_TIMEOUT, &(long){CHALLENGE_TIMEOUT_S});
     bool asked = false;
     for (int round = 0; round < MAX_CHALLENGE_ROUNDS; round++) {
-        int result = ssh_userauth_kbdint(login->session, NULL, NULL);
+        int result = AWAIT_AUTH(login->session, CHALLENGE_TIMEOUT_S, ssh_userauth_kbdint(login->session, NULL, NULL));
         if (result == SSH_AUTH_DENIED && !asked)
             return METHOD_SPENT;
         if (result == SSH_AUTH_DENIED)
@@ -251,7 +252,7 @@ struct error *ssh_login(ssh_session session, const struct ssh_settings *settings
         .attempts = g_string_new(NULL),
     };
     int spent = 0;
-    int result = ssh_userauth_none(session, NULL);
+    int result = AWAIT_AUTH(session, AUTH_TIMEOUT_S, ssh_userauth_none(session, NULL));
     while (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL || result == METHOD_SPENT) {
         int accepted = ssh_userauth_list(session, NULL);
         const struct method *method = next_method(settings, accepted & ~spent);

@@ -5,5 +5,5 @@
 
 #include "host/transport/ssh_settings.h"
 
-/* `session` is blocking, and its host key is verified. With `doubtful_host`, only keys are used. */
+/* `session` is non-blocking, and its host key is verified. With `doubtful_host`, only keys are used. */
 MUST_USE struct error *ssh_login(ssh_session session, const struct ssh_settings *settings, bool doubtful_host);

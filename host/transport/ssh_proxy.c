@@ -11,9 +11,13 @@
 #include "host/transport/child_process.h"
 #include "host/transport/ssh_address.h"
 
+#define NEXT_HOP "[%h]:%p"
+
 enum {
     STATUS_WAIT_MS = 500,
-    END_GRACE_MS = 20
+    END_GRACE_MS = 20,
+    /* Quoting triples the command with each hop. */
+    MAX_HOPS = 6,
 };
 
 struct ssh_proxy {
@@ -24,28 +28,54 @@ struct ssh_proxy {
     struct termios terminal_settings;
 };
 
-/* As OpenSSH does it: the last hop connects to the target, and is itself reached through the hops before it. */
-static struct error *jump_command(const struct ssh_settings *settings, const char *jump, char ***argv) {
-    g_autofree char *hops = ssh_settings_expand_tokens(settings, jump);
-    char *comma = strrchr(hops, ',');
-    AUTO(ssh_address) last = NULL;
-    TRY(error_wrap(ssh_address_parse(comma ? comma + 1 : hops, &last), "ProxyJump"));
-
+/* `reach` is the option that leads to this hop, or NULL. */
+static char **hop_command(const struct ssh_settings *settings, const struct ssh_address *hop, const char *reach,
+                          const char *destination) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "ssh");
     if (settings->config_file)
         g_strv_builder_add_many(builder, "-F", settings->config_file, NULL);
-    if (comma) {
-        *comma = '\0';
-        g_strv_builder_add_many(builder, "-J", hops, NULL);
+    if (reach)
+        g_strv_builder_add_many(builder, "-o", reach, NULL);
+    if (hop->user)
+        g_strv_builder_add_many(builder, "-l", hop->user, NULL);
+    if (hop->port)
+        g_strv_builder_add_many(builder, "-p", hop->port, NULL);
+    g_strv_builder_add_many(builder, "-W", destination, "--", hop->host, NULL);
+    return g_strv_builder_end(builder);
+}
+
+/* The next hop's ssh is to expand the tokens of NEXT_HOP, and no others. */
+static char *as_proxy_option(char *const *argv) {
+    GString *option = g_string_new("ProxyCommand");
+    for (char *const *word = argv; *word; word++) {
+        g_autofree char *quoted = g_shell_quote(*word);
+        g_autoptr(GString) text = g_string_new(quoted);
+        if (!g_str_equal(*word, NEXT_HOP))
+            g_string_replace(text, "%", "%%", 0);
+        g_string_append_printf(option, " %s", text->str);
     }
-    if (last->user)
-        g_strv_builder_add_many(builder, "-l", last->user, NULL);
-    if (last->port)
-        g_strv_builder_add_many(builder, "-p", last->port, NULL);
-    g_autofree char *destination = g_strdup_printf("[%s]:%s", settings->host_name, settings->port);
-    g_strv_builder_add_many(builder, "-W", destination, "--", last->host, NULL);
-    *argv = g_strv_builder_end(builder);
+    return g_string_free(option, FALSE);
+}
+
+/* Each hop is reached through the one before. `ssh -J` would do the same, but it passes on the configuration's path
+ * without quotes. */
+static struct error *jump_command(const struct ssh_settings *settings, const char *jump, char ***argv) {
+    g_autofree char *expanded = ssh_settings_expand_tokens(settings, jump);
+    g_auto(GStrv) hops = g_strsplit(expanded, ",", -1);
+    if (g_strv_length(hops) > MAX_HOPS)
+        return error_advise(error_new("ProxyJump has more than %d hops", MAX_HOPS),
+                            "give the earlier hops as the ProxyJump of a later one");
+    g_autofree char *target = g_strdup_printf("[%s]:%s", settings->host_name, settings->port);
+    g_auto(GStrv) command = NULL;
+    for (char **name = hops; *name; name++) {
+        AUTO(ssh_address) hop = NULL;
+        TRY(error_wrap(ssh_address_parse(*name, &hop), "ProxyJump"));
+        g_autofree char *reach = command ? as_proxy_option(command) : NULL;
+        g_strfreev(command);
+        command = hop_command(settings, hop, reach, name[1] ? NEXT_HOP : target);
+    }
+    *argv = STEAL(command);
     return NULL;
 }
 

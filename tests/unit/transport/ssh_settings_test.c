@@ -72,7 +72,9 @@ static void builds_proxy_commands(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"proxyjump gate\n", "ssh|-F|my config|-W|[real]:2222|--|gate"},
-        {"proxyjump a,b:1,you@[::1]:22\n", "ssh|-F|my config|-J|a,b:1|-l|you|-p|22|-W|[real]:2222|--|::1"},
+        {"proxyjump a:1,you@[::1]:22\n",
+         "ssh|-F|my config|-o|ProxyCommand 'ssh' '-F' 'my config' '-p' '1' '-W' '[%h]:%p' '--' 'a'|"
+         "-l|you|-p|22|-W|[real]:2222|--|::1"},
         {"proxycommand relay ${PORT} %h %p\n", "/bin/sh|-c|exec relay ${PORT} real 2222"},
     };
     g_unsetenv("SHELL");
