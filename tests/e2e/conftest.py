@@ -13,7 +13,7 @@ import signal
 
 import pytest
 
-from harness.boards import Board
+from harness.boards import STEADY_CLOCK, Board
 from harness.openssh import OpenSshServer
 from harness.programs import Compiler
 from harness.runner import EXECUTABLE, Hostprof
@@ -93,15 +93,15 @@ def boards(tmp_path_factory):
 @pytest.fixture
 def target(request):
     """The machine that on_targets names."""
-    name, _, login = request.param.partition("-")
+    name, *variants = request.param.split("-")
     if name == "local":
         yield Target("x86_64", "local")
     elif name == "x86_64":
         yield request.getfixturevalue("sshd").target
     else:
-        board = request.getfixturevalue("boards")(name)
+        board = request.getfixturevalue("boards")(name, *(STEADY_CLOCK if "steady" in variants else ()))
         board.reset_sample_rate()
-        if login == "user":
+        if "user" in variants:
             with board.sysctl("kernel.perf_event_paranoid", 2):
                 yield board.user
         else:

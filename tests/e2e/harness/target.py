@@ -42,7 +42,7 @@ class Target:
 def on_targets(*names):
     """Runs a test once for each name, which its `target` fixture then stands for.
 
-    The names are "local", "x86_64" (OpenSSH on loopback), those of BOARDS (as root), and a board's name followed by
-    "-user" (unprivileged, at perf_event_paranoid 2).
+    The names are "local", "x86_64" (OpenSSH on loopback) and those of BOARDS (as root). A board's name may be followed
+    by "-steady" (see STEADY_CLOCK) and by "-user" (unprivileged, at perf_event_paranoid 2).
     """
     return pytest.mark.parametrize("target", names, indirect=True)
