@@ -121,7 +121,12 @@ static struct error *explain_exec_failure(const char *path, int errnum) {
 struct error *program_release(struct program *program) {
     AUTO_CLOSE int gate_fd = fd_steal(&program->gate_fd);
     int errnum = 0;
-    if (write(gate_fd, "", 1) != 1 || TEMP_FAILURE_RETRY(read(gate_fd, &errnum, sizeof errnum)) < 0)
+    ssize_t size = write(gate_fd, "", 1);
+    if (size == 1)
+        do
+            size = read(gate_fd, &errnum, sizeof errnum);
+        while (size < 0 && errno == EINTR);
+    if (size < 0)
         return error_from_errno(errno, "cannot start %s", program->path);
     if (errnum == 0)
         return NULL;
