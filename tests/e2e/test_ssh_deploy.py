@@ -207,6 +207,14 @@ def test_an_interrupted_upload_leaves_nothing(hostprof, make_sshd):
     wait_until(lambda: not partial.exists())
 
 
+def test_dropbear_leaves_nothing_running_after_a_disconnect(hostprof, sandbox):
+    process = hostprof.start(*record_command(sandbox.dropbear()("plain"), script="echo $PPID $$; exec sleep 600"))
+    agent_pid, program_pid = process.stdout.readline().split()
+    process.kill()
+    # A process that has ended has no executable, even before it is reaped.
+    wait_until(lambda: not any(Path("/proc", pid, "exe").exists() for pid in (agent_pid, program_pid)))
+
+
 def test_concurrent_first_runs(make_hostprof, make_sshd):
     server = make_sshd()
     runs = [make_hostprof().start(*record_command(server.target)) for _ in range(4)]

@@ -22,8 +22,11 @@ def locked_key(path, *options):
 
 
 @pytest.fixture
-def ssh_agent(tmp_path):
+def ssh_agent(hostprof, tmp_path):
     """ssh_agent(KEY...) adds keys to a private ssh-agent, and returns its socket."""
+    # libssh 0.10 leaks its previous list of keys each time that it asks for one.
+    (tmp_path / "leaks").write_text("leak:ssh_buffer_new\n")
+    hostprof.env["LSAN_OPTIONS"] = f"suppressions={tmp_path}/leaks"
     path = tmp_path / "agent"
     with subprocess.Popen([require("ssh-agent"), "-D", "-a", path], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
