@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import stat
-import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,8 @@ import pytest
 from harness.freezing_relay import FreezingRelay
 from harness.logins import assert_runs, configured, record_command, refusal
 from harness.target import BOARDS, Target, on_targets
-from harness.tools import TIMEOUT_S, require
+from harness.tools import require
+from harness.waiting import is_running, wait_until
 
 pytest_plugins = ["harness.sandbox"]
 
@@ -31,13 +31,6 @@ def folder_on(server):
 
 def agents_on(server):
     return sorted(folder_on(server).glob("agent-*"))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def write_script(path, text):
@@ -198,21 +191,20 @@ def test_an_interrupted_upload_leaves_nothing(hostprof, make_sshd):
     with FreezingRelay(server.port, 300_000) as relay:
         target = configured(server, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{server.port}")
         process = hostprof.start(*record_command(target))
-        wait_until(lambda: relay.frozen and agents_on(server)[0].stat().st_size > 100_000)
+        wait_until(lambda: relay.frozen and agents_on(server)[0].stat().st_size > 100_000, "the upload is under way")
         (partial,) = agents_on(server)
         assert not partial.stat().st_mode & stat.S_IXUSR
         assert_runs(hostprof, server.target)
     assert "connection to mic0 was lost" in process.communicate()[1]
     assert process.returncode == 125
-    wait_until(lambda: not partial.exists())
+    wait_until(lambda: not partial.exists(), "the partial upload is removed")
 
 
 def test_dropbear_leaves_nothing_running_after_a_disconnect(hostprof, sandbox):
     process = hostprof.start(*record_command(sandbox.dropbear()("plain"), script="echo $PPID $$; exec sleep 600"))
     agent_pid, program_pid = process.stdout.readline().split()
     process.kill()
-    # A process that has ended has no executable, even before it is reaped.
-    wait_until(lambda: not any(Path("/proc", pid, "exe").exists() for pid in (agent_pid, program_pid)))
+    wait_until(lambda: not is_running(agent_pid) and not is_running(program_pid), "both have ended")
 
 
 def test_concurrent_first_runs(make_hostprof, make_sshd):
