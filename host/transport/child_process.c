@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -38,7 +37,6 @@ static void become_child(const struct child_plan *plan, const int stdio[3]) {
     for (int fd = 0; fd < 3; fd++)
         if (copies[fd] >= 0 && dup2(copies[fd], fd) < 0)
             return;
-    close_range(3, UINT_MAX, CLOSE_RANGE_CLOEXEC);
 
     if (plan->program_fd >= 0)
         fexecve(plan->program_fd, (char *const *)plan->argv, environ);

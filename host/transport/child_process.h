@@ -1,6 +1,7 @@
 /* Child processes that the terminal's Ctrl-C does not reach: the local agent, a local shell, an SSH proxy.
  *
- * A child starts with every signal unblocked and at its default, and with no descriptor but the first three. */
+ * A child starts with every signal unblocked and at its default. It keeps the descriptors that this process inherited,
+ * since a local program may be given /dev/fd/63 or a jobserver. */
 #pragma once
 
 #include <stdbool.h>

@@ -71,6 +71,13 @@ def test_the_local_agent_is_in_no_folder(hostprof):
     assert agent_path(hostprof, Target("x86_64", "local")).startswith("/memfd:")
 
 
+def test_a_local_program_gets_the_callers_descriptors_and_no_others(hostprof):
+    with Path(os.devnull).open() as extra:
+        command = record_command(Target("x86_64", "local"), script="ls /proc/$$/fd")
+        listed = hostprof.run(*command, pass_fds=[extra.fileno()]).stdout
+        assert sorted(map(int, listed.split())) == [0, 1, 2, extra.fileno()]
+
+
 def test_the_program_inherits_what_a_login_has(hostprof, sshd):
     script = "pwd; umask; env | grep -Ev '^(SSH_|_=|SHLVL=|HOSTPROF_|LD_PRELOAD=)' | sort"
     assert hostprof.run(*record_command(sshd.target, script=script)).stdout == sshd.target.run(script).stdout
