@@ -10,7 +10,13 @@ add_library(hostprof_host STATIC ${host_sources})
 # deploy.c embeds the script with .incbin, which compilers do not report as a dependency.
 set_source_files_properties(host/transport/deploy.c PROPERTIES
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/host/transport/deploy.sh)
-target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty)
+# layers.c embeds the metric tables in the same way.
+file(GLOB metric_tables CONFIGURE_DEPENDS host/metric/tables/*.metrics)
+list(TRANSFORM metric_tables REPLACE ".*/(.*)\\.metrics$" "\\1" OUTPUT_VARIABLE metric_table_names)
+list(JOIN metric_table_names "," metric_table_names)
+set_source_files_properties(host/metric/layers.c PROPERTIES OBJECT_DEPENDS "${metric_tables}"
+                            COMPILE_DEFINITIONS METRIC_TABLE_NAMES="${metric_table_names}")
+target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty m)
 
 add_executable(hostprof host/cli/main.c)
 target_link_libraries(hostprof PRIVATE hostprof_host)

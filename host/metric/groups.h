@@ -3,6 +3,9 @@
 
 #include "host/metric/table.h"
 
+/* In the order of the groups' bits, then NULL. */
+extern const char *const metric_group_names[];
+
 const char *metric_group_name(enum metric_group group);
 
 /* Adds the groups of a list such as "l1, TLB" to `*groups`. */

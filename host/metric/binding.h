@@ -1,0 +1,38 @@
+/* Ties a table's formulas to the events that a run has. Private to host/metric. */
+#pragma once
+
+#include "host/metric/evaluator.h"
+#include "host/metric/rules.h"
+
+/* How much of one source's count goes into an input. */
+struct input_part {
+    size_t source;
+    double weight;
+};
+
+/* A fact, or an event's count. */
+struct formula_input {
+    const struct symbol *symbol;
+    GArray *parts; /* NULL for a fact */
+    double count_per_sample;
+};
+
+struct bound_formula {
+    const char *problem; /* why it has no value in any scope; or NULL */
+    GArray *steps;       /* whose names are indexes into `inputs` */
+    GArray *inputs;
+    double coverage;
+    bool is_estimate;
+    bool needs_pmu;
+};
+
+struct bound_metric {
+    struct bound_formula value;
+    struct bound_formula limit;     /* with no steps if there is no threshold */
+    struct bound_formula condition; /* with no steps if the threshold always applies */
+};
+
+/* Returns one for each of the table's metrics. Problems are kept in `strings`. */
+struct bound_metric *binding_create(const struct metric_table *table, const struct metric_source *sources,
+                                    size_t source_count, GStringChunk *strings);
+void binding_destroy(struct bound_metric *metrics, size_t count);

@@ -1,0 +1,143 @@
+#include "host/metric/evaluator.h"
+
+#include <math.h>
+
+#include "host/metric/binding.h"
+
+#define ONLY_OVER_TIME "it is measured over time, not for a part of the code"
+
+/* A value of zero against a lower threshold is not infinitely severe. */
+#define MOST_SEVERITY 1000.0
+
+struct metric_evaluator {
+    const struct metric_table *table;
+    GStringChunk *strings;
+    struct bound_metric *metrics;
+    double inputs[FORMULA_MAX_STEPS]; /* of the formula that ran last */
+};
+
+struct metric_evaluator *metric_evaluator_create(const struct metric_table *table, const struct metric_source *sources,
+                                                 size_t source_count) {
+    struct metric_evaluator *evaluator = g_new0(struct metric_evaluator, 1);
+    evaluator->table = table;
+    evaluator->strings = g_string_chunk_new(1024);
+    evaluator->metrics = binding_create(table, sources, source_count, evaluator->strings);
+    return evaluator;
+}
+
+void metric_evaluator_destroy(struct metric_evaluator *evaluator) {
+    binding_destroy(evaluator->metrics, evaluator->table->metric_count);
+    g_string_chunk_free(evaluator->strings);
+    g_free(evaluator);
+}
+
+const char *metric_evaluator_problem(const struct metric_evaluator *evaluator, const struct metric *metric) {
+    return evaluator->metrics[metric->index].value.problem;
+}
+
+static const char *read_input(const struct formula_input *input, const struct metric_scope *scope, double *value) {
+    static const char *const unknown[FACT_COUNT] = {
+        [FACT_CPU_S] = "the CPU time is not known",
+        [FACT_KERNEL_S] = "the time spent in the kernel is not known",
+        [FACT_ELAPSED_S] = ONLY_OVER_TIME,
+        [FACT_CPUS] = "the number of CPUs is not known",
+        [FACT_THREADS_PER_CORE] = "the number of threads in a core is not known",
+        [FACT_BUSY_CPUS] = "the number of busy CPUs is not known",
+    };
+    if (!input->parts) {
+        const double facts[FACT_COUNT] = {scope->cpu_s, scope->kernel_s,         scope->elapsed_s,
+                                          scope->cpus,  scope->threads_per_core, scope->busy_cpus};
+        *value = facts[input->symbol->index];
+        return isnan(*value) ? unknown[input->symbol->index] : NULL;
+    }
+    *value = 0;
+    for (guint i = 0; i < input->parts->len; i++) {
+        const struct input_part *part = &g_array_index(input->parts, struct input_part, i);
+        *value += part->weight * scope->counts[part->source];
+    }
+    return isnan(*value) ? "one of its events was not counted here" : NULL;
+}
+
+static const char *run(struct metric_evaluator *evaluator, const struct bound_formula *formula,
+                       const struct metric_scope *scope, double *result) {
+    const char *problem = formula->problem;
+    for (guint i = 0; i < formula->inputs->len && !problem; i++)
+        problem = read_input(&g_array_index(formula->inputs, struct formula_input, i), scope, &evaluator->inputs[i]);
+    return problem ? problem : formula_run(formula->steps, evaluator->inputs, result);
+}
+
+/* A count of N samples is off by about the root of N samples, and a count of none by one. This moves each input of the
+ * formula that ran last by that much, and adds up the effects as independent errors. */
+static double sampling_margin(struct metric_evaluator *evaluator, const struct bound_formula *formula, double value) {
+    double variance = 0;
+    for (guint i = 0; i < formula->inputs->len; i++) {
+        double step = g_array_index(formula->inputs, struct formula_input, i).count_per_sample;
+        double count = evaluator->inputs[i];
+        double moved = value;
+        if (!(step > 0))
+            continue;
+        evaluator->inputs[i] = count + sqrt(MAX(count, step) * step);
+        formula_run(formula->steps, evaluator->inputs, &moved);
+        evaluator->inputs[i] = count;
+        variance += (moved - value) * (moved - value);
+    }
+    return 2 * sqrt(variance);
+}
+
+static double severity_of(double value, double threshold, bool high_is_bad) {
+    double larger = high_is_bad ? value : threshold;
+    double smaller = high_is_bad ? threshold : value;
+    return smaller > 0 ? MIN(larger / smaller, MOST_SEVERITY) : MOST_SEVERITY;
+}
+
+static void judge(struct metric_evaluator *evaluator, const struct metric_scope *scope, struct metric_value *value) {
+    const struct bound_metric *bound = &evaluator->metrics[value->metric->index];
+    const struct symbol *symbol = evaluator->table->rules->metric_symbols->pdata[value->metric->index];
+    double applies = 1;
+    if (bound->condition.steps->len && run(evaluator, &bound->condition, scope, &applies))
+        return;
+    if (!bound->limit.steps->len || applies <= 0 || run(evaluator, &bound->limit, scope, &value->threshold))
+        return;
+    value->high_is_bad = symbol->threshold->high_is_bad;
+    double excess = value->high_is_bad ? value->value - value->threshold : value->threshold - value->value;
+    if (excess > 0)
+        value->severity = severity_of(value->value, value->threshold, value->high_is_bad);
+    if (excess > value->margin)
+        value->standing = scope->is_minor ? METRIC_EXCUSED : METRIC_FLAGGED;
+    else
+        value->standing = excess > -value->margin ? METRIC_UNSURE : METRIC_GOOD;
+}
+
+/* A parent that could not be judged is no reason to overlook its child. */
+static bool parents_are_flagged(const struct metric_value *values, const struct metric *metric) {
+    for (const struct metric *parent = metric->parent; parent; parent = parent->parent)
+        if (values[parent->index].standing != METRIC_UNJUDGED)
+            return values[parent->index].standing == METRIC_FLAGGED;
+    return true;
+}
+
+void metric_evaluate(struct metric_evaluator *evaluator, const struct metric_scope *scope,
+                     struct metric_value *values) {
+    for (size_t i = 0; i < evaluator->table->metric_count; i++) {
+        const struct metric *metric = &evaluator->table->metrics[i];
+        const struct symbol *symbol = evaluator->table->rules->metric_symbols->pdata[i];
+        const struct bound_formula *formula = &evaluator->metrics[i].value;
+        struct metric_value *value = &values[i];
+        *value = (struct metric_value){.metric = metric, .value = NAN, .threshold = NAN};
+        value->coverage = formula->coverage;
+        value->is_estimate = formula->is_estimate;
+        value->needs_pmu = formula->needs_pmu;
+        if (metric->is_for_whole_run && isnan(scope->elapsed_s))
+            value->reason = ONLY_OVER_TIME;
+        else
+            value->reason = run(evaluator, formula, scope, &value->value);
+        if (value->reason)
+            continue;
+        value->margin = sampling_margin(evaluator, formula, value->value);
+        judge(evaluator, scope, value);
+        if (symbol->is_share)
+            value->value = CLAMP(value->value, 0, 100);
+        if (value->standing == METRIC_FLAGGED && !parents_are_flagged(values, metric))
+            value->standing = METRIC_EXCUSED;
+    }
+}
