@@ -20,7 +20,7 @@ struct profile_builder {
     struct profile *profile;
     struct {
         size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
-        size_t core_types, counters, intervals, user_tables, asked_groups;
+        size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
     } capacity;
     struct row_index functions;
     struct row_index frames;
@@ -47,11 +47,12 @@ struct lookup {
 void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
-    const void *tables[] = {profile->notices.at,   profile->events.at,      profile->modules.at,
-                            profile->functions.at, profile->frames.at,      profile->stacks.at,
-                            profile->processes.at, profile->threads.at,     profile->samples.at,
-                            profile->switches.at,  profile->core_types.at,  profile->counters.at,
-                            profile->intervals.at, profile->user_tables.at, profile->asked_groups.at};
+    const void *tables[] = {profile->notices.at,       profile->events.at,      profile->modules.at,
+                            profile->functions.at,     profile->frames.at,      profile->stacks.at,
+                            profile->processes.at,     profile->threads.at,     profile->samples.at,
+                            profile->switches.at,      profile->core_types.at,  profile->counters.at,
+                            profile->intervals.at,     profile->user_tables.at, profile->command.at,
+                            profile->rerun_options.at, profile->asked_groups.at};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         free((void *)tables[i]);
     struct owned_profile *owned = (struct owned_profile *)profile;
@@ -215,6 +216,16 @@ void profile_builder_add_user_table(struct profile_builder *builder, const struc
 void profile_builder_add_asked_group(struct profile_builder *builder, const char *name) {
     const char *row = profile_builder_intern(builder, name);
     APPEND(builder, asked_groups, row);
+}
+
+void profile_builder_add_command_word(struct profile_builder *builder, const char *word) {
+    const char *row = profile_builder_intern(builder, word);
+    APPEND(builder, command, row);
+}
+
+void profile_builder_add_rerun_option(struct profile_builder *builder, const char *option) {
+    const char *row = profile_builder_intern(builder, option);
+    APPEND(builder, rerun_options, row);
 }
 
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {

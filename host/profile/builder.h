@@ -33,6 +33,8 @@ uint32_t profile_builder_add_counter(struct profile_builder *builder, const stru
 void profile_builder_add_interval(struct profile_builder *builder, const struct profile_interval *interval);
 void profile_builder_add_user_table(struct profile_builder *builder, const struct profile_user_table *table);
 void profile_builder_add_asked_group(struct profile_builder *builder, const char *name);
+void profile_builder_add_command_word(struct profile_builder *builder, const char *word);
+void profile_builder_add_rerun_option(struct profile_builder *builder, const char *option);
 
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);

@@ -199,7 +199,9 @@ struct profile {
     PROFILE_TABLE(struct profile_counter) counters;
     PROFILE_TABLE(struct profile_interval) intervals;
     PROFILE_TABLE(struct profile_user_table) user_tables;
-    PROFILE_TABLE(char *) asked_groups; /* of --groups; none leaves it to the analysis */
+    PROFILE_TABLE(char *) command;       /* as typed; none when attaching */
+    PROFILE_TABLE(char *) rerun_options; /* as in Run of proto/record.proto */
+    PROFILE_TABLE(char *) asked_groups;  /* of --groups; none leaves it to the analysis */
 };
 
 void profile_destroy(struct profile *profile);
