@@ -13,10 +13,11 @@ struct signal_trampoline {
     const char *code;
     size_t code_bytes;
     int32_t context_offset; /* from the stack pointer on entering the trampoline */
+    int32_t popped_bytes;   /* by its first instruction */
 };
 
 #define TRAMPOLINE(bytes, offset)                                                                                      \
-    { bytes, sizeof(bytes) - 1, offset }
+    { bytes, sizeof(bytes) - 1, offset, 0 }
 
 /* The pair of words that a frame pointer leads to, as offsets from it. */
 struct frame_record {

@@ -6,7 +6,8 @@
 #include "common/memory.h"
 
 static bool fits_offset(Dwarf_Word number) {
-    return (int64_t)number == (int32_t)number;
+    const Dwarf_Word max_frame_bytes = 1 << 30;
+    return number + max_frame_bytes <= 2 * max_frame_bytes;
 }
 
 static bool read_cfa(Dwarf_Frame *frame, struct unwind_rule *rule) {
@@ -58,6 +59,20 @@ static bool read_register(Dwarf_Frame *frame, const struct architecture *archite
     return true;
 }
 
+/* A return address cannot be saved in the caller's frame. Where the tables say so, as for the resolver of glibc on
+ * AArch64, they leave out what a PLT stub has pushed. */
+static void include_pushed_return(const struct architecture *architecture, struct unwind_rule *rule) {
+    int32_t slot = 0;
+    if (rule->kind != RULE_TABLE || rule->cfa_expression.count || !rule_slot(rule, architecture->link, &slot) ||
+        slot != architecture->word_bytes)
+        return;
+    int32_t pushed_bytes = 2 * slot;
+    rule->cfa_offset += pushed_bytes;
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].how == SAVED_AT_OFFSET || rule->saved[i].how == SAVED_AS_OFFSET)
+            rule->saved[i].offset -= pushed_bytes;
+}
+
 static bool read_frame(Dwarf_Frame *frame, const struct architecture *architecture, struct unwind_rule *rule) {
     bool is_signal = false;
     int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -71,7 +86,10 @@ static bool read_frame(Dwarf_Frame *frame, const struct architecture *architectu
         if (wanted && !read_register(frame, architecture, number, rule))
             return false;
     }
-    return rule->kind == RULE_ROOT || read_cfa(frame, rule);
+    if (rule->kind != RULE_ROOT && !read_cfa(frame, rule))
+        return false;
+    include_pushed_return(architecture, rule);
+    return true;
 }
 
 bool cfi_find_rule(Dwarf_CFI *cfi, const struct architecture *architecture, uint64_t elf_addr,

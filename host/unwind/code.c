@@ -83,18 +83,22 @@ bool code_is_thread_entry(const struct code *code, uint64_t elf_addr) {
     return false;
 }
 
-/* Most ARM instructions have the condition "always" in their top four bits, and few pairs of Thumb ones look so. */
+/* Most ARM instructions have the condition "always" in their top four bits, or are NEON's. Few pairs of Thumb ones look
+ * so. */
 unsigned code_guess_mode(const struct code *code, uint64_t elf_addr) {
     enum {
         WINDOW_WORDS = 16,
-        ALWAYS = 0xe
+        ALWAYS = 0xe,
+        FIRST_NEON = 0xf2,
+        LAST_NEON = 0xf5
     };
     if (!code->architecture->mode_bits || elf_addr % 4 != 0)
         return code->architecture->mode_bits;
     unsigned unconditional = 0;
     for (uint64_t i = 0; i < WINDOW_WORDS; i++) {
         struct cursor word = image_code(code->image, elf_addr + 4 * i - WINDOW_WORDS * 4 / 2);
-        unconditional += cursor_uint(&word, 4) >> 28 == ALWAYS;
+        uint64_t top_byte = cursor_uint(&word, 4) >> 24;
+        unconditional += top_byte >> 4 == ALWAYS || (top_byte >= FIRST_NEON && top_byte <= LAST_NEON);
     }
     return unconditional < WINDOW_WORDS / 3;
 }

@@ -63,8 +63,10 @@ bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *
         return false;
     uint64_t bit = register_bit((unsigned)number);
     state->used |= bit;
-    if (!(state->known & bit) || (number == state->architecture->sp && state->sp_is_lower_bound))
+    if (!(state->known & bit) || (number == state->architecture->sp && state->sp_is_lower_bound)) {
+        state->lacked_register = true;
         return false;
+    }
     if (state->in_memory & bit)
         return stack_reader_word(state->stack, state->values[number], value);
     *value = state->values[number];

@@ -22,6 +22,7 @@ struct frame_state {
     uint64_t pc;
     bool interrupted;       /* `pc` is the next instruction to run, not a return address */
     bool sp_is_lower_bound; /* after a frame record that does not tell */
+    bool lacked_register;   /* the step out of this frame asked for one that is not known */
 
     uint64_t known;     /* a bit for each register that has an entry in `values` */
     uint64_t in_memory; /* ... which is the address where it was saved */

@@ -27,7 +27,8 @@ static int sampled_number(uint16_t agent_machine, unsigned number) {
 /* The plain frame has the signal's number before its context. The real-time one has three arguments, a siginfo_t and
  * the head of a ucontext_t. */
 static const struct signal_trampoline trampolines[] = {
-    TRAMPOLINE("\x58\xb8\x77\x00\x00\x00\xcd\x80", 4),         /* pop %eax; mov $119, %eax; int $0x80 */
+    {"\x58\xb8\x77\x00\x00\x00\xcd\x80", .code_bytes = 8, .context_offset = 4,
+     .popped_bytes = 4},                                       /* pop %eax; mov $119, %eax; int $0x80 */
     TRAMPOLINE("\xb8\xad\x00\x00\x00\xcd\x80", 12 + 128 + 20), /* mov $173, %eax; int $0x80 */
     {0},
 };

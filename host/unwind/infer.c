@@ -4,7 +4,7 @@
 #include "host/unwind/trace.h"
 
 enum {
-    MAX_PROLOGUE_DISTANCE = 4096, /* how far back the start of a function without a symbol is looked for */
+    MAX_PROLOGUE_DISTANCE = 16384, /* how far back the start of a function without a symbol is looked for */
     MAX_PROLOGUE_BYTES = 64,
     X86_ALIGNMENT = 16, /* of functions, and of the stack at a call */
     THUMB_FP = 7,
@@ -14,6 +14,7 @@ struct search {
     const struct architecture *architecture;
     uint64_t elf_addr;
     struct unwind_rule *rule;
+    bool is_in_body; /* past the prologue of a function that makes calls */
 };
 
 static bool has_link(const struct architecture *architecture) {
@@ -92,11 +93,8 @@ static const struct trace_save *find_saved(const struct trace_path *path, unsign
     return NULL;
 }
 
-static bool on_arrival(void *context, const struct trace_path *path) {
-    const struct search *search = context;
+static bool describe_frame(const struct search *search, const struct trace_path *path) {
     const struct architecture *architecture = search->architecture;
-    if (path->elf_addr != search->elf_addr)
-        return false;
     unsigned base = find_frame_base(architecture, path);
     if (base == UNWIND_NO_REGISTER || (has_link(architecture) && !find_saved(path, architecture->link) &&
                                        !symbolic_is_original(path->registers[architecture->link], architecture->link)))
@@ -112,6 +110,26 @@ static bool on_arrival(void *context, const struct trace_path *path) {
             rule_save(search->rule, reg, SAVED_AT_OFFSET, save->sp_offset - pushed_bytes);
     }
     return true;
+}
+
+static bool has_called(const struct trace_path *path) {
+    return path->call_sp.kind != SYMBOLIC_UNKNOWN;
+}
+
+static bool describe_at_site(void *context, const struct trace_path *path) {
+    const struct search *search = context;
+    return path->elf_addr == search->elf_addr && describe_frame(search, path);
+}
+
+static bool describe_at_first_call(void *context, const struct trace_path *path) {
+    return has_called(path) && describe_frame(context, path);
+}
+
+/* A path that makes a call without saving the link register must have started after that was done. */
+static bool note_body(void *context, const struct trace_path *path) {
+    struct search *search = context;
+    search->is_in_body |= has_link(search->architecture) && has_called(path) && !path->save_count;
+    return false;
 }
 
 static bool has_effect(const struct code *code, uint64_t elf_addr, enum effect_kind kind, unsigned reg) {
@@ -161,18 +179,29 @@ static bool find_x86_prologue(const struct code *code, uint64_t elf_addr, uint64
     return false;
 }
 
-static bool infer_from_start(const struct code *code, const struct function_bounds *function, bool interrupted,
+static bool find_start(const struct code *code, const struct function_bounds *function, const struct search *search,
+                       uint64_t *start_addr) {
+    if (function) {
+        *start_addr = function->elf_addr | function->mode;
+        return !function->is_fragment;
+    }
+    /* A leaf may have no prologue, and the nearest one would then be its neighbour's. */
+    return search->is_in_body &&
+           (has_link(code->architecture) ? find_link_prologue : find_x86_prologue)(code, search->elf_addr, start_addr);
+}
+
+/* With `or_any_call`, a place that only a switch leads to is taken to have the frame of the function's first call. That
+ * holds where arguments are not pushed. */
+static bool infer_from_start(const struct code *code, const struct function_bounds *function, bool or_any_call,
                              struct search *search) {
-    struct trace_goal goal = {.on_arrival = on_arrival, .context = search};
-    if (function)
-        return !function->is_fragment && trace_run(code, function->elf_addr | function->mode, false, &goal);
-    /* An interrupted function may have no prologue, and the nearest one would then be its neighbour's. */
     uint64_t start_addr = 0;
-    if (interrupted ||
-        !(has_link(code->architecture) ? find_link_prologue : find_x86_prologue)(code, search->elf_addr, &start_addr) ||
-        !trace_run(code, start_addr, false, &goal))
+    if (!find_start(code, function, search, &start_addr))
         return false;
-    if (has_link(code->architecture) || search->rule->cfa_offset % X86_ALIGNMENT == 0)
+    if (!trace_run(code, start_addr, false, &(struct trace_goal){.on_arrival = describe_at_site, .context = search}))
+        return or_any_call && search->is_in_body && has_link(code->architecture) &&
+               trace_run(code, start_addr, false,
+                         &(struct trace_goal){.on_arrival = describe_at_first_call, .context = search});
+    if (function || has_link(code->architecture) || search->rule->cfa_offset % X86_ALIGNMENT == 0)
         return true;
     *search->rule = (struct unwind_rule){0};
     return false;
@@ -187,15 +216,16 @@ static bool contradict(const struct unwind_rule *a, const struct unwind_rule *b)
 
 bool infer_rule(const struct code *code, const struct function_bounds *function, uint64_t elf_addr, bool interrupted,
                 struct unwind_rule *rule) {
-    struct search search = {code->architecture, elf_addr, rule};
-    struct trace_goal goal = {.on_exit = on_exit_path, .context = &search, .function = function};
+    struct search search = {code->architecture, elf_addr, rule, .is_in_body = !interrupted};
+    struct trace_goal goal = {
+        .on_arrival = note_body, .on_exit = on_exit_path, .context = &search, .function = function};
     if (!trace_run(code, elf_addr, !interrupted, &goal))
-        return infer_from_start(code, function, interrupted, &search);
+        return infer_from_start(code, function, true, &search);
 
     /* If the call never returns, what follows it is data or unrelated code. The way from the start does not pass it. */
     struct unwind_rule from_start = {0};
     search.rule = &from_start;
-    if (!interrupted && infer_from_start(code, function, interrupted, &search) && contradict(&from_start, rule))
+    if (!interrupted && infer_from_start(code, function, false, &search) && contradict(&from_start, rule))
         *rule = from_start;
     return true;
 }

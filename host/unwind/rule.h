@@ -66,6 +66,13 @@ static inline struct saved_register *rule_save(struct unwind_rule *rule, unsigne
     return saved;
 }
 
+static inline bool rule_restores(const struct unwind_rule *rule, unsigned number) {
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == number)
+            return true;
+    return false;
+}
+
 /* Whether the register is in memory at a fixed offset from the CFA. */
 static inline bool rule_slot(const struct unwind_rule *rule, unsigned number, int32_t *offset) {
     for (unsigned i = 0; i < rule->saved_count; i++) {

@@ -46,7 +46,7 @@ static bool find_cfa(struct frame_state *state, const struct unwind_rule *rule, 
         *cfa = frame_state_wrap(state, *cfa + (uint64_t)rule->cfa_offset);
         return true;
     }
-    /* The stack pointer or the vector length is unknown, but the frame record is at a known place in the frame. */
+    /* The stack pointer may be unknown, but the frame record is at a known place in the frame. */
     int32_t fp_slot = 0;
     if (state->stack->passed_end || !step_rule_has_record(architecture, rule) ||
         !rule_slot(rule, architecture->fp, &fp_slot) || !frame_state_register(state, architecture->fp, cfa))
@@ -84,11 +84,18 @@ static bool resolve(struct frame_state *state, const struct frame_state *caller,
     return caller->known & bit && (!(caller->in_memory & bit) || frame_state_memory(state, *value, value));
 }
 
+/* The size of a frame with SVE vectors depends on their length, which the kernel gives only with hardware events. */
+static bool is_scalable_with_record(const struct frame_state *state, const struct unwind_rule *rule) {
+    const struct architecture *architecture = state->architecture;
+    return architecture->machine == EM_AARCH64 && rule->kind == RULE_TABLE && rule->cfa_expression.count &&
+           !state->stack->passed_end && rule_restores(rule, architecture->fp);
+}
+
 bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller) {
     const struct architecture *architecture = state->architecture;
     uint64_t cfa = 0;
     if (!find_cfa(state, rule, &cfa))
-        return false;
+        return is_scalable_with_record(state, rule) && step_by_frame_pointer(state, caller);
     begin_caller(state, caller);
     set_value(caller, architecture->sp, cfa);
     for (unsigned i = 0; i < rule->saved_count; i++)

@@ -1,12 +1,18 @@
 #include "host/unwind/tables.h"
 
 #include <glib.h>
-#include <string.h>
 
 #include "host/unwind/cfi.h"
 #include "host/unwind/debug_frame.h"
 #include "host/unwind/exidx.h"
 #include "host/unwind/infer.h"
+#include "host/unwind/signal_frame.h"
+
+enum question {
+    AT_RETURN,
+    AT_INTERRUPTION,
+    AT_INTERRUPTION_BY_CODE,
+};
 
 struct cached_site {
     uint64_t key;
@@ -74,30 +80,6 @@ enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file
     return function ? function->role : STARTUP_NONE;
 }
 
-static const struct signal_trampoline *find_trampoline(const struct unwind_tables *tables, uint64_t elf_addr) {
-    struct cursor code = image_code(&tables->image, elf_addr);
-    for (const struct signal_trampoline *known = tables->architecture->trampolines; known->code; known++)
-        if (code.left >= known->code_bytes && memcmp(code.next, known->code, known->code_bytes) == 0)
-            return known;
-    return NULL;
-}
-
-/* Trampolines are told by their code, since many have no tables, and those of some give only the frame record. */
-static bool find_signal_rule(const struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
-    const struct architecture *architecture = tables->architecture;
-    const struct signal_trampoline *trampoline = find_trampoline(tables, elf_addr);
-    if (!trampoline)
-        return false;
-    rule->kind = RULE_SIGNAL;
-    rule->cfa_register = architecture->sp;
-    rule->cfa_offset = trampoline->context_offset;
-    rule->return_register = architecture->pc;
-    for (int word = 0; word < architecture->signal_context_words; word++)
-        if (architecture->signal_context[word] != UNWIND_NO_REGISTER)
-            rule_save(rule, architecture->signal_context[word], SAVED_AT_OFFSET, word * architecture->word_bytes);
-    return true;
-}
-
 static bool find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
     if (cfi_find_rule(tables->eh_frame, tables->architecture, elf_addr, rule))
         return true;
@@ -108,30 +90,57 @@ static bool find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr, str
     return cfi_find_rule(debug_frame_cfi(tables->debug_frame), tables->architecture, elf_addr, rule);
 }
 
-/* `site_addr` has mode bits only if it is a return address. Returns whether it may be one. */
+/* `site_addr` has mode bits only if it is a return address. */
+static bool find_inferred_rule(struct unwind_tables *tables, uint64_t site_addr, bool interrupted,
+                               struct unwind_rule *rule) {
+    const struct code code = {tables->architecture, &tables->image};
+    uint64_t elf_addr = site_addr & ~(uint64_t)tables->architecture->mode_bits;
+    const struct function_bounds *function = find_function(tables, elf_addr - !interrupted);
+    if (interrupted)
+        site_addr = elf_addr | (function ? function->mode : code_guess_mode(&code, elf_addr));
+    return infer_rule(&code, function, site_addr, interrupted, rule);
+}
+
+static void find_interruption_rule(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
+    const struct code code = {tables->architecture, &tables->image};
+    if (find_dwarf_rule(tables, elf_addr, rule))
+        return;
+    const struct function_bounds *function = find_function(tables, elf_addr);
+    if ((!function || function->elf_addr != elf_addr) && signal_frame_find_rule(&code, elf_addr, TRAMPOLINE_END, rule))
+        return;
+    /* The function may be in its prologue, where ARM's tables are wrong, so they come last and are not trusted. */
+    if (!find_inferred_rule(tables, elf_addr, true, rule) && exidx_find_rule(&tables->image, elf_addr, rule))
+        rule->kind = RULE_INFERRED;
+}
+
+static void find_return_rule(struct unwind_tables *tables, uint64_t site_addr, bool follows_call,
+                             struct unwind_rule *rule) {
+    /* A call may be the last instruction of its function. */
+    uint64_t call_addr = (site_addr & ~(uint64_t)tables->architecture->mode_bits) - 1;
+    bool found = find_dwarf_rule(tables, call_addr, rule) || exidx_find_rule(&tables->image, call_addr, rule);
+    /* Hand-written code can have an empty entry, which leaves the return address where the call has overwritten it. */
+    bool is_usable = found && (rule->kind != RULE_TABLE || rule_restores(rule, rule->return_register));
+    struct unwind_rule inferred = {0};
+    if (!is_usable && follows_call && find_inferred_rule(tables, site_addr, false, &inferred))
+        *rule = inferred;
+}
+
+/* Returns whether the site may be a return address. */
 static bool find_rule(struct unwind_tables *tables, uint64_t site_addr, bool interrupted, struct unwind_rule *rule) {
     const struct code code = {tables->architecture, &tables->image};
     uint64_t elf_addr = site_addr & ~(uint64_t)tables->architecture->mode_bits;
-    /* A call may be the last instruction of its function. */
-    uint64_t frame_addr = elf_addr - !interrupted;
-    if (find_signal_rule(tables, elf_addr, rule))
+    if (signal_frame_find_rule(&code, elf_addr, interrupted ? TRAMPOLINE_INSIDE : TRAMPOLINE_START, rule))
         return true;
     bool follows_call = !interrupted && code_follows_call(&code, site_addr);
     /* These come before the tables, which on some architectures give an entry point an ordinary frame. */
     if (code_is_process_entry(&code, site_addr, interrupted) ||
         (follows_call && code_is_thread_entry(&code, site_addr)))
         rule->kind = RULE_ROOT;
-    if (rule->kind == RULE_ROOT || find_dwarf_rule(tables, frame_addr, rule) ||
-        (!interrupted && exidx_find_rule(&tables->image, frame_addr, rule)) || (!interrupted && !follows_call))
-        return follows_call || rule->kind == RULE_SIGNAL;
-
-    const struct function_bounds *function = find_function(tables, frame_addr);
-    if (interrupted)
-        site_addr = elf_addr | (function ? function->mode : code_guess_mode(&code, elf_addr));
-    /* An interrupted function may be in its prologue, where ARM's tables are wrong, so there they come last. */
-    if (!infer_rule(&code, function, site_addr, interrupted, rule) && exidx_find_rule(&tables->image, frame_addr, rule))
-        rule->kind = RULE_INFERRED;
-    return follows_call;
+    else if (interrupted)
+        find_interruption_rule(tables, elf_addr, rule);
+    else
+        find_return_rule(tables, site_addr, follows_call, rule);
+    return follows_call || rule->kind == RULE_SIGNAL;
 }
 
 static const struct unwind_rule *intern_rule(struct unwind_tables *tables, const struct unwind_rule *rule) {
@@ -144,20 +153,32 @@ static const struct unwind_rule *intern_rule(struct unwind_tables *tables, const
     return g_bytes_get_data(known, NULL);
 }
 
-const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site) {
-    struct cached_site wanted = {.key = site.file_offset << 1 | site.interrupted};
+static const struct site_facts *answer(struct unwind_tables *tables, uint64_t file_offset, enum question question) {
+    struct cached_site wanted = {.key = file_offset << 2 | question, .facts.may_be_return = true};
     struct cached_site *cached = g_hash_table_lookup(tables->sites, &wanted);
     if (cached)
         return &cached->facts;
 
     struct unwind_rule rule = {0};
     uint64_t elf_addr = 0;
-    wanted.facts.may_be_return = true;
     /* A return address may lie just past its segment. */
-    if (tables->architecture && object_offset_to_addr(tables->object, site.file_offset - !site.interrupted, &elf_addr))
-        wanted.facts.may_be_return = find_rule(tables, elf_addr + !site.interrupted, site.interrupted, &rule);
+    unsigned back = question == AT_RETURN;
+    if (tables->architecture && object_offset_to_addr(tables->object, file_offset - back, &elf_addr)) {
+        if (question == AT_INTERRUPTION_BY_CODE)
+            find_inferred_rule(tables, elf_addr, true, &rule);
+        else
+            wanted.facts.may_be_return = find_rule(tables, elf_addr + back, question == AT_INTERRUPTION, &rule);
+    }
     wanted.facts.rule = intern_rule(tables, &rule);
     cached = g_memdup2(&wanted, sizeof wanted);
     g_hash_table_add(tables->sites, cached);
     return &cached->facts;
+}
+
+const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site) {
+    return answer(tables, site.file_offset, site.interrupted ? AT_INTERRUPTION : AT_RETURN);
+}
+
+const struct unwind_rule *unwind_tables_infer(struct unwind_tables *tables, uint64_t file_offset) {
+    return answer(tables, file_offset, AT_INTERRUPTION_BY_CODE)->rule;
 }

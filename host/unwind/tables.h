@@ -32,4 +32,7 @@ const struct architecture *unwind_tables_architecture(const struct unwind_tables
 /* The result lasts as long as the tables. */
 const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site);
 
+/* The rule for an interrupted frame that the instructions give, whatever the tables say. Never NULL. */
+const struct unwind_rule *unwind_tables_infer(struct unwind_tables *tables, uint64_t file_offset);
+
 enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file_offset);

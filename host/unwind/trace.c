@@ -152,7 +152,7 @@ static enum progress transfer(struct trace *trace, struct trace_path *path, cons
     case FLOW_CALL_INDIRECT:
         /* It may never return, and then what follows is another function's code. */
         step_over_call(trace->code->architecture, path);
-        if (goal->on_arrival || !runs_off_end(trace, path->elf_addr))
+        if (!runs_off_end(trace, path->elf_addr))
             g_queue_push_tail(&trace->waiting, fork_path(path, path->elf_addr));
         return PATH_ENDS;
     case FLOW_STOP:

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "host/unwind/chain.h"
+#include "host/unwind/join.h"
 #include "host/unwind/step.h"
 #include "host/unwind/walk.h"
 
@@ -38,7 +39,7 @@ void unwind_trail_deinit(struct unwind_trail *trail) {
 
 static struct known_tail find_known_tail(const struct walk *walk, const struct unwind_trail *trail) {
     const struct stack_snapshot *snapshot = walk->snapshot;
-    if (!snapshot->shared_words || trail->layout != walk->process->layout ||
+    if (!snapshot->shared_words || trail->end != STACK_END_ROOT || trail->layout != walk->process->layout ||
         trail->root_sp > snapshot->stack_addr + snapshot->stack_bytes)
         return (struct known_tail){.trail = trail};
     return (struct known_tail){trail, trail->count, snapshot->words[snapshot->shared_words - 1].runtime_addr};
@@ -69,23 +70,45 @@ static enum stack_end end_of_copy(const struct walk *walk) {
     return snapshot->stack_bytes >= asked || maybe_trimmed ? STACK_END_COPY_FULL : STACK_END_ABSENT_PAGE;
 }
 
+static bool is_plausible(const struct place *caller_place) {
+    return caller_place->interrupted || !caller_place->facts || caller_place->facts->may_be_return;
+}
+
+/* Hand-written code often leaves a push out of its tables. They are still right at its calls, if it makes any. */
+static bool step_despite_tables(struct walk *walk, struct frame_state *state, const struct place *place,
+                                struct frame_state *caller, struct place *caller_place) {
+    const struct unwind_rule *rule = unwind_tables_infer(place->region.tables, place_file_offset(place));
+    struct frame_state other;
+    struct place other_place;
+    if (rule->kind == RULE_NONE || !step_by_rule(state, rule, &other) ||
+        !walk_locate(walk, other.pc, false, &other_place) || !is_plausible(&other_place))
+        return false;
+    *caller = other;
+    *caller_place = other_place;
+    return true;
+}
+
 /* Finds the caller of the frame at `place`, or says why there is none. */
 static bool step(struct walk *walk, struct frame_state *state, const struct place *place, struct frame_state *caller,
                  struct place *caller_place, enum stack_end *end) {
     enum rule_kind kind = place_rule_kind(place);
-    state->stack->passed_end = false;
+    state->stack->passed_end = state->lacked_register = false;
     bool stepped =
         kind == RULE_NONE ? step_by_frame_pointer(state, caller) : step_by_rule(state, place->facts->rule, caller);
     bool is_exact = kind == RULE_TABLE || kind == RULE_SIGNAL;
-    if (stepped && walk_locate(walk, caller->pc, caller->interrupted, caller_place) &&
-        (is_exact || !caller_place->facts || caller_place->facts->may_be_return)) {
+    bool found = stepped && walk_locate(walk, caller->pc, caller->interrupted, caller_place);
+    if (stepped && (!found || !is_plausible(caller_place)))
+        found = (kind == RULE_TABLE && state->interrupted &&
+                 step_despite_tables(walk, state, place, caller, caller_place)) ||
+                (found && is_exact);
+    if (found) {
         caller->pc = caller_place->pc;
         return true;
     }
     if (!stepped && state->stack->passed_end)
         *end = end_of_copy(walk);
     else
-        *end = is_exact && !state->sp_is_lower_bound ? STACK_END_BAD_FRAME : place_dead_end(place);
+        *end = is_exact && !state->lacked_register ? STACK_END_BAD_FRAME : place_dead_end(place);
     return false;
 }
 
@@ -163,6 +186,10 @@ static const struct architecture *find_architecture(const struct walk *walk) {
 }
 
 static enum stack_end walk_snapshot(struct walk *walk, struct known_tail *tail) {
+    if (!walk->snapshot->user_chain.count) {
+        tail->count = 0;
+        return STACK_END_NOT_COLLECTED;
+    }
     uint64_t pc = walk->snapshot->user_chain.addrs[0];
     walk->architecture = find_architecture(walk);
     struct place place = {.region.module = UNWIND_NO_MODULE, .pc = pc, .interrupted = true};
@@ -182,17 +209,17 @@ static enum stack_end walk_snapshot(struct walk *walk, struct known_tail *tail) 
 void unwinder_walk(struct unwinder *unwinder, const struct unwind_process *process,
                    const struct stack_snapshot *snapshot, struct unwind_trail *trail) {
     struct walk walk = {.process = process, .snapshot = snapshot, .frames = unwinder->frames};
-    if (!snapshot->user_chain.count) {
-        trail->end = STACK_END_NOT_COLLECTED;
-        store_trail(&walk, 0, trail);
-        return;
-    }
     struct known_tail tail = find_known_tail(&walk, trail);
-    trail->end = walk_snapshot(&walk, &tail);
+    enum stack_end end = walk_snapshot(&walk, &tail);
     if (tail.count + walk.count > UNWIND_MAX_FRAMES) {
-        walk = (struct walk){.process = process, .snapshot = snapshot, .frames = unwinder->frames};
-        tail.count = 0;
-        trail->end = walk_snapshot(&walk, &tail);
+        walk.count = tail.count = 0;
+        end = walk_snapshot(&walk, &tail);
     }
-    store_trail(&walk, tail.count, trail);
+    uint32_t kept = tail.count;
+    bool copy_ran_out = end == STACK_END_COPY_FULL || end == STACK_END_ABSENT_PAGE || end == STACK_END_SHORTENED;
+    if (copy_ran_out && (kept = join_find(&walk, trail)) > 0)
+        end = STACK_END_JOINED;
+    trail->joins_in_a_row = end == STACK_END_JOINED ? trail->joins_in_a_row + 1 : 0;
+    trail->end = end;
+    store_trail(&walk, kept, trail);
 }

@@ -36,10 +36,8 @@ bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place 
         return false;
     *place = (struct place){.region = walk->last_region, .pc = pc, .interrupted = interrupted};
     struct unwind_tables *tables = place->region.tables;
-    if (tables && unwind_tables_architecture(tables) == walk->architecture) {
-        struct code_site site = {pc - place->region.runtime_addr + place->region.file_offset, interrupted};
-        place->facts = unwind_tables_find(tables, site);
-    }
+    if (tables && unwind_tables_architecture(tables) == walk->architecture)
+        place->facts = unwind_tables_find(tables, (struct code_site){place_file_offset(place), interrupted});
     return true;
 }
 

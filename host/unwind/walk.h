@@ -34,6 +34,10 @@ bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place 
 /* Adds a frame that no later walk can take over. Returns NULL at the limit. */
 struct walk_frame *walk_add(struct walk *walk, const struct place *place);
 
+static inline uint64_t place_file_offset(const struct place *place) {
+    return place->pc - place->region.runtime_addr + place->region.file_offset;
+}
+
 static inline enum rule_kind place_rule_kind(const struct place *place) {
     return place->facts ? place->facts->rule->kind : RULE_NONE;
 }
