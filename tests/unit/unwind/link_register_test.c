@@ -15,7 +15,8 @@ enum {
     SIGRETURN,
     SCALABLE,
     STUB,
-    VDSO
+    VDSO,
+    RESOLVER
 };
 
 static struct scene *make_aarch64(void) {
@@ -32,6 +33,7 @@ static struct scene *make_aarch64(void) {
         /* stp x29, x30, [sp, #-32]!; b to the call; ... ldp x29, x30, [sp], #32; ret */
         [VDSO] = {"vdso", .code = LITERAL("\xfd\x7b\xbe\xa9\x0e\x00\x00\x14"),
                   .resume = LITERAL("\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6")},
+        [RESOLVER] = {"resolver", .cfi = LITERAL("\x0e\x10\x11\x1e\x7f")}, /* x30 is at CFA + 8 */
         {0},
     };
     return scene_create(EM_AARCH64, (struct tiny_module){EM_AARCH64, .functions = functions});
@@ -49,7 +51,7 @@ static void test_authentication_codes_are_stripped(void **state) {
 static void test_the_link_register_serves_only_once(void **state) {
     (void)state;
     AUTO(scene) scene = make_aarch64();
-    assert_walk(scene, "leaf leaf: bad frame", .pc = IN(LEAF), .regs[X30] = BACK(LEAF), .stack = NUMBERS(0));
+    assert_walk(scene, "leaf leaf: no tables", .pc = IN(LEAF), .regs[X30] = BACK(LEAF), .stack = NUMBERS(0));
 }
 
 static void test_scalable_frames_with_and_without_the_vector_length(void **state) {
@@ -76,6 +78,13 @@ static void test_aarch64_stubs_and_vdso_without_tables(void **state) {
     assert_walk(scene, "stub start: root", .pc = IN(STUB) + 4, .regs[X30] = BACK(START), .stack = NUMBERS(0));
     assert_walk(scene, "vdso start: root", .pc = IN(VDSO), .regs[X30] = BACK(START), .stack = NUMBERS(0, BACK(LEAF)));
     assert_walk(scene, "vdso start: root", .pc = BACK(VDSO), .regs[X30] = BACK(VDSO), .stack = NUMBERS(0, BACK(START)));
+}
+
+static void test_a_resolver_whose_tables_omit_the_stubs_push(void **state) {
+    (void)state;
+    AUTO(scene) scene = make_aarch64();
+    assert_walk(scene, "resolver framed start: root", .pc = IN(RESOLVER),
+                .stack = NUMBERS([3] = BACK(FRAMED), 0, BACK(START)));
 }
 
 static void test_tables_resume_after_a_record_of_unknown_place(void **state) {
@@ -170,7 +179,8 @@ static void test_riscv_without_tables(void **state) {
     const struct tiny_function functions[] = {
         {"clone", .resume = LITERAL("\x93\x08\xd0\x05\x73\x00\x00\x00")}, /* li a7, 93; ecall */
         {"leaf", .code = LITERAL("\x05\x05\x82\x80")},                    /* addi a0, a0, 1; ret */
-        {"returns", .resume = LITERAL("\xe2\x60\x05\x61\x82\x80")},       /* ld ra, 24(sp); addi sp, sp, 32; ret */
+        {"returns", .cfi = LITERAL(""),
+         .resume = LITERAL("\xe2\x60\x05\x61\x82\x80")}, /* ld ra, 24(sp); addi sp, sp, 32; ret */
         /* addi sp, sp, -16; sd ra, 8(sp); j to the call; ... j back to it */
         {"forever", .code = LITERAL("\x41\x11\x06\xe4\x2d\xa8"), .resume = LITERAL("\xfd\xbf")},
         {"sigreturn", .code = LITERAL("\x93\x08\xb0\x08\x73\x00\x00\x00")},
@@ -194,6 +204,7 @@ int main(void) {
         cmocka_unit_test(test_scalable_frames_with_and_without_the_vector_length),
         cmocka_unit_test(test_aarch64_signal_frame_restores_the_link_register),
         cmocka_unit_test(test_aarch64_stubs_and_vdso_without_tables),
+        cmocka_unit_test(test_a_resolver_whose_tables_omit_the_stubs_push),
         cmocka_unit_test(test_tables_resume_after_a_record_of_unknown_place),
         cmocka_unit_test(test_exception_tables),
         cmocka_unit_test(test_thumb_prologues_and_epilogues_on_both_kernels),

@@ -84,6 +84,9 @@ static void test_signal_frame_leads_to_an_exact_pc(void **state) {
     };
     assert_walk(scene, "leaf restorer leaf start: root", .pc = IN(LEAF),
                 .stack = NUMBERS(IN(RESTORER), [RSP] = SLOT(30), [RIP] = IN(LEAF), [30] = BACK(START)));
+    for (unsigned done = 7; done <= 9; done += 2)
+        assert_walk(scene, "restorer leaf start: root", .pc = IN(RESTORER) + done,
+                    .stack = NUMBERS([RSP - 1] = SLOT(30), IN(LEAF), [30] = BACK(START)));
     assert_walk(scene, "leaf restorer leaf: other stack", .pc = IN(LEAF),
                 .stack = NUMBERS(IN(RESTORER), [RSP] = SCENE_SP - 4096, [RIP] = IN(LEAF), [30] = BACK(START)));
 }
@@ -241,6 +244,50 @@ static void test_history_never_changes_a_whole_stack(void **state) {
     assert_true(reused > 500);
 }
 
+enum {
+    RECURSION_WORDS = 400,
+    COPY_WORDS = 300
+};
+
+/* Samples a recursion through return addresses from a cycle of `period`: first whole, then deeper than the copy. */
+static enum stack_end sample_recursion(struct scene *scene, unsigned change, size_t period) {
+    uint64_t stack[RECURSION_WORDS + 1] = {[RECURSION_WORDS] = BACK(START)};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t i = 0; i < RECURSION_WORDS; i++)
+        stack[i] = i < period ? IN(LEAF) + (uint64_t)g_rand_int_range(random, 1, 200) : stack[i - period];
+    size_t shallow = RECURSION_WORDS + 1 - COPY_WORDS;
+    scene->process.stack_copy_bytes = 8 * COPY_WORDS;
+    scene_walk(scene,
+               &(struct literal_sample){.pc = IN(LEAF), .sp = SLOT(shallow), .stack = {stack + shallow, COPY_WORDS}});
+    assert_int_equal(scene->trail.end, STACK_END_ROOT);
+    stack[COPY_WORDS - 20] += change;
+    scene_walk(scene, &(struct literal_sample){.pc = IN(LEAF), .stack = {stack, COPY_WORDS}});
+    return scene->trail.end;
+}
+
+static void test_only_a_long_irregular_match_joins_a_cut_stack(void **state) {
+    (void)state;
+    AUTO(scene) scene = make_scene(false);
+    assert_int_equal(sample_recursion(scene, 0, RECURSION_WORDS), STACK_END_JOINED);
+    assert_int_equal(scene->trail.count, RECURSION_WORDS + 2);
+    assert_int_equal(scene->trail.frames[0].pc, BACK(START));
+    /* The match ends after twenty frames; then it is long, but any caller of the recursion would give it. */
+    assert_int_equal(sample_recursion(scene, 1, RECURSION_WORDS), STACK_END_COPY_FULL);
+    assert_int_equal(sample_recursion(scene, 0, 1), STACK_END_COPY_FULL);
+    assert_int_equal(sample_recursion(scene, 0, 40), STACK_END_COPY_FULL);
+}
+
+static void test_instructions_overrule_tables_that_miss_a_push(void **state) {
+    (void)state;
+    const struct tiny_function functions[] = {
+        {"start", .cfi = LITERAL("\x07\x10")},
+        {"careless", .cfi = LITERAL(""), .code = LITERAL("\x50\x58\xc3")}, /* push %rax; pop %rax; ret */
+        {0},
+    };
+    AUTO(scene) scene = scene_create(EM_X86_64, (struct tiny_module){EM_X86_64, .functions = functions});
+    assert_walk(scene, "careless start: root", .pc = IN(1) + 1, .stack = NUMBERS(0, BACK(0)));
+}
+
 static void test_32_bit_programs_on_both_kernels(void **state) {
     (void)state;
     const struct tiny_function functions[] = {
@@ -292,6 +339,8 @@ int main(void) {
         cmocka_unit_test(test_the_depth_is_limited),
         cmocka_unit_test(test_a_tail_is_kept_only_if_walking_would_repeat_it),
         cmocka_unit_test(test_history_never_changes_a_whole_stack),
+        cmocka_unit_test(test_only_a_long_irregular_match_joins_a_cut_stack),
+        cmocka_unit_test(test_instructions_overrule_tables_that_miss_a_push),
         cmocka_unit_test(test_32_bit_programs_on_both_kernels),
         cmocka_unit_test(test_an_unknown_machine_keeps_its_chain),
     };
