@@ -70,11 +70,12 @@ uint32_t sample_stack_intern(const struct stack_sources *sources, struct thread 
     const struct unwind_trail *trail = &thread->stacks->trail;
     const struct unwind_frame nowhere = {.module = UNWIND_NO_MODULE};
     unwind(sources, thread);
+    raw->budget->steps += trail->walked;
 
     if (sources->facts->unwind == HP__UNWIND_MODE__NONE || (!trail->count && !kernel->count)) {
         *end = STACK_END_NOT_COLLECTED;
         uint32_t root = raw_stacks_cut_root(raw);
-        raw->budget->steps += trail->count;
+
         /* Its frames get no tags, so they must not be kept. */
         thread->stacks->trail.layout = 0;
         if (kernel->count)

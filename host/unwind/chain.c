@@ -14,6 +14,8 @@ enum stack_end chain_walk(struct walk *walk, struct place place) {
         if (place_rule_kind(&place) == RULE_ROOT)
             return STACK_END_ROOT;
     }
+    if (walk_reached_startup(walk))
+        return STACK_END_ROOT;
     if (chain->count + walk->snapshot->kernel_chain.count >= KERNEL_CHAIN_LIMIT)
         return STACK_END_TOO_DEEP;
     return walk->architecture ? place_dead_end(&place) : STACK_END_UNSUPPORTED;
@@ -45,6 +47,7 @@ bool chain_continue(struct walk *walk, struct frame_state *state, const struct p
     uint64_t fp = 0;
     if (!walk->architecture->kernel_follows_records || !keeps_record(walk, place))
         return false;
+    uint32_t copied = walk->count;
     uint32_t entry = 0;
     if (frame_state_register(state, walk->architecture->fp, &fp) && fp >= frame_state_sp(state))
         entry = find_entry(walk, state->stack, sampled_fp, fp);
@@ -56,5 +59,5 @@ bool chain_continue(struct walk *walk, struct frame_state *state, const struct p
         if (!keeps_record(walk, &caller))
             break;
     }
-    return false;
+    return walk->count > copied && walk_reached_startup(walk);
 }

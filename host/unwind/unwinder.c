@@ -143,7 +143,8 @@ static enum stack_end walk_copy(struct walk *walk, struct place place, struct kn
         enum stack_end end = STACK_END_TOO_DEEP;
         if (!step(walk, state, &place, caller, &caller_place, &end)) {
             tail->count = 0;
-            bool at_root = stack.passed_end && chain_continue(walk, state, &place, walk->frames[0].frame.fp);
+            bool at_root = stack.passed_end ? chain_continue(walk, state, &place, walk->frames[0].frame.fp)
+                                            : walk_reached_startup(walk);
             return at_root ? STACK_END_ROOT : end;
         }
         last->used = state->used;
@@ -157,19 +158,30 @@ static enum stack_end walk_copy(struct walk *walk, struct place place, struct kn
     }
 }
 
-/* Puts the walk's frames under the `kept` outer ones of the trail. */
-static void store_trail(const struct walk *walk, uint32_t kept, struct unwind_trail *trail) {
-    trail->count = kept + walk->count;
+/* Puts the walk's frames under the `outer` ones of the trail. */
+static void store_trail(const struct walk *walk, uint32_t outer, enum stack_end end, struct unwind_trail *trail) {
+    bool may_keep = trail->layout == walk->process->layout && stack_end_is_whole(end) == stack_end_is_whole(trail->end);
+    uint32_t old_count = may_keep ? trail->count : 0;
+    trail->count = outer + walk->count;
     trail->frames = memory_reserve(trail->frames, &trail->capacity, trail->count, sizeof *trail->frames);
-    uint64_t needs = kept ? trail->frames[kept - 1].needs : 0;
-    for (uint32_t i = kept; i < trail->count; i++) {
+    trail->kept = outer;
+    uint64_t needs = outer ? trail->frames[outer - 1].needs : 0;
+    for (uint32_t i = outer; i < trail->count; i++) {
         const struct walk_frame *walked = &walk->frames[trail->count - 1 - i];
+        struct unwind_frame frame = walked->frame;
         if (needs != UINT64_MAX)
             needs = walked->used | (needs & ~walked->replaced);
-        trail->frames[i] = walked->frame;
-        trail->frames[i].needs = needs;
+        frame.needs = needs;
+        const struct unwind_frame *old = &trail->frames[i];
+        if (trail->kept == i && i < old_count && old->module == frame.module && old->file_offset == frame.file_offset) {
+            frame.tag = old->tag;
+            trail->kept++;
+        }
+        trail->frames[i] = frame;
     }
-    trail->kept = kept;
+    trail->walked = walk->count;
+    trail->end = end;
+    trail->joins_in_a_row = end == STACK_END_JOINED ? trail->joins_in_a_row + 1 : 0;
     trail->layout = walk->process->layout;
     trail->root_sp = trail->count ? trail->frames[0].sp : 0;
 }
@@ -195,15 +207,12 @@ static enum stack_end walk_snapshot(struct walk *walk, struct known_tail *tail) 
     struct place place = {.region.module = UNWIND_NO_MODULE, .pc = pc, .interrupted = true};
     bool is_mapped = walk_locate(walk, pc, true, &place);
     walk_add(walk, &place);
-    enum stack_end end = STACK_END_BAD_FRAME;
-    if (is_mapped && walk->architecture && walk->snapshot->word_bytes) {
-        end = walk_copy(walk, place, tail);
-    } else {
-        tail->count = 0;
-        if (is_mapped)
-            end = place_rule_kind(&place) == RULE_ROOT ? STACK_END_ROOT : chain_walk(walk, place);
-    }
-    return end != STACK_END_ROOT && walk_reached_startup(walk) ? STACK_END_ROOT : end;
+    if (is_mapped && walk->architecture && walk->snapshot->word_bytes)
+        return walk_copy(walk, place, tail);
+    tail->count = 0;
+    if (!is_mapped)
+        return STACK_END_BAD_FRAME;
+    return place_rule_kind(&place) == RULE_ROOT ? STACK_END_ROOT : chain_walk(walk, place);
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct unwind_process *process,
@@ -215,11 +224,9 @@ void unwinder_walk(struct unwinder *unwinder, const struct unwind_process *proce
         walk.count = tail.count = 0;
         end = walk_snapshot(&walk, &tail);
     }
-    uint32_t kept = tail.count;
+    uint32_t outer = tail.count;
     bool copy_ran_out = end == STACK_END_COPY_FULL || end == STACK_END_ABSENT_PAGE || end == STACK_END_SHORTENED;
-    if (copy_ran_out && (kept = join_find(&walk, trail)) > 0)
+    if (copy_ran_out && (outer = join_find(&walk, trail)) > 0)
         end = STACK_END_JOINED;
-    trail->joins_in_a_row = end == STACK_END_JOINED ? trail->joins_in_a_row + 1 : 0;
-    trail->end = end;
-    store_trail(&walk, kept, trail);
+    store_trail(&walk, outer, end, trail);
 }
