@@ -28,6 +28,7 @@ PATHS = {
     ],
     "thread": ["in_thread_body spin_to_deadline"],
     "alloca": ["main in_alloca spin_to_deadline"],
+    "scalable": ["main in_scalable spin_to_deadline"],
     "deep": ["main in_deep" + " recurse" * 201],
 }
 
@@ -57,7 +58,7 @@ def user_frames(stack):
 
 
 def assert_right_stacks(recording, shapes=SHAPES):
-    """An emulator is slow at code that runs once, so on a board much time goes to start-up and to faults on the stack."""
+    """An emulator is slow at code that runs once, so a board spends long in start-up and in faults on the stack."""
     stacks = recording.folded()
     cut = Counter({stack[:4]: samples for stack, samples in stacks.items() if stack[0] == CUT})
     whole = percent_of_samples(stacks, lambda stack: stack[0] != CUT)
@@ -130,24 +131,14 @@ def test_32_bit_arm_on_a_64_bit_kernel(record, target):
     assert_scrubbing_changes_nothing(recording)
 
 
-@pytest.fixture
-def newest_arm(boards):
-    return boards("arm64", "--cpu", "max,pauth-impdef=on")
-
-
-def test_pointer_authentication(record, newest_arm):
-    assert "paca" in newest_arm.run("cat /proc/cpuinfo").stdout
-    shapes = ("qsort", "signal", "thread")
-    recording = record(newest_arm.root, *shapes, flags=("-mbranch-protection=standard",), options=["--raw-stacks"])
+def test_pointer_authentication_and_scalable_vectors(record, boards):
+    board = boards("arm64", "--cpu", "max,pauth-impdef=on")
+    assert {"paca", "sve"} <= set(board.run("cat /proc/cpuinfo").stdout.split())
+    shapes = ("qsort", "signal", "thread", "scalable")
+    flags = ("-mbranch-protection=standard", "-march=armv8-a+sve")
+    recording = record(board.root, *shapes, flags=flags, options=["--raw-stacks"])
     assert_right_stacks(recording, shapes)
     assert_scrubbing_changes_nothing(recording)
-
-
-def test_a_frame_of_scalable_vectors(hostprof, build, newest_arm):
-    program = build("scalable_frame.c", "-march=armv8-a+sve", arch="arm64")
-    stacks = hostprof.record(program, target=newest_arm.root).folded()
-    spinning = Counter({stack: samples for stack, samples in stacks.items() if "spin" in stack})
-    assert percent_of_samples(spinning, lambda stack: stack[0] == "_start" and "in_scalable_frame" in stack) > 99
 
 
 @on_targets("local", "arm64", slow("armhf"), slow("riscv64"))
@@ -174,7 +165,8 @@ def test_a_broken_chain_of_frame_pointers_is_no_root(record):
 
 def test_no_stacks(record):
     recording = record(None, "alloca", options=["--unwind=none"])
-    assert {len([name for name in stack if name != CUT]) for stack in recording.folded()} == {1}
+    assert not any("in_alloca" in stack and "spin" in stack for stack in recording.folded())
+    assert recording.summary()["cut_not_collected"] == recording.summary()["samples"]
     assert recording.self_shares()["spin"] > 80
 
 

@@ -10,6 +10,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+// NOLINTBEGIN(clang-diagnostic-unknown-attributes): it is built with GCC
 #define FRAME __attribute__((noipa)) static
 
 /* After a call, keeps it from becoming a jump. */
@@ -17,6 +18,7 @@
 
 static double shape_s, deadline_s;
 static volatile unsigned long sink;
+static volatile sig_atomic_t handled;
 
 static double cpu_seconds(void) {
     struct timespec now;
@@ -51,26 +53,25 @@ FRAME void in_qsort(void) {
 }
 
 FRAME void plain_handler(int number) {
-    (void)number;
-    spin(200000);
-    STAY();
+    spin(1000000);
+    handled = number;
 }
 
 FRAME void info_handler(int number, siginfo_t *info, void *context) {
-    (void)number;
     (void)info;
     (void)context;
-    spin(200000);
-    STAY();
+    spin(1000000);
+    handled = number;
 }
 
-/* Each handler lets the code that it interrupts get on a little before the next signal. */
 FRAME void interrupt_with(struct sigaction action) {
     sigaction(SIGALRM, &action, NULL);
     UNTIL_DEADLINE {
-        struct itimerval soon = {.it_value.tv_usec = 200};
+        struct itimerval soon = {.it_value.tv_usec = 1000};
+        handled = 0;
         setitimer(ITIMER_REAL, &soon, NULL);
-        spin(200000);
+        while (!handled)
+            spin(200000);
     }
     signal(SIGALRM, SIG_IGN);
 }
@@ -205,6 +206,16 @@ FRAME void in_wandering(void) {
     wander(1000);
 }
 
+#ifdef __ARM_FEATURE_SVE
+/* The size of its frame depends on the length of the CPU's vectors. */
+FRAME void in_scalable(void) {
+    __SVInt32_t vector;
+    __asm__ volatile("" ::"r"(&vector) : "memory");
+    spin_to_deadline();
+    STAY();
+}
+#endif
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -220,6 +231,9 @@ static const struct {
     {"deep", in_deep},
     {"two_callers", in_two_callers},
     {"wandering", in_wandering},
+#ifdef __ARM_FEATURE_SVE
+    {"scalable", in_scalable},
+#endif
 };
 
 int main(int argc, char **argv) {
@@ -234,3 +248,4 @@ int main(int argc, char **argv) {
     }
     return 0;
 }
+// NOLINTEND(clang-diagnostic-unknown-attributes)

@@ -174,12 +174,13 @@ static void test_scrubbing_changes_no_stack(void **state) {
     rescrubber->scrubber.chain_limit = SNAPSHOT_MAX_CHAIN;
     rescrubber->scrubber.on_code = ignore_code;
     rescrubber->copy_bytes = job->copy_bytes ? job->copy_bytes : UINT32_MAX;
-    g_autoptr(GHashTable) threads = rescrubber->threads = g_hash_table_new_full(NULL, NULL, NULL, histories_destroy);
+    rescrubber->threads = g_hash_table_new_full(NULL, NULL, NULL, histories_destroy);
     for (struct recording_item item; (item = recording_reader_next(reader)).kind != RECORDING_END;) {
         assert_true(replayer_feed(raw, &item, UINT32_MAX));
         feed_scrubbed(rescrubber, item, scrubbed);
     }
     code_map_deinit(&rescrubber->code);
+    g_hash_table_destroy(rescrubber->threads);
     AUTO(profile) from_raw = replayer_finish(raw, NULL);
     AUTO(profile) from_scrubbed = replayer_finish(scrubbed, NULL);
     compare((struct profile *[]){from_raw, from_scrubbed}, job->copy_bytes);

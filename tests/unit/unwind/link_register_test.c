@@ -57,6 +57,8 @@ static void test_the_link_register_serves_only_once(void **state) {
 static void test_scalable_frames_with_and_without_the_vector_length(void **state) {
     (void)state;
     AUTO(scene) scene = make_aarch64();
+    assert_walk(scene, "scalable: no tables", .pc = IN(SCALABLE), .unsampled = UINT64_C(1) << VG,
+                .stack = NUMBERS([5] = BACK(START)));
     assert_walk(scene, "scalable start: root", .pc = IN(SCALABLE), .regs[VG] = 4, .stack = NUMBERS([5] = BACK(START)));
     assert_walk(scene, "scalable start: root", .pc = IN(SCALABLE), .regs[X29] = SLOT(4), .unsampled = UINT64_C(1) << VG,
                 .stack = NUMBERS([5] = BACK(START)));

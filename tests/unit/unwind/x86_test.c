@@ -207,7 +207,8 @@ static void test_a_tail_is_kept_only_if_walking_would_repeat_it(void **state) {
                 .stack = {stack, 8});
     assert_walk(scene, "leaf leaf leaf resolver leaf start: root", .pc = IN(LEAF), .regs[BX] = SLOT(5),
                 .stack = {stack, 8});
-    assert_int_equal(scene->trail.kept, 2);
+    assert_int_equal(scene->trail.walked, 4);
+    assert_int_equal(scene->trail.kept, 6);
     scene->process.layout++;
     scene_walk(scene, &(struct literal_sample){.pc = IN(LEAF), .regs[BX] = SLOT(5), .stack = {stack, 8}});
     assert_int_equal(scene->trail.kept, 0);
@@ -239,7 +240,7 @@ static void test_history_never_changes_a_whole_stack(void **state) {
                                         .stack = {stack + bottom, (size_t)(WORDS - bottom)}};
         unwind_trail_deinit(&forgetting->trail);
         assert_string_equal(scene_walk(remembering, &sample), scene_walk(forgetting, &sample));
-        reused += remembering->trail.kept > 1;
+        reused += remembering->trail.count - remembering->trail.walked > 1;
     }
     assert_true(reused > 500);
 }
