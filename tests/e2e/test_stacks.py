@@ -32,7 +32,6 @@ PATHS = {
     "deep": ["main in_deep" + " recurse" * 201],
 }
 
-I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
@@ -116,10 +115,10 @@ def test_debug_frame_that_is_compressed_and_has_discarded_functions(record):
 
 def test_32_bit_x86_on_a_64_bit_kernel(record, build):
     try:
-        run(build("stack_shapes.c", *I386))
+        run(build("stack_shapes.c", "-static", compiler="i686-linux-gnu-gcc"))
     except OSError:
         pytest.skip("this kernel runs no 32-bit programs")
-    recording = record(None, *SHAPES, flags=I386, options=["--raw-stacks"])
+    recording = record(None, *SHAPES, flags=("-static",), compiler="i686-linux-gnu-gcc", options=["--raw-stacks"])
     assert_right_stacks(recording)
     assert_scrubbing_changes_nothing(recording)
 

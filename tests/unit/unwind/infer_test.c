@@ -142,7 +142,7 @@ int main(int argc, char **argv) {
     }
     const struct CMUnitTest tests[] = {
         COMPARE("/usr/lib/x86_64-linux-gnu/libc.so.6", 0.97, 0.003),
-        COMPARE("/usr/lib32/libc.so.6", 0.9, 0.02),
+        COMPARE("/usr/i686-linux-gnu/lib/libc.so.6", 0.9, 0.02),
         COMPARE("/usr/aarch64-linux-gnu/lib/libc.so.6", 0.97, 0.003),
         COMPARE("/usr/arm-linux-gnueabihf/lib/libc.so.6", 0.93, 0.02),
         COMPARE("/usr/riscv64-linux-gnu/lib/libc.so.6", 0.95, 0.003),
