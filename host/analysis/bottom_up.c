@@ -15,6 +15,8 @@ struct cursor {
     uint32_t function; /* the node's */
     struct weight self;
     struct weight total;
+    uint32_t first_start; /* the nodes that it set out from, as a list through `next_start` */
+    uint32_t last_start;
 };
 
 struct branch {
@@ -32,6 +34,8 @@ struct climb {
     GArray *pending;          /* of struct branch; the next row is last */
     GArray *chain;            /* the functions from depth 0 to the current row */
     uint32_t *times_in_chain; /* by function */
+    uint32_t *next_start;     /* by node */
+    struct metric_columns *metrics;
 };
 
 static int compare_cursors(const void *left, const void *right) {
@@ -53,7 +57,7 @@ static int compare_lightest_first(const void *left, const void *right, void *dat
 }
 
 /* Sorts a range of cursors by function and joins those that have met. Returns how many remain. */
-static uint32_t merge_cursors(struct cursor *cursors, uint32_t count) {
+static uint32_t merge_cursors(struct cursor *cursors, uint32_t count, uint32_t *next_start) {
     if (count < 2)
         return count;
     qsort(cursors, count, sizeof(*cursors), compare_cursors);
@@ -62,6 +66,8 @@ static uint32_t merge_cursors(struct cursor *cursors, uint32_t count) {
         if (cursors[i].node == cursors[kept - 1].node) {
             weight_add(&cursors[kept - 1].self, cursors[i].self);
             weight_add(&cursors[kept - 1].total, cursors[i].total);
+            next_start[cursors[kept - 1].last_start] = cursors[i].first_start;
+            cursors[kept - 1].last_start = cursors[i].last_start;
         } else {
             cursors[kept++] = cursors[i];
         }
@@ -71,7 +77,7 @@ static uint32_t merge_cursors(struct cursor *cursors, uint32_t count) {
 
 /* Queues a branch for each function that the cursors are at. */
 static void queue_branches(struct climb *climb, uint32_t first, uint32_t count, uint32_t depth) {
-    uint32_t end = first + merge_cursors(&climb->cursors[first], count);
+    uint32_t end = first + merge_cursors(&climb->cursors[first], count, climb->next_start);
     unsigned queued_before = climb->pending->len;
     for (uint32_t at = first; at < end;) {
         struct branch branch = {.weight.key = climb->cursors[at].function, .depth = depth, .first_cursor = at};
@@ -79,7 +85,7 @@ static void queue_branches(struct climb *climb, uint32_t first, uint32_t count, 
             weight_add(&branch.weight.self, climb->cursors[at].self);
             weight_add(&branch.weight.total, climb->cursors[at].total);
         }
-        if (branch.weight.self.samples || climb->selection->by_function)
+        if (branch.weight.self.samples || (climb->selection->by_function && branch.weight.total.samples))
             g_array_append_val(climb->pending, branch);
     }
     if (climb->pending->len - queued_before > 1)
@@ -115,7 +121,7 @@ static uint32_t place_cursors(struct climb *climb) {
     const struct call_tree *tree = climb->tree;
     for (uint32_t i = 0; i < tree->node_count; i++) {
         const struct call_node *node = &tree->nodes[i];
-        climb->cursors[i] = (struct cursor){i, node->key, node->self, node->total};
+        climb->cursors[i] = (struct cursor){i, node->key, node->self, node->total, i, i};
         climb->outermost[i] = node->recursion ? climb->outermost[node->recursion] : i;
         if (node->recursion) {
             climb->cursors[node->recursion].total.count -= node->total.count;
@@ -125,10 +131,18 @@ static uint32_t place_cursors(struct climb *climb) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < tree->node_count; i++) {
         const struct cursor *cursor = &climb->cursors[i];
-        if (cursor->function != PROFILE_NONE && climb->selection->focus[cursor->function] && cursor->total.samples)
+        if (cursor->function != PROFILE_NONE && climb->selection->focus[cursor->function] && (cursor->total.samples || climb->metrics))
             climb->cursors[kept++] = *cursor;
     }
     return kept;
+}
+
+static void put_metrics(const struct climb *climb, const struct branch *branch) {
+    gauge_clear(climb->metrics->gauge);
+    for (uint32_t i = 0; i < branch->cursor_count; i++)
+        for (uint32_t node = climb->cursors[branch->first_cursor + i].first_start; node; node = climb->next_start[node])
+            gauge_add(climb->metrics->gauge, node, node + 1);
+    metric_columns_put_gauge(climb->metrics);
 }
 
 void view_bottom_up(const struct selection *selection, struct table *table) {
@@ -137,20 +151,29 @@ void view_bottom_up(const struct selection *selection, struct table *table) {
     table_set_title(table, "Functions and their callers by %s %s", selection->by_function ? "total" : "self",
                     weight_noun(selection));
     tree_add_columns(table, selection, layout);
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, selection->by_function ? "" : "total_s");
 
-    AUTO(call_tree) tree = call_tree_of_functions(selection);
+    AUTO(call_tree) tree = call_tree_with_counters(selection);
+    if (metrics)
+        gauge_place_stacks(metrics->gauge, tree->node_of_stack);
+    g_autofree uint32_t *next_start = g_new0(uint32_t, tree->node_count);
     g_autofree uint32_t *outermost = g_new0(uint32_t, tree->node_count);
     g_autofree struct cursor *cursors = g_new0(struct cursor, tree->node_count);
     g_autofree uint32_t *times_in_chain = g_new0(uint32_t, (size_t)tree->key_count + 1);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct branch));
     g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    struct climb climb = {selection, tree, outermost, cursors, pending, chain, times_in_chain};
+    struct climb climb = {selection, tree, outermost, cursors, pending, chain, times_in_chain, next_start, metrics};
 
     queue_branches(&climb, 0, place_cursors(&climb), 0);
     while (pending->len) {
         struct branch branch = g_array_index(pending, struct branch, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);
-        if (tree_add_row(table, selection, layout, branch.depth, branch.weight) && branch.weight.key != PROFILE_NONE)
+        if (!tree_begin_row(table, selection, layout, branch.depth, branch.weight))
+            continue;
+        if (metrics)
+            put_metrics(&climb, &branch);
+        table_end_row(table);
+        if (branch.weight.key != PROFILE_NONE)
             queue_callers(&climb, &branch);
     }
 }

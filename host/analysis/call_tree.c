@@ -38,12 +38,14 @@ static bool node_equals(const void *key, uint32_t row) {
 }
 
 /* Returns an entry for each of the profile's stacks: nonzero if a selected sample runs through it. */
-static uint32_t *mark_used_stacks(const struct selection *selection, size_t *used_count) {
+static uint32_t *mark_used_stacks(const struct selection *selection, bool with_counters, size_t *used_count) {
     const struct profile *profile = selection->profile;
     uint32_t *used = memory_zeroed(profile->stacks.count, sizeof(*used));
-    for (uint32_t i = 0; i < profile->samples.count; i++)
-        if (selection_holds(selection, &profile->samples.at[i]))
-            used[profile->samples.at[i].stack] = 1;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.at[i];
+        if (with_counters ? selection_passes(selection, sample) : selection_holds(selection, sample))
+            used[sample->stack] = 1;
+    }
     for (uint32_t i = profile->stacks.count; i-- > 0;) {
         *used_count += used[i];
         if (used[i] && profile->stacks.at[i].parent != PROFILE_NONE)
@@ -100,37 +102,52 @@ static void link_recursion(struct call_tree *tree) {
     }
 }
 
-struct call_tree *call_tree_create(const struct selection *selection, const uint32_t *key_of_frame,
-                                   uint32_t key_count) {
+static struct call_tree *grow_tree(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count, bool with_counters) {
     const struct profile *profile = selection->profile;
     size_t used_count = 0;
-    AUTO_FREE uint32_t *node_of_stack = mark_used_stacks(selection, &used_count);
+    AUTO_FREE uint32_t *node_of_stack = mark_used_stacks(selection, with_counters, &used_count);
 
     struct call_tree *tree = g_new(struct call_tree, 1);
-    *tree = (struct call_tree){profile, g_new(struct call_node, used_count + 1), 1, key_count};
+    *tree = (struct call_tree){profile, g_new(struct call_node, used_count + 1), 1, key_count, NULL};
     tree->nodes[CALL_TREE_TOP] = (struct call_node){.key = PROFILE_NONE};
     add_nodes(tree, selection, key_of_frame, node_of_stack);
     link_recursion(tree);
 
     for (uint32_t i = 0; i < profile->samples.count; i++)
         if (selection_holds(selection, &profile->samples.at[i]))
-            weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, &profile->samples.at[i]);
+            weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, selection, &profile->samples.at[i]);
     for (uint32_t i = tree->node_count - 1; i != CALL_TREE_TOP; i--) {
         weight_add(&tree->nodes[i].total, tree->nodes[i].self);
         weight_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
     }
+    if (with_counters)
+        tree->node_of_stack = STEAL(node_of_stack);
     return tree;
 }
 
-struct call_tree *call_tree_of_functions(const struct selection *selection) {
+struct call_tree *call_tree_create(const struct selection *selection, const uint32_t *key_of_frame,
+                                   uint32_t key_count) {
+    return grow_tree(selection, key_of_frame, key_count, false);
+}
+
+static struct call_tree *grow_function_tree(const struct selection *selection, bool with_counters) {
     const struct profile *profile = selection->profile;
     g_autofree uint32_t *functions = g_new(uint32_t, profile->frames.count);
     for (uint32_t i = 0; i < profile->frames.count; i++)
         functions[i] = profile->frames.at[i].function;
-    return call_tree_create(selection, functions, profile->functions.count);
+    return grow_tree(selection, functions, profile->functions.count, with_counters);
+}
+
+struct call_tree *call_tree_of_functions(const struct selection *selection) {
+    return grow_function_tree(selection, false);
+}
+
+struct call_tree *call_tree_with_counters(const struct selection *selection) {
+    return grow_function_tree(selection, selection->metrics->has_samples);
 }
 
 void call_tree_destroy(struct call_tree *tree) {
+    free(tree->node_of_stack);
     g_free(tree->nodes);
     g_free(tree);
 }
@@ -211,7 +228,7 @@ void call_tree_sort(struct call_tree *tree) {
 uint32_t call_tree_critical_end(const struct call_tree *tree) {
     uint32_t node = CALL_TREE_TOP;
     for (uint32_t child = 0; (child = tree->nodes[node].first_child); node = child)
-        if (weight_compare(tree->nodes[node].self, tree->nodes[child].total) < 0)
+        if (!tree->nodes[child].total.samples || weight_compare(tree->nodes[node].self, tree->nodes[child].total) < 0)
             break;
     return node;
 }

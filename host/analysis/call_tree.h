@@ -29,6 +29,7 @@ struct call_tree {
     struct call_node *nodes; /* a parent precedes its children */
     uint32_t node_count;
     uint32_t key_count;
+    uint32_t *node_of_stack; /* only from call_tree_with_counters */
 };
 
 /* The weight of one key. A sample counts once in `total`, however often the key is on its stack. */
@@ -40,6 +41,10 @@ struct key_weight {
 
 struct call_tree *call_tree_create(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count);
 struct call_tree *call_tree_of_functions(const struct selection *selection);
+
+/* The same, but a stack that only counters' samples run through has nodes too, which weigh nothing. */
+struct call_tree *call_tree_with_counters(const struct selection *selection);
+
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(call_tree)
 

@@ -1,5 +1,6 @@
 /* The `functions` view: a flat profile. */
 #include "host/analysis/call_tree.h"
+#include "host/analysis/metric_columns.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 
@@ -11,6 +12,9 @@ void view_functions(const struct selection *selection, struct table *table) {
     weights_add_columns(table, selection, WEIGHTS_SELF_AND_TOTAL);
     table_add_column(table, "file", NULL, COLUMN_TEXT);
     table_add_column(table, "line", NULL, COLUMN_ID);
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s total_percent module");
+    if (metrics)
+        gauge_place_leaves(metrics->gauge, NULL);
 
     AUTO(call_tree) tree = call_tree_of_functions(selection);
     g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
@@ -24,6 +28,7 @@ void view_functions(const struct selection *selection, struct table *table) {
         weights_put(table, selection, WEIGHTS_SELF_AND_TOTAL, row->self, row->total);
         table_put_text(table, function->declared_file);
         table_put_integer_if(table, function->declared_line, function->declared_line);
+        metric_columns_put(metrics, row->key, row->key + 1);
         table_end_row(table);
     }
 }

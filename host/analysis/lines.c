@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "host/analysis/call_tree.h"
+#include "host/analysis/metric_columns.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 #include "host/profile/row_index.h"
@@ -19,9 +20,8 @@ static bool is_same_line(const void *key, uint32_t row) {
 }
 
 /* A line's key is the first frame on it. */
-static struct call_tree *call_tree_of_lines(const struct selection *selection) {
-    const struct profile *profile = selection->profile;
-    g_autofree uint32_t *keys = g_new(uint32_t, profile->frames.count);
+static uint32_t *find_line_keys(const struct profile *profile) {
+    uint32_t *keys = g_new(uint32_t, profile->frames.count);
     struct row_index index = {0};
     for (uint32_t i = 0; i < profile->frames.count; i++) {
         const struct profile_frame *frame = &profile->frames.at[i];
@@ -29,7 +29,7 @@ static struct call_tree *call_tree_of_lines(const struct selection *selection) {
         keys[i] = row_index_intern(&index, hash, is_same_line, &(struct line_lookup){profile->frames.at, frame}, i);
     }
     row_index_deinit(&index);
-    return call_tree_create(selection, keys, profile->frames.count);
+    return keys;
 }
 
 static int compare_lines(const void *context, uint32_t left, uint32_t right) {
@@ -60,8 +60,12 @@ void view_lines(const struct selection *selection, struct table *table) {
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
     table_add_column(table, "module", NULL, COLUMN_TEXT);
     weights_add_columns(table, selection, WEIGHTS_SELF_FIRST);
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s");
 
-    AUTO(call_tree) tree = call_tree_of_lines(selection);
+    g_autofree uint32_t *keys = find_line_keys(profile);
+    if (metrics)
+        gauge_place_leaves(metrics->gauge, keys);
+    AUTO(call_tree) tree = call_tree_create(selection, keys, profile->frames.count);
     g_autoptr(GArray) ranking = call_tree_rank_keys(tree, compare_lines, profile);
     bool lacks_lines = false;
     for (unsigned i = 0; i < ranking->len; i++) {
@@ -79,6 +83,7 @@ void view_lines(const struct selection *selection, struct table *table) {
         table_put_text(table, function_name(profile, frame->function));
         table_put_text(table, function_module_name(profile, frame->function));
         weights_put(table, selection, WEIGHTS_SELF_FIRST, row->self, row->total);
+        metric_columns_put(metrics, row->key, row->key + 1);
         table_end_row(table);
     }
     if (lacks_lines)

@@ -29,7 +29,7 @@ GArray *modules_rank(const struct selection *selection) {
         const struct profile_sample *sample = &profile->samples.at[i];
         const struct profile_function *function = &profile->functions.at[selection_leaf(selection, sample)];
         if (!function->is_named && selection_holds(selection, sample))
-            weight_add_sample(&unnamed[function->module], sample);
+            weight_add_sample(&unnamed[function->module], selection, sample);
     }
 
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct module_weight));

@@ -6,12 +6,15 @@
 #include "host/analysis/name_match.h"
 #include "host/report/quantity.h"
 
-static struct error *find_event(const struct profile *profile, const char *name, uint32_t *index) {
+static struct error *find_event(const struct selection *selection, const char *name, uint32_t *index) {
+    const struct profile *profile = selection->profile;
     *index = name ? PROFILE_NONE : PROFILE_TIMER_EVENT;
     if (!name)
         return NULL;
     g_autoptr(GString) names = g_string_new(NULL);
     for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (selection->pools[i].leader != i)
+            continue;
         const char *recorded = profile->events.at[i].name;
         if (strcmp(recorded, name) == 0 || (*index == PROFILE_NONE && g_ascii_strcasecmp(recorded, name) == 0))
             *index = i;
@@ -71,10 +74,10 @@ static void weigh(struct selection *selection) {
         const struct profile_sample *sample = &profile->samples.at[i];
         if (sample->event == PROFILE_TIMER_EVENT)
             timer_ns += sample->period;
-        if (sample->event == selection->event)
-            weight_add_sample(&selection->unfiltered, sample);
+        if (selection->pools[sample->event].leader == selection->event)
+            weight_add_sample(&selection->unfiltered, selection, sample);
         if (selection_holds(selection, sample))
-            weight_add_sample(&selection->total, sample);
+            weight_add_sample(&selection->total, selection, sample);
     }
 
     /* An event that is no clock divides the run's CPU time among its samples. */
@@ -116,7 +119,10 @@ struct error *selection_create(const struct profile *profile, const struct filte
     created->by_event = filters->event != NULL;
     created->hides_inlined = filters->hides_inlined;
     created->filter_text = describe_filters(filters);
-    TRY(find_event(profile, filters->event, &created->event));
+    created->by_task = filters->processes || filters->threads;
+    created->pools = event_pools_find(profile);
+    TRY(metric_model_create(profile, &filters->metrics, &created->metrics));
+    TRY(find_event(created, filters->event, &created->event));
     TRY(mark_threads(created, filters));
     TRY(mark_stacks(created, filters));
     weigh(created);
@@ -125,6 +131,9 @@ struct error *selection_create(const struct profile *profile, const struct filte
 }
 
 void selection_destroy(struct selection *selection) {
+    if (selection->metrics)
+        metric_model_destroy(selection->metrics);
+    g_free(selection->pools);
     free(selection->threads);
     free(selection->modules);
     free(selection->focus);

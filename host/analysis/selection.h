@@ -8,6 +8,9 @@
 
 #include "common/error.h"
 #include "common/memory.h"
+#include "host/analysis/event_pools.h"
+#include "host/analysis/metric_model.h"
+#include "host/profile/counters.h"
 #include "host/profile/profile.h"
 
 /* Each list is NULL or NULL-terminated. A sample must match one name of every list given. All zeroes selects every
@@ -21,6 +24,7 @@ struct filters {
     uint64_t from_ns;
     uint64_t to_ns;     /* exclusive; 0 for the end of the run */
     bool hides_inlined; /* an inlined function counts as the one that it is in */
+    struct metric_choice metrics;
 };
 
 struct weight {
@@ -30,7 +34,9 @@ struct weight {
 
 struct selection {
     const struct profile *profile;
-    uint32_t event;
+    struct metric_model *metrics;
+    struct event_pool *pools; /* by event */
+    uint32_t event;           /* the leader of its pool */
     uint64_t from_ns;
     uint64_t to_ns;
     bool *threads;  /* by index: whether it passes the process and thread filters */
@@ -40,6 +46,7 @@ struct selection {
     bool by_module; /* whether that filter was given */
     bool by_function;
     bool by_event;
+    bool by_task; /* process or thread */
     bool hides_inlined;
     char *filter_text; /* the filters in words, or NULL if there are none */
 
@@ -48,7 +55,7 @@ struct selection {
     double seconds_per_count;
 };
 
-/* Fails if a name matches nothing. Filters that are each right but leave no sample are no error. */
+/* Fails if a name matches nothing, or on a mistake in a metric table. Filters that are each right but leave no sample are no error. */
 MUST_USE struct error *selection_create(const struct profile *profile, const struct filters *filters,
                                         struct selection **selection);
 void selection_destroy(struct selection *selection);
@@ -64,7 +71,7 @@ static inline bool selection_passes(const struct selection *selection, const str
 }
 
 static inline bool selection_holds(const struct selection *selection, const struct profile_sample *sample) {
-    return sample->event == selection->event && selection_passes(selection, sample);
+    return selection->pools[sample->event].leader == selection->event && selection_passes(selection, sample);
 }
 
 /* Whether a stack's own frame is passed over, so that it stands for its parent. */
@@ -74,12 +81,17 @@ static inline bool selection_hides(const struct selection *selection, const stru
            selection->profile->stacks.at[stack->parent].frame != PROFILE_NONE;
 }
 
-/* The function that a sample's self weight goes to. */
-static inline uint32_t selection_leaf(const struct selection *selection, const struct profile_sample *sample) {
-    const struct profile_stack *stack = &selection->profile->stacks.at[sample->stack];
+/* The frame that a stack's self weight goes to. */
+static inline uint32_t selection_leaf_frame(const struct selection *selection, uint32_t leaf) {
+    const struct profile_stack *stack = &selection->profile->stacks.at[leaf];
     while (selection_hides(selection, stack))
         stack = &selection->profile->stacks.at[stack->parent];
-    return selection->profile->frames.at[stack->frame].function;
+    return stack->frame;
+}
+
+/* The function that a sample's self weight goes to. */
+static inline uint32_t selection_leaf(const struct selection *selection, const struct profile_sample *sample) {
+    return selection->profile->frames.at[selection_leaf_frame(selection, sample->stack)].function;
 }
 
 static inline const struct profile_event *selection_event(const struct selection *selection) {
@@ -91,8 +103,8 @@ static inline void weight_add(struct weight *sum, struct weight weight) {
     sum->samples += weight.samples;
 }
 
-static inline void weight_add_sample(struct weight *sum, const struct profile_sample *sample) {
-    weight_add(sum, (struct weight){sample->period, 1});
+static inline void weight_add_sample(struct weight *sum, const struct selection *selection, const struct profile_sample *sample) {
+    weight_add(sum, (struct weight){counter_scale(sample->period, selection->pools[sample->event].share), 1});
 }
 
 /* For sorting, heaviest first. */

@@ -3,6 +3,7 @@
 #include "host/analysis/call_tree.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/quality.h"
+#include "host/analysis/summary_metrics.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 
@@ -25,7 +26,7 @@ static void count_samples(struct summary *summary, const struct selection *selec
     g_autofree struct weight *events = g_new0(struct weight, profile->events.count);
     for (uint32_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.at[i];
-        weight_add_sample(&events[sample->event], sample);
+        weight_add_sample(&events[sample->event], selection, sample);
         if (selection_holds(selection, sample)) {
             summary->stack_ends[sample->end]++;
             summary->whole_stacks += stack_end_is_whole(sample->end);
@@ -38,14 +39,13 @@ static void count_samples(struct summary *summary, const struct selection *selec
     summary->lost_samples = profile->run.lost_in_ring + profile->run.lost_on_link;
     for (uint32_t i = PROFILE_TIMER_EVENT + 1; i < profile->events.count; i++) {
         struct summary_event event = {profile->events.at[i].name, profile->events.at[i].total_count, events[i].samples};
-        g_array_append_val(summary->events, event);
+        if (!profile->events.at[i].is_counter)
+            g_array_append_val(summary->events, event);
     }
 }
 
-static void find_hot_code(struct summary *summary, const struct selection *selection) {
+static void find_hot_code(struct summary *summary, const struct selection *selection, struct call_tree *tree, const GArray *ranking) {
     const struct profile *profile = selection->profile;
-    AUTO(call_tree) tree = call_tree_of_functions(selection);
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
     for (unsigned i = 0; i < ranking->len && summary->functions->len < SUMMARY_MAX_FUNCTIONS; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);
         struct summary_function function = {
@@ -99,7 +99,10 @@ struct summary *summary_compute(const struct selection *selection) {
         summary->scope = selection_describe(selection);
     count_tasks(summary, selection->profile);
     count_samples(summary, selection);
-    find_hot_code(summary, selection);
+    AUTO(call_tree) tree = call_tree_of_functions(selection);
+    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    find_hot_code(summary, selection, tree, ranking);
+    summary_add_metrics(summary, selection, ranking);
 
     g_autoptr(GArray) modules = modules_rank(selection);
     g_array_sort(modules, compare_unnamed);

@@ -1,4 +1,5 @@
 /* The `threads` and `processes` views. Both list those without samples too, since a thread that never ran is news. */
+#include "host/analysis/metric_columns.h"
 #include "host/analysis/thread_activity.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
@@ -28,7 +29,7 @@ static GArray *selected_threads(const struct selection *selection) {
     g_autofree struct weight *weights = g_new0(struct weight, (size_t)profile->threads.count + 1);
     for (uint32_t i = 0; i < profile->samples.count; i++)
         if (selection_holds(selection, &profile->samples.at[i]))
-            weight_add_sample(&weights[profile->samples.at[i].thread], &profile->samples.at[i]);
+            weight_add_sample(&weights[profile->samples.at[i].thread], selection, &profile->samples.at[i]);
 
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct task_row));
     for (uint32_t i = 0; i < profile->threads.count; i++) {
@@ -72,6 +73,9 @@ void view_processes(const struct selection *selection, struct table *table) {
     table_add_column(table, "threads", "Threads", COLUMN_COUNT);
     table_add_column(table, "start_s", "Start", COLUMN_SECONDS);
     table_add_column(table, "end_s", "End", COLUMN_SECONDS);
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "threads start_s end_s");
+    if (metrics)
+        gauge_place_tasks(metrics->gauge, true);
 
     g_autoptr(GArray) rows = selected_processes(selection);
     g_array_sort(rows, compare_rows);
@@ -85,6 +89,7 @@ void view_processes(const struct selection *selection, struct table *table) {
         table_put_integer(table, row->thread_count);
         table_put_number(table, seconds_from_ns(row->start_ns));
         table_put_number(table, seconds_from_ns(row->end_ns));
+        metric_columns_put(metrics, row->index, row->index + 1);
         table_end_row(table);
     }
 }
@@ -134,6 +139,9 @@ void view_threads(const struct selection *selection, struct table *table) {
     add_activity_columns(table, profile);
     table_add_column(table, "start_s", NULL, COLUMN_SECONDS);
     table_add_column(table, "end_s", NULL, COLUMN_SECONDS);
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "running_s blocked_s preempted_s off_cpu_s");
+    if (metrics)
+        gauge_place_tasks(metrics->gauge, false);
 
     g_autofree struct thread_activity *activities = thread_activity_measure(selection);
     g_autoptr(GArray) rows = selected_threads(selection);
@@ -151,6 +159,7 @@ void view_threads(const struct selection *selection, struct table *table) {
         put_activity(table, &activities[row->index]);
         table_put_number(table, seconds_from_ns(row->start_ns));
         table_put_number(table, seconds_from_ns(row->end_ns));
+        metric_columns_put(metrics, row->index, row->index + 1);
         table_end_row(table);
     }
 }

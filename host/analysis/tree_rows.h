@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/analysis/call_tree.h"
+#include "host/analysis/metric_columns.h"
 #include "host/analysis/weight_columns.h"
 
 static inline void tree_add_columns(struct table *table, const struct selection *selection, enum weight_layout layout) {
@@ -11,8 +12,8 @@ static inline void tree_add_columns(struct table *table, const struct selection 
     weights_add_columns(table, selection, layout);
 }
 
-/* Returns false if the pruning left the row out, and with it all below it. */
-static inline bool tree_add_row(struct table *table, const struct selection *selection, enum weight_layout layout,
+/* Returns false if the pruning left the row out, and with it all below it. Else the caller adds the metrics, and ends the row. */
+static inline bool tree_begin_row(struct table *table, const struct selection *selection, enum weight_layout layout,
                                 uint32_t depth, struct key_weight row) {
     if (!table_admits(table, weight_percent(selection, layout == WEIGHTS_TOTAL_FIRST ? row.total : row.self), depth))
         return false;
@@ -20,6 +21,5 @@ static inline bool tree_add_row(struct table *table, const struct selection *sel
     table_put_text(table, function_name(selection->profile, row.key));
     table_put_text(table, function_module_name(selection->profile, row.key));
     weights_put(table, selection, layout, row.self, row.total);
-    table_end_row(table);
     return true;
 }

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "host/cli/arguments.h"
+#include "host/metric/groups.h"
+#include "host/report/shell_word.h"
 
 /* Options as typed, which are turned into something else. */
 struct typed_options {
@@ -47,6 +49,8 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
         {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
         {"time", 0, 0, one, &options->time, "Only these seconds; either end may be left out", "FROM-TO"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
+        {"groups", 0, 0, many, &options->groups, "Only these metrics: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
+        {"metrics", 0, 0, many, &options->metric_paths, "Add or change metrics (repeatable)", "FILE"},
         {"limit", 0, 0, one, &typed->limit, "At most N rows; 0 shows everything", "N"},
         {"min-percent", 0, 0, one, &typed->min_percent, "Leave out lighter rows", "PERCENT"},
         {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
@@ -143,6 +147,21 @@ static struct error *choose_pruning(const struct typed_options *typed, struct re
     return NULL;
 }
 
+static struct error *choose_metrics(struct report_options *options) {
+    struct metric_choice *choice = &options->filters.metrics;
+    for (char **list = options->groups; list && *list; list++)
+        TRY(metric_groups_parse(*list, &choice->groups));
+    choice->files = options->metric_files;
+    for (char **path = options->metric_paths; path && *path; path++) {
+        if (choice->file_count == METRIC_MAX_FILES)
+            return error_advise(error_new("--metrics takes at most %d files", METRIC_MAX_FILES), "join some of them");
+        char *text = NULL;
+        TRY(metric_file_read(*path, &text));
+        options->metric_files[choice->file_count++] = (struct metric_file){*path, text};
+    }
+    return NULL;
+}
+
 static struct error *find_newest_recording(char **path) {
     CLEANUP(globfree) glob_t found = {0};
     struct timespec newest = {0};
@@ -175,9 +194,8 @@ static struct error *choose_recording(int count, char **operands, char **path) {
 }
 
 static void append_argument(GString *command, const char *option, const char *value) {
-    const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.,/:@=";
-    g_autofree char *quoted = value[strspn(value, plain)] ? g_shell_quote(value) : g_strdup(value);
-    g_string_append_printf(command, " %s%s", option, quoted);
+    g_string_append_printf(command, " %s", option);
+    shell_word_append(command, value);
 }
 
 static void append_arguments(GString *command, const char *option, char *const *values) {
@@ -201,6 +219,8 @@ static char *repeat_command(const struct report_options *options) {
     append_arguments(command, "--function=", options->functions);
     if (options->time)
         append_argument(command, "--time=", options->time);
+    append_arguments(command, "--groups=", options->groups);
+    append_arguments(command, "--metrics=", options->metric_paths);
     if (options->filters.hides_inlined)
         g_string_append(command, " --no-inline");
     return g_string_free(command, FALSE);
@@ -228,6 +248,7 @@ struct error *report_options_parse(int argc, char **argv, struct report_options 
         g_clear_pointer(&parsed->output_path, g_free);
     TRY(choose_view(&typed, parsed));
     TRY(choose_pruning(&typed, parsed));
+    TRY(choose_metrics(parsed));
     TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));
     parsed->command = repeat_command(parsed);
     TRY(settings_resolve_for_recording(&parsed->settings, parsed->recording_path));
@@ -253,6 +274,10 @@ void report_options_destroy(struct report_options *options) {
     g_strfreev(options->threads);
     g_strfreev(options->modules);
     g_strfreev(options->functions);
+    g_strfreev(options->groups);
+    g_strfreev(options->metric_paths);
+    for (size_t i = 0; i < METRIC_MAX_FILES; i++)
+        g_free((char *)options->metric_files[i].text);
     g_free(options->command);
     settings_deinit(&options->settings);
     g_free(options);

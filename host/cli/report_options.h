@@ -20,6 +20,9 @@ struct report_options {
     char **threads;
     char **modules;
     char **functions;
+    char **metric_paths;
+    char **groups;
+    struct metric_file metric_files[METRIC_MAX_FILES]; /* owns their text */
     struct settings settings;
     char *command; /* what to type to select the same samples again */
 };

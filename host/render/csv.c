@@ -47,7 +47,11 @@ static void append_cell(struct csv_sink *csv, enum column_type type, const struc
         break;
     case COLUMN_SECONDS:
     case COLUMN_PERCENT:
+    case COLUMN_BAR:
         g_string_append_printf(csv->line, "%.*g", NUMBER_DIGITS, cell->number);
+        break;
+    case COLUMN_MEASURE:
+        g_string_append_printf(csv->line, "%.*g", NUMBER_DIGITS, cell->measure.value);
         break;
     }
 }
@@ -87,6 +91,6 @@ static void finish(struct table_sink *sink, const struct table *table) {
 
 struct table_sink *csv_open(FILE *out) {
     struct csv_sink *csv = g_new(struct csv_sink, 1);
-    *csv = (struct csv_sink){{write_row, finish}, out, g_string_new(NULL), g_string_new(NULL)};
+    *csv = (struct csv_sink){{write_row, finish, false}, out, g_string_new(NULL), g_string_new(NULL)};
     return &csv->sink;
 }

@@ -25,6 +25,6 @@ static void finish(struct table_sink *sink, const struct table *table G_GNUC_UNU
 
 struct table_sink *folded_open(FILE *out) {
     struct folded_sink *folded = g_new(struct folded_sink, 1);
-    *folded = (struct folded_sink){{write_row, finish}, out, g_string_new(NULL)};
+    *folded = (struct folded_sink){{write_row, finish, false}, out, g_string_new(NULL)};
     return &folded->sink;
 }

@@ -42,6 +42,9 @@ static json_t *cell_to_json(enum column_type type, const struct cell *cell) {
     case COLUMN_DEPTH:
     case COLUMN_COUNT:
         return cell->integer > INT64_MAX ? json_real((double)cell->integer) : json_integer((json_int_t)cell->integer);
+    case COLUMN_MEASURE:
+        return json_real(cell->measure.value);
+    case COLUMN_BAR:
     case COLUMN_SECONDS:
     case COLUMN_PERCENT:
         break;
@@ -82,6 +85,6 @@ static void finish(struct table_sink *sink, const struct table *table) {
 
 struct table_sink *json_open(FILE *out) {
     struct json_sink *json = g_new(struct json_sink, 1);
-    *json = (struct json_sink){{write_row, finish}, out, json_object()};
+    *json = (struct json_sink){{write_row, finish, false}, out, json_object()};
     return &json->sink;
 }

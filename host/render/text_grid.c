@@ -10,12 +10,14 @@ struct text_grid {
     const struct text_style *style;
     struct libscols_table *table;
     struct libscols_line *line;
+    GPtrArray *headings; /* by the line that they are above, counting the header; NULL where there is none */
 };
 
 struct text_grid *text_grid_create(const struct text_style *style) {
     struct text_grid *grid = g_new0(struct text_grid, 1);
     grid->style = style;
     grid->table = scols_new_table();
+    grid->headings = g_ptr_array_new_with_free_func(g_free);
     /* The text is escaped and shortened already, with more care for function names than the library would take. */
     scols_table_enable_noencoding(grid->table, true);
     scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_NEVER);
@@ -26,6 +28,7 @@ struct text_grid *text_grid_create(const struct text_style *style) {
 
 void text_grid_destroy(struct text_grid *grid) {
     scols_unref_table(grid->table);
+    g_ptr_array_unref(grid->headings);
     g_free(grid);
 }
 
@@ -39,6 +42,12 @@ void text_grid_add_line(struct text_grid *grid) {
     grid->line = scols_table_new_line(grid->table, NULL);
 }
 
+void text_grid_add_heading(struct text_grid *grid, const char *text) {
+    g_ptr_array_set_size(grid->headings, (int)scols_table_get_nlines(grid->table) + 1);
+    g_ptr_array_add(grid->headings,
+                    g_strconcat(text_color_on(grid->style, COLOR_STRONG), text, text_color_off(grid->style), NULL));
+}
+
 void text_grid_set(struct text_grid *grid, size_t column, const char *text, enum text_color color) {
     scols_line_set_data(grid->line, column, text);
     if (grid->style->has_color && color != COLOR_NONE)
@@ -49,7 +58,10 @@ void text_grid_append_to(struct text_grid *grid, GString *out) {
     AUTO_FREE char *text = NULL;
     if (scols_print_table_to_string(grid->table, &text) != 0 || !text)
         return;
-    for (char *rest = text; rest;) {
+    unsigned line = 0;
+    for (char *rest = text; rest; line++) {
+        if (line < grid->headings->len && grid->headings->pdata[line])
+            g_string_append_printf(out, "%s\n", (const char *)grid->headings->pdata[line]);
         g_string_append(out, g_strchomp(strsep(&rest, "\n")));
         g_string_append_c(out, '\n');
     }

@@ -19,6 +19,9 @@ void text_grid_add_column(struct text_grid *grid, const char *heading, bool alig
 
 void text_grid_add_line(struct text_grid *grid);
 
+/* A line across all columns, above the next one. */
+void text_grid_add_heading(struct text_grid *grid, const char *text);
+
 /* Sets a cell of the last line. */
 void text_grid_set(struct text_grid *grid, size_t column, const char *text, enum text_color color);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/render/text_grid.h"
+#include "host/render/text_summary_metrics.h"
 #include "host/report/function_name.h"
 #include "host/report/quantity.h"
 
@@ -10,22 +11,10 @@ enum {
     SCREEN_LINES = 23, /* and one for the prompt */
     SCREEN_COLUMNS = 80,
     MAX_COLUMNS = 120, /* longer sentences are hard to read */
-    LABEL_COLUMNS = 10,
     MODULE_COLUMNS = 16,
     MIN_FUNCTIONS = 5,
     MAX_LISTED_MODULES = 8,
 };
-
-struct page {
-    const struct summary *summary;
-    const struct text_style *style;
-    size_t columns;
-    GString *text;
-};
-
-static void add_field(const struct page *page, const char *label, const char *value) {
-    text_append_wrapped(page->text, page->style, COLOR_STRONG, label, LABEL_COLUMNS, value, page->columns);
-}
 
 /* Adds an item to a list, unless its text is empty. */
 PRINTF_LIKE(3) static void add_item(GString *list, const char *separator, const char *format, ...) {
@@ -42,7 +31,7 @@ static void add_heading(const struct page *page) {
     const struct profile_run *run = summary->run;
     g_autofree char *subject =
         text_fit_start(page->style, *run->subject ? run->subject : "unknown", page->columns - LABEL_COLUMNS);
-    add_field(page, "Profile", subject);
+    page_add_field(page, "Profile", subject);
 
     g_autoptr(GString) times = g_string_new(NULL);
     add_item(times, "", "%s elapsed",
@@ -53,9 +42,9 @@ static void add_heading(const struct page *page) {
         add_item(times, " ", "(%.0f%% in the kernel)", percent_of(run->system_ns, run->user_ns + run->system_ns));
     if (run->has_cpu_time && run->elapsed_ns)
         add_item(times, ", ", "%.2f CPUs busy", (double)run->cpu_ns / (double)run->elapsed_ns);
-    add_field(page, "Time", times->str);
+    page_add_field(page, "Time", times->str);
     if (summary->scope)
-        add_field(page, "Showing", summary->scope);
+        page_add_field(page, "Showing", summary->scope);
 }
 
 static struct quantity self_amount(const struct summary *summary, const struct summary_function *function) {
@@ -132,7 +121,7 @@ static void add_hottest_path(const struct page *page) {
         if (!fits)
             break;
     }
-    add_field(page, "Hot path", g_string_prepend(rest, first)->str);
+    page_add_field(page, "Hot path", g_string_prepend(rest, first)->str);
 }
 
 static void add_samples(const struct page *page) {
@@ -145,7 +134,7 @@ static void add_samples(const struct page *page) {
         add_item(text, ", ", "covering %.0f%% of the CPU time", MIN(percent_of(summary->sampled_ns, run->cpu_ns), 100));
     if (run->has_cpu_time)
         add_item(text, "; ", "%s lost", summary->lost_samples ? quantity_count(summary->lost_samples).text : "none");
-    add_field(page, "Samples", text->str);
+    page_add_field(page, "Samples", text->str);
 
     g_string_truncate(text, 0);
     for (unsigned i = 0; i < summary->events->len; i++) {
@@ -156,13 +145,13 @@ static void add_samples(const struct page *page) {
         add_item(text, " ", "%s sample%s", quantity_count(event->samples).text, plural(event->samples));
     }
     if (text->len)
-        add_field(page, "Events", text->str);
+        page_add_field(page, "Events", text->str);
 }
 
 static void add_stacks(const struct page *page) {
     const struct summary *summary = page->summary;
     if (summary->stack_ends[STACK_END_NOT_COLLECTED] == summary->samples) {
-        add_field(page, "Stacks", "not recorded, so total time equals self time");
+        page_add_field(page, "Stacks", "not recorded, so total time equals self time");
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
@@ -171,7 +160,7 @@ static void add_stacks(const struct page *page) {
         add_item(text, " ", "(%s joined to an earlier one)",
                  quantity_percent(percent_of(summary->stack_ends[STACK_END_JOINED], summary->samples)).text);
     add_item(text, ", ", "by %s", strcmp(summary->run->unwind, "fp") == 0 ? "frame pointers" : "unwind tables");
-    add_field(page, "Stacks", text->str);
+    page_add_field(page, "Stacks", text->str);
 }
 
 static void add_symbols(const struct page *page) {
@@ -187,7 +176,7 @@ static void add_symbols(const struct page *page) {
     if (modules->len > MAX_LISTED_MODULES)
         add_item(text, " ", "and %u more", modules->len - MAX_LISTED_MODULES);
     add_item(text, "; ", "see --view=modules");
-    add_field(page, "Symbols", g_string_prepend(text, "missing in ")->str);
+    page_add_field(page, "Symbols", g_string_prepend(text, "missing in ")->str);
 }
 
 static void add_target(const struct page *page) {
@@ -203,7 +192,7 @@ static void add_target(const struct page *page) {
     if (*run->kernel)
         add_item(text, ", ", "Linux %s", run->kernel);
     if (text->len)
-        add_field(page, "Target", text->str);
+        page_add_field(page, "Target", text->str);
 }
 
 static void add_course(const struct page *page) {
@@ -219,7 +208,7 @@ static void add_course(const struct page *page) {
     if (run->has_exit_status)
         add_item(text, ", ", "exit status %d", run->exit_status);
     if (text->len)
-        add_field(page, "Run", text->str);
+        page_add_field(page, "Run", text->str);
 }
 
 static void add_findings(const struct page *page) {
@@ -235,13 +224,15 @@ static void add_findings(const struct page *page) {
     }
 }
 
-static void add_next_step(const struct page *page, const char *report_command) {
+static void add_next_views(const struct page *page, const char *report_command, bool has_flag) {
     if (!page->summary->next_view)
         return;
     g_autofree char *command = g_strdup_printf("%s --view=%s", report_command, page->summary->next_view);
     g_string_append_c(page->text, '\n');
-    /* On one line however long, so that it can be pasted. */
-    text_append_wrapped(page->text, page->style, COLOR_STRONG, "Next", LABEL_COLUMNS, command, SIZE_MAX);
+    page_add_command(page, "Next", command);
+    g_autofree char *issues = g_strconcat(report_command, " --view=issues", NULL);
+    if (has_flag)
+        page_add_command(page, "Flags (" FLAG_MARK ")", issues);
 }
 
 static size_t count_lines(const GString *text) {
@@ -249,6 +240,32 @@ static size_t count_lines(const GString *text) {
     for (size_t i = 0; i < text->len; i++)
         lines += text->str[i] == '\n';
     return lines;
+}
+
+static void add_run(const struct page *page) {
+    add_target(page);
+    add_course(page);
+    add_findings(page);
+}
+
+static void add_details(const struct page *page, const char *report_command) {
+    const struct summary *summary = page->summary;
+    if (summary->lead == LEAD_FUNCTIONS)
+        add_hottest_path(page);
+    bool has_flag = page_add_counters(page);
+    if (summary->lead != LEAD_FUNCTIONS)
+        page_add_metric_notes(page);
+    if (summary->lead == LEAD_METRICS) {
+        add_run(page);
+        page_add_next_analyses(page);
+        return;
+    }
+    add_samples(page);
+    if (summary->samples)
+        add_stacks(page);
+    add_symbols(page);
+    add_run(page);
+    add_next_views(page, report_command, has_flag);
 }
 
 char *text_summary(const struct summary *summary, const struct text_style *style, const char *report_command) {
@@ -259,20 +276,16 @@ char *text_summary(const struct summary *summary, const struct text_style *style
 
     g_autoptr(GString) tail_text = g_string_new(NULL);
     struct page tail = {summary, style, head.columns, tail_text};
-    add_hottest_path(&tail);
-    add_samples(&tail);
-    if (summary->samples)
-        add_stacks(&tail);
-    add_symbols(&tail);
-    add_target(&tail);
-    add_course(&tail);
-    add_findings(&tail);
-    add_next_step(&tail, report_command);
+    add_details(&tail, report_command);
 
     /* The functions get the lines that are left, after their header and the blank line below them. */
     size_t used = count_lines(head.text) + count_lines(tail.text) + 2;
     unsigned room = used + MIN_FUNCTIONS < SCREEN_LINES ? SCREEN_LINES - (unsigned)used : MIN_FUNCTIONS;
-    if (summary->functions->len)
+    if (summary->lead == LEAD_METRICS)
+        page_add_snapshot(&head);
+    else if (summary->verdicts->len)
+        page_add_verdicts(&head);
+    else if (summary->functions->len)
         add_functions(&head, MIN(summary->functions->len, room));
     return g_string_free(g_string_append(head.text, tail.text->str), FALSE);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "host/render/formats.h"
+#include "host/render/text_flags.h"
 #include "host/render/text_grid.h"
 #include "host/render/text_tree.h"
 #include "host/report/quantity.h"
@@ -10,12 +11,20 @@ enum {
     MIN_NAME_COLUMNS = 10,
     PAGE_COLUMNS = 80, /* for sentences and guide lines, where there is no terminal to ask */
     FILE_GUIDE_COLUMNS = 60,
+    FILE_COLUMNS = 132,      /* spare columns must fit these where there is no terminal */
+    FAIR_NAME_COLUMNS = 22,  /* and leave a name these */
+    BAR_COLUMNS = 16,
 };
 
 struct text_column {
     unsigned index; /* in the table */
     const struct column *column;
     size_t width; /* of its widest cell */
+    unsigned slot; /* of its cell in a row */
+    unsigned spare;
+    bool has_values;
+    bool has_flags;
+    double greatest; /* of a bar */
 };
 
 /* One row, formatted but for the width that its names get. */
@@ -25,6 +34,8 @@ struct text_row {
     double percent;   /* its first share */
     GPtrArray *cells; /* display text; a stack's is its leaf */
     GPtrArray *callers;
+    char *section;
+    double bar;
 };
 
 struct text_sink {
@@ -35,10 +46,12 @@ struct text_sink {
     GArray *rows;    /* of struct text_row */
     GPtrArray *groups;
     bool is_tree;
+    bool has_rough_values;
+    unsigned crowded_out; /* columns of measures */
 };
 
 static bool is_number(enum column_type type) {
-    return type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_SECONDS || type == COLUMN_PERCENT;
+    return type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_SECONDS || type == COLUMN_PERCENT || type == COLUMN_MEASURE;
 }
 
 static bool holds_functions(enum column_type type) {
@@ -47,7 +60,9 @@ static bool holds_functions(enum column_type type) {
 
 static int column_place(const struct text_column *column) {
     enum column_type type = column->column->type;
-    return holds_functions(type) ? 3 : !is_number(type) ? 2 : type == COLUMN_ID;
+    if (type == COLUMN_MEASURE && column->spare)
+        return 2;
+    return holds_functions(type) ? 4 : !is_number(type) ? 3 : type == COLUMN_ID;
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -60,10 +75,12 @@ static void choose_columns(struct text_sink *text, const struct table *table) {
         text->is_tree |= column->type == COLUMN_DEPTH;
         if (!column->heading)
             continue;
-        struct text_column shown = {i, column, strlen(column->heading)};
+        struct text_column shown = {.index = i, .column = column, .width = strlen(column->heading), .spare = column->spare};
         g_array_append_val(text->columns, shown);
     }
     g_array_sort(text->columns, compare_places);
+    for (unsigned i = 0; i < text->columns->len; i++)
+        g_array_index(text->columns, struct text_column, i).slot = i;
 }
 
 /* Leaf first, with a run of direct recursion as one entry. */
@@ -99,6 +116,10 @@ static char *format_cell(const struct text_style *style, enum column_type type, 
         return g_strdup(quantity_count(cell->integer).text);
     case COLUMN_SECONDS:
         return g_strdup(cell->number == 0 ? "0" : quantity_seconds(cell->number).text);
+    case COLUMN_MEASURE:
+        return text_flags_mark(cell->measure);
+    case COLUMN_BAR:
+        return g_strnfill(BAR_COLUMNS, ' ');
     case COLUMN_PERCENT:
         break;
     }
@@ -112,11 +133,26 @@ static unsigned find_group(GPtrArray *groups, const char *name) {
     return index;
 }
 
+static void note_cell(struct text_sink *text, struct text_column *column, const struct cell *cell,
+                      struct text_row *row) {
+    if (cell->is_missing)
+        return;
+    column->has_values = true;
+    if (column->column->type == COLUMN_MEASURE) {
+        column->has_flags |= cell->measure.is_flagged;
+        text->has_rough_values |= cell->measure.is_rough;
+    } else if (column->column->type == COLUMN_BAR) {
+        row->bar = cell->number;
+        column->greatest = MAX(column->greatest, cell->number);
+    }
+}
+
 static bool keep_row(struct table_sink *sink, const struct table *table, const struct cell *cells) {
     struct text_sink *text = (struct text_sink *)sink;
     if (!table->row_count)
         choose_columns(text, table);
     struct text_row row = {.cells = g_ptr_array_new_with_free_func(g_free), .percent = -1};
+    row.section = g_strdup(table->section);
     for (unsigned i = 0; i < table->columns->len; i++) {
         const struct column *column = table_column(table, i);
         if (column->type == COLUMN_DEPTH)
@@ -135,9 +171,54 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
                          : format_cell(&text->style, column->column->type, &cells[column->index]);
         column->width = MAX(column->width, text_width(cell));
         g_ptr_array_add(row.cells, cell);
+        note_cell(text, column, &cells[column->index], &row);
     }
     g_array_append_val(text->rows, row);
     return true;
+}
+
+/* The column that is missed least, or the number of columns if all are needed. A flag makes a column the last to go. */
+static unsigned find_sparest(const struct text_sink *text) {
+    unsigned sparest = text->columns->len;
+    unsigned highest = 1;
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        unsigned spare = column->has_flags ? MIN(column->spare, 1) : column->spare;
+        if (spare >= highest) {
+            highest = spare;
+            sparest = i;
+        }
+    }
+    return sparest;
+}
+
+static size_t columns_wanted(const struct text_sink *text) {
+    size_t wanted = 0;
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        if (i < text->columns->len - 1)
+            wanted += column->width + column->has_flags + TEXT_GRID_GAP;
+        else
+            wanted += text->is_tree ? FAIR_NAME_COLUMNS * 3 / 2 : MIN(column->width, FAIR_NAME_COLUMNS);
+    }
+    return wanted;
+}
+
+static void drop_spare_columns(struct text_sink *text) {
+    for (unsigned i = text->columns->len; i-- > 0;) {
+        const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        if (column->spare && !column->has_values)
+            g_array_remove_index(text->columns, i);
+    }
+    size_t screen = text->style.columns ? text->style.columns : FILE_COLUMNS;
+    for (unsigned i = 0; columns_wanted(text) > screen && (i = find_sparest(text)) < text->columns->len;) {
+        text->crowded_out += g_array_index(text->columns, struct text_column, i).column->type == COLUMN_MEASURE;
+        g_array_remove_index(text->columns, i);
+    }
+    for (unsigned i = 0; i < text->columns->len; i++) {
+        struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        column->width += column->has_flags;
+    }
 }
 
 /* On a terminal, gives the last column all the room that is left. Other text is trimmed only if that is too little. */
@@ -171,19 +252,40 @@ static void set_name(struct text_sink *text, struct text_grid *grid, const char 
     text_grid_set(grid, last, whole, color);
 }
 
+static void set_bar(const struct text_sink *text, struct text_grid *grid, unsigned index, double length) {
+    const struct text_column *column = &g_array_index(text->columns, struct text_column, index);
+    double room = column->width ? (double)column->width : BAR_COLUMNS;
+    g_autoptr(GString) bar = g_string_new(NULL);
+    for (int i = 0; length > 0 && i + 0.5 <= room * length / column->greatest; i++)
+        g_string_append(bar, text->style.is_utf8 ? "█" : "#");
+    text_grid_set(grid, index, bar->str, COLOR_NONE);
+}
+
 static void add_row(struct text_sink *text, struct text_grid *grid, const struct text_row *row, const char *prefix) {
     text_grid_add_line(grid);
     bool is_first_share = true;
     unsigned last = text->columns->len - 1;
     for (unsigned i = 0; i < last; i++) {
         const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        if (column->column->type == COLUMN_BAR) {
+            set_bar(text, grid, i, row->bar);
+            continue;
+        }
+        if (column->has_flags) {
+            text_flags_set_cell(grid, i, row->cells->pdata[column->slot]);
+            continue;
+        }
         bool is_share = column->column->type == COLUMN_PERCENT;
-        g_autofree char *cell = text_fit(&text->style, row->cells->pdata[i], column->width);
+        g_autofree char *cell = text_fit(&text->style, row->cells->pdata[column->slot], column->width);
         text_grid_set(grid, i, cell, is_share && is_first_share ? text_grid_share_color(row->percent) : COLOR_NONE);
         is_first_share &= !is_share;
     }
     bool heads_others = row->callers || (text->is_tree && !row->depth);
-    set_name(text, grid, prefix, row->cells->pdata[last], heads_others ? COLOR_STRONG : COLOR_NONE);
+    const struct text_column *name = &g_array_index(text->columns, struct text_column, last);
+    if (name->column->type == COLUMN_BAR)
+        set_bar(text, grid, last, row->bar);
+    else
+        set_name(text, grid, prefix, row->cells->pdata[name->slot], heads_others ? COLOR_STRONG : COLOR_NONE);
     for (unsigned i = 0; row->callers && i < row->callers->len; i++) {
         text_grid_add_line(grid);
         set_name(text, grid, "  ", row->callers->pdata[i], COLOR_NONE);
@@ -205,6 +307,7 @@ static GPtrArray *tree_prefixes(const struct text_sink *text, bool *is_compact) 
 
 /* Returns whether a tree was drawn in its compact form. */
 static bool append_rows(struct text_sink *text, GString *page) {
+    drop_spare_columns(text);
     fit_columns(text);
     g_array_sort(text->rows, compare_groups);
     bool is_compact = false;
@@ -212,13 +315,18 @@ static bool append_rows(struct text_sink *text, GString *page) {
 
     AUTO(text_grid) grid = text_grid_create(&text->style);
     for (unsigned i = 0; i < text->columns->len; i++) {
-        const struct column *column = g_array_index(text->columns, struct text_column, i).column;
-        text_grid_add_column(grid, column->heading, is_number(column->type));
+        const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        g_autofree char *heading = g_strconcat(column->column->heading, column->has_flags ? " " : "", NULL);
+        text_grid_add_column(grid, heading, is_number(column->column->type));
     }
     for (unsigned i = 0; i < text->rows->len; i++) {
         const struct text_row *row = &g_array_index(text->rows, struct text_row, i);
-        if (i && (row->callers || row->group != row[-1].group || (!row->depth && (row[-1].depth || is_compact))))
+        if (i && (row->callers || row->section || row->group != row[-1].group || (!row->depth && (row[-1].depth || is_compact))))
             text_grid_add_line(grid);
+        if (row->section) {
+            g_autofree char *heading = text_fit(&text->style, row->section, text->style.columns);
+            text_grid_add_heading(grid, heading);
+        }
         add_row(text, grid, row, prefixes->pdata[i]);
     }
     text_grid_append_to(grid, page);
@@ -240,6 +348,18 @@ static char *describe_pruning(const struct table *table, bool is_tree) {
     return g_string_free(g_string_append(text, "; --limit=0 shows all."), FALSE);
 }
 
+static void append_measure_notes(const struct text_sink *text, GString *page, size_t columns) {
+    if (text->has_rough_values)
+        text_append_wrapped(page, &text->style, COLOR_NONE, "", 0, "~ marks an estimate, or a value from few samples.",
+                            columns);
+    if (!text->crowded_out)
+        return;
+    g_autofree char *note =
+        g_strdup_printf("No room for %u more metric%s: choose with --groups, or use --format=csv.", text->crowded_out,
+                        plural(text->crowded_out));
+    text_append_wrapped(page, &text->style, COLOR_NONE, "", 0, note, columns);
+}
+
 static void append_page(struct text_sink *text, const struct table *table, GString *page) {
     const struct text_style *style = &text->style;
     size_t columns = style->columns ? style->columns : PAGE_COLUMNS;
@@ -253,8 +373,10 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
     else
         g_string_append(page, "Nothing to show.\n");
 
-    if (is_compact || table->refused_rows || table->notes->len)
+    text_flags_explain(page, style, table->explanations, columns);
+    if (is_compact || table->refused_rows || table->notes->len || text->has_rough_values || text->crowded_out)
         g_string_append_c(page, '\n');
+    append_measure_notes(text, page, columns);
     if (is_compact)
         text_append_wrapped(page, style, COLOR_NONE, "", 0,
                             "A function straight below another is the only one shown under it. A number before a "
@@ -285,6 +407,7 @@ static void finish(struct table_sink *sink, const struct table *table) {
 static void clear_row(void *element) {
     struct text_row *row = element;
     g_ptr_array_unref(row->cells);
+    g_free(row->section);
     if (row->callers)
         g_ptr_array_unref(row->callers);
 }
@@ -292,7 +415,7 @@ static void clear_row(void *element) {
 struct table_sink *text_open_styled(FILE *out, struct text_style style) {
     struct text_sink *text = g_new(struct text_sink, 1);
     *text = (struct text_sink){
-        .sink = {keep_row, finish},
+        .sink = {keep_row, finish, true},
         .out = out,
         .style = style,
         .columns = g_array_new(FALSE, FALSE, sizeof(struct text_column)),

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <math.h>
 
 struct quantity quantity_count(uint64_t count) {
     char digits[24];
@@ -27,5 +28,29 @@ struct quantity quantity_percent(double percent) {
         return (struct quantity){"<0.1%"};
     struct quantity quantity;
     g_snprintf(quantity.text, sizeof(quantity.text), "%.1f%%", percent < 100 ? MIN(percent, 99.9) : percent);
+    return quantity;
+}
+
+static struct quantity three_digits(double number) {
+    double size = fabs(number);
+    if (number >= 1000 && number < 1e15)
+        return quantity_count((uint64_t)round(number));
+    if (number > 0 && number < 0.0005)
+        return (struct quantity){"<0.001"};
+    int decimals = size >= 100 || size == 0 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : 3;
+    struct quantity quantity;
+    g_snprintf(quantity.text, sizeof(quantity.text), size >= 1e15 ? "%.*e" : "%.*f", decimals, number);
+    return quantity;
+}
+
+struct quantity quantity_measure(struct measure measure) {
+    if (!isfinite(measure.value))
+        return (struct quantity){"-"};
+    /* Miss ratios matter at a tenth of a percent, which is all that a share shows. */
+    bool is_share = measure.is_percent && measure.value >= 1 && measure.value <= 100;
+    struct quantity quantity;
+    g_snprintf(quantity.text, sizeof(quantity.text), "%s%s%s", measure.is_rough ? "~" : "",
+               is_share ? quantity_percent(measure.value).text : three_digits(measure.value).text,
+               measure.is_percent && !is_share ? "%" : "");
     return quantity;
 }

@@ -2,6 +2,7 @@
  * printf("%s", quantity_count(n).text). */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct quantity {
@@ -13,6 +14,20 @@ struct quantity quantity_seconds(double seconds); /* 1.234 s */
 
 /* 12.3%. Only nothing reads 0.0%, and only everything 100.0%. */
 struct quantity quantity_percent(double percent);
+
+/* A metric's value. */
+struct measure {
+    double value; /* NAN if it is unavailable */
+    bool is_percent;
+    bool is_rough; /* an estimate, or from few samples */
+    bool is_flagged;
+};
+
+/* What follows a flagged value, so that it stands out without colour too. */
+#define FLAG_MARK "!"
+
+/* About three digits, and no mark: 0.45, ~12.3%, 1,234. */
+struct quantity quantity_measure(struct measure measure);
 
 /* `part` as a percentage of `whole`, or 0 of nothing. */
 static inline double percent_of(uint64_t part, uint64_t whole) {

@@ -17,6 +17,32 @@ static void finding_clear(void *element) {
     g_free(finding->remedy);
 }
 
+static void metric_clear(void *element) {
+    struct summary_metric *metric = element;
+    g_free(metric->label);
+    g_free(metric->limit);
+}
+
+static void verdict_clear(void *element) {
+    g_array_unref(((struct summary_verdict *)element)->figures);
+}
+
+static void step_clear(void *element) {
+    struct summary_step *step = element;
+    g_free(step->reason);
+    g_free(step->command);
+}
+
+static GArray *owning_array(unsigned element_bytes, GDestroyNotify clear) {
+    GArray *array = g_array_new(FALSE, FALSE, element_bytes);
+    g_array_set_clear_func(array, clear);
+    return array;
+}
+
+GArray *summary_metrics_create(void) {
+    return owning_array(sizeof(struct summary_metric), metric_clear);
+}
+
 struct summary *summary_create(const struct profile_run *run) {
     struct summary *summary = g_new0(struct summary, 1);
     summary->run = run;
@@ -24,8 +50,13 @@ struct summary *summary_create(const struct profile_run *run) {
     summary->unnamed_modules = g_array_new(FALSE, FALSE, sizeof(struct summary_module));
     summary->functions = g_array_new(FALSE, FALSE, sizeof(struct summary_function));
     summary->hottest_path = g_ptr_array_new();
-    summary->findings = g_array_new(FALSE, FALSE, sizeof(struct finding));
-    g_array_set_clear_func(summary->findings, finding_clear);
+    summary->findings = owning_array(sizeof(struct finding), finding_clear);
+    summary->metrics = summary_metrics_create();
+    summary->flagged_metrics = g_ptr_array_new_with_free_func(g_free);
+    summary->metric_notes = g_ptr_array_new_with_free_func(g_free);
+    summary->verdicts = owning_array(sizeof(struct summary_verdict), verdict_clear);
+    summary->explanations = explanations_create();
+    summary->next_steps = owning_array(sizeof(struct summary_step), step_clear);
     return summary;
 }
 
@@ -36,6 +67,12 @@ void summary_destroy(struct summary *summary) {
     g_array_unref(summary->functions);
     g_ptr_array_unref(summary->hottest_path);
     g_array_unref(summary->findings);
+    g_array_unref(summary->metrics);
+    g_ptr_array_unref(summary->flagged_metrics);
+    g_ptr_array_unref(summary->metric_notes);
+    g_array_unref(summary->verdicts);
+    g_array_unref(summary->explanations);
+    g_array_unref(summary->next_steps);
     g_free(summary);
 }
 
@@ -149,11 +186,26 @@ void summary_write_record(const struct summary *summary, struct table *table) {
         g_ptr_array_add(warnings, g_strjoin(": ", finding->message, finding->remedy, NULL));
     }
 
+    g_autoptr(GPtrArray) analyses = g_ptr_array_new();
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new();
+    g_autoptr(GPtrArray) commands = g_ptr_array_new();
+    for (unsigned i = 0; i < summary->next_steps->len; i++) {
+        const struct summary_step *step = &g_array_index(summary->next_steps, struct summary_step, i);
+        g_ptr_array_add(analyses, (char *)step->analysis);
+        g_ptr_array_add(reasons, step->reason);
+        g_ptr_array_add(commands, step->command);
+    }
+
     table->is_record = true;
     add_totals(table, summary);
     add_quality(table, summary);
     add_list(table, "modules_without_symbols", modules);
     add_list(table, "warnings", warnings);
     add_setting(table, run, started);
+    add_text(table, "no_hardware_reason", summary->no_hardware);
+    add_list(table, "flagged_metrics", summary->flagged_metrics);
+    add_list(table, "next_analyses", analyses);
+    add_list(table, "next_reasons", reasons);
+    add_list(table, "next_commands", commands);
     table_end_row(table);
 }

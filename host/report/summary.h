@@ -1,6 +1,6 @@
 /* The summary of a run: the figures that head a report, and how far they can be trusted.
  *
- * Names are borrowed from the profile, which must outlive the summary. */
+ * Names are borrowed from the selection and its profile, which must outlive the summary. */
 #pragma once
 
 #include <glib.h>
@@ -48,6 +48,37 @@ struct finding {
     char *remedy; /* or NULL */
 };
 
+struct summary_metric {
+    const char *id;
+    char *label;
+    char *limit;           /* which values are flagged; or NULL */
+    const char *core_type; /* NULL unless there are several */
+    struct measure measure;
+    unsigned depth; /* below the last one of less depth */
+};
+
+struct summary_verdict {
+    const char *function;
+    double percent; /* of the time */
+    const char *name;
+    const char *reason;    /* why there is not enough data; or NULL */
+    const char *core_type; /* where it spent most time; NULL unless there are several */
+    GArray *figures;       /* of struct summary_metric */
+};
+
+struct summary_step {
+    const char *analysis;
+    char *reason;
+    char *command;
+};
+
+/* What the analysis is about, and so what people see first. */
+enum summary_lead {
+    LEAD_FUNCTIONS,
+    LEAD_METRICS,
+    LEAD_VERDICTS,
+};
+
 struct summary {
     const struct profile_run *run;
 
@@ -73,6 +104,20 @@ struct summary {
     GPtrArray *hottest_path; /* of names, root first */
     double hottest_path_percent;
 
+    enum summary_lead lead;
+    bool has_counters;              /* even if none of them opened */
+    const char *no_hardware;        /* why there are no hardware metrics; or NULL */
+    const char *no_hardware_remedy; /* or NULL */
+    double counter_coverage;        /* the least, from 0 to 1 */
+    bool counters_skip_kernel;
+    GArray *metrics; /* of struct summary_metric, for the whole run: a snapshot's tree, or else the headlines */
+    unsigned unavailable_metrics;
+    GPtrArray *flagged_metrics; /* the ids of all that are flagged for the whole run */
+    GPtrArray *metric_notes;
+    GArray *verdicts;     /* of struct summary_verdict, heaviest first */
+    GArray *explanations; /* of struct explanation */
+    GArray *next_steps;   /* of struct summary_step, most severe first */
+
     GArray *findings;      /* of struct finding, gravest first */
     const char *next_view; /* the one worth reading next; NULL if there is nothing to see */
 };
@@ -80,6 +125,9 @@ struct summary {
 struct summary *summary_create(const struct profile_run *run);
 void summary_destroy(struct summary *summary);
 DEFINE_AUTO(summary)
+
+/* An array of struct summary_metric that owns their text. */
+GArray *summary_metrics_create(void);
 
 /* `remedy` may be NULL. */
 void summary_add_finding(struct summary *summary, enum finding_level level, const char *remedy, const char *format, ...)

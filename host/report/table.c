@@ -1,11 +1,14 @@
 #include "host/report/table.h"
 
+#include <math.h>
+
 struct table *table_create(const char *view, struct pruning pruning, struct table_sink *sink) {
     struct table *table = g_new(struct table, 1);
     *table = (struct table){
         .view = view,
         .columns = g_array_new(FALSE, FALSE, sizeof(struct column)),
         .notes = g_ptr_array_new_with_free_func(g_free),
+        .explanations = explanations_create(),
         .pruning = pruning,
         .sink = sink,
         .cells = g_array_new(FALSE, FALSE, sizeof(struct cell)),
@@ -19,6 +22,8 @@ void table_destroy(struct table *table) {
     g_free(table->scope);
     g_array_unref(table->columns);
     g_ptr_array_unref(table->notes);
+    g_array_unref(table->explanations);
+    g_free(table->section);
     g_array_unref(table->cells);
     g_free(table);
 }
@@ -32,8 +37,33 @@ void table_set_title(struct table *table, const char *format, ...) {
 }
 
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type) {
-    struct column column = {key, heading, type};
+    struct column column = {key, heading, type, 0};
     g_array_append_val(table->columns, column);
+}
+
+static struct column *find_column(const struct table *table, const char *key) {
+    for (unsigned i = table->columns->len; i-- > 0;)
+        if (g_strcmp0(table_column(table, i)->key, key) == 0)
+            return &g_array_index(table->columns, struct column, i);
+    return NULL;
+}
+
+void table_set_spare(struct table *table, const char *key, unsigned spare) {
+    struct column *column = find_column(table, key);
+    if (column)
+        column->spare = spare;
+}
+
+bool table_has_column(const struct table *table, const char *key) {
+    return find_column(table, key) != NULL;
+}
+
+void table_begin_section(struct table *table, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_free(table->section);
+    table->section = g_strdup_vprintf(format, args);
+    va_end(args);
 }
 
 void table_add_note(struct table *table, const char *format, ...) {
@@ -72,6 +102,10 @@ void table_put_number(struct table *table, double number) {
     table_put_number_if(table, true, number);
 }
 
+void table_put_measure(struct table *table, struct measure measure) {
+    put(table, (struct cell){.is_missing = !isfinite(measure.value), .measure = measure});
+}
+
 void table_put_missing(struct table *table) {
     put(table, (struct cell){.is_missing = true});
 }
@@ -89,5 +123,6 @@ void table_end_row(struct table *table) {
     if (!table->sink->row(table->sink, table, &g_array_index(table->cells, struct cell, 0)))
         table->sink_failed = true;
     table->row_count++;
+    g_clear_pointer(&table->section, g_free);
     g_array_set_size(table->cells, 0);
 }

@@ -10,6 +10,8 @@
 
 #include "common/error.h"
 #include "common/memory.h"
+#include "host/report/explanation.h"
+#include "host/report/quantity.h"
 
 enum column_type {
     COLUMN_TEXT,
@@ -23,12 +25,15 @@ enum column_type {
     COLUMN_COUNT,
     COLUMN_SECONDS,
     COLUMN_PERCENT,
+    COLUMN_MEASURE,
+    COLUMN_BAR, /* a number that people see as a length */
 };
 
 struct column {
     const char *key;     /* its name for programs; NULL if it is for people only */
     const char *heading; /* its name for people; NULL if it is for programs only */
     enum column_type type;
+    unsigned spare; /* 0 if people need it. Else it goes if it is empty or room is short: the highest first */
 };
 
 /* Its column's type says which member holds. Text is the target's bytes, and lasts until the row ends. */
@@ -39,6 +44,7 @@ struct cell {
         const GPtrArray *list; /* of strings */
         uint64_t integer;      /* booleans too */
         double number;
+        struct measure measure;
     };
 };
 
@@ -57,6 +63,8 @@ struct table_sink {
     bool (*row)(struct table_sink *sink, const struct table *table, const struct cell *cells);
     /* Called once, last. Frees the sink. */
     void (*finish)(struct table_sink *sink, const struct table *table);
+    /* People can read once, in a note, what programs need in every row. */
+    bool is_for_people;
 };
 
 struct table {
@@ -66,6 +74,8 @@ struct table {
     bool is_record;  /* one row that describes the whole, not a list of rows */
     GArray *columns; /* of struct column */
     GPtrArray *notes;
+    GArray *explanations; /* of struct explanation */
+    char *section;        /* for people: the heading of the rows that start with the next one; or NULL */
     struct pruning pruning;
     uint64_t row_count;
     uint64_t refused_rows; /* by the pruning; in a tree, what is below them is not counted */
@@ -85,6 +95,12 @@ DEFINE_AUTO(table)
 void table_set_title(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type);
 
+/* For the last column that has this key, if any has. */
+void table_set_spare(struct table *table, const char *key, unsigned spare);
+bool table_has_column(const struct table *table, const char *key);
+
+void table_begin_section(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+
 /* A paragraph for people, below the rows. One that starts with spaces is an item of a list, and stays on one line. */
 void table_add_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 
@@ -95,6 +111,7 @@ void table_put_text(struct table *table, const char *text); /* NULL is a missing
 void table_put_list(struct table *table, const GPtrArray *list);
 void table_put_integer(struct table *table, uint64_t integer);
 void table_put_number(struct table *table, double number);
+void table_put_measure(struct table *table, struct measure measure);
 void table_put_missing(struct table *table);
 void table_put_integer_if(struct table *table, bool is_known, uint64_t integer);
 void table_put_number_if(struct table *table, bool is_known, double number);

@@ -37,6 +37,8 @@ static void append_cell(GString *text, enum column_type type, const struct cell 
         g_string_append(text, "null");
     else if (type == COLUMN_SECONDS || type == COLUMN_PERCENT)
         g_string_append_printf(text, "%g", cell->number);
+    else if (type == COLUMN_MEASURE)
+        g_string_append_printf(text, "%g", cell->measure.value);
     else if (type == COLUMN_TEXT || type == COLUMN_FUNCTION || type == COLUMN_GROUP)
         g_string_append(text, cell->text);
     else if (type == COLUMN_LIST || type == COLUMN_STACK)
@@ -65,7 +67,7 @@ static void finish(struct table_sink *sink, const struct table *table G_GNUC_UNU
 }
 
 char *view_rows(const struct profile *profile, const struct view_request *request, const char *keys) {
-    struct picking_sink picking = {{pick_cells, finish}, g_strsplit(keys, ",", -1), g_string_new(NULL)};
+    struct picking_sink picking = {{pick_cells, finish, false}, g_strsplit(keys, ",", -1), g_string_new(NULL)};
     run_view(profile, request, &picking.sink);
     return g_string_free(picking.text, FALSE);
 }
