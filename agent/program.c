@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -82,6 +83,8 @@ struct error *program_fork(struct program *program, const char *path, char *cons
     }
     setpgid(pid, pid);
     program->pid = pid;
+    struct process_entry entry;
+    program->start_ticks = process_entry_read(pid, &entry) ? entry.start_ticks : 0;
     program->path = memory_printf("%s", path);
     program->gate_fd = fd_steal(&agent_end);
     return NULL;
@@ -146,17 +149,23 @@ void program_stop(struct program *program, int signal_number) {
     program->next_signal_ns = clock_now_ns() + GRACE_NS;
 }
 
-/* Returns whether the agent has children left. */
-static bool reap(struct program *program) {
+static uint64_t timeval_ns(struct timeval time) {
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
+}
+
+/* The agent is the login shell's process after an exec, so RUSAGE_CHILDREN would hold the login's commands too. */
+static void reap(struct program *program) {
     int status = 0;
+    struct rusage usage;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+    while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        program->user_ns += timeval_ns(usage.ru_utime);
+        program->system_ns += timeval_ns(usage.ru_stime);
         if (pid == program->pid && !program->ended) {
             program->ended = true;
             program->wait_status = status;
         }
     }
-    return pid == 0;
 }
 
 void program_poll(struct program *program) {
@@ -165,10 +174,18 @@ void program_poll(struct program *program) {
         program_stop(program, program->next_signal);
 }
 
-static void kill_if_child(void *context, const struct process_entry *process) {
-    (void)context;
-    if (process->parent_pid == getpid())
+struct sweep {
+    const struct program *program;
+    bool found;
+};
+
+/* A child that is older than the program is one that a login script left running. */
+static void kill_if_descendant(void *context, const struct process_entry *process) {
+    struct sweep *sweep = context;
+    if (process->parent_pid == getpid() && process->start_ticks >= sweep->program->start_ticks) {
         kill(process->pid, SIGKILL);
+        sweep->found = true;
+    }
 }
 
 void program_kill_all(struct program *program) {
@@ -177,8 +194,12 @@ void program_kill_all(struct program *program) {
     kill(-program->pid, SIGKILL);
     /* Each generation that dies hands the next to the agent. */
     uint64_t deadline_ns = clock_now_ns() + KILL_LIMIT_NS;
-    while (reap(program) && clock_now_ns() < deadline_ns) {
-        process_list_each(kill_if_child, NULL);
+    while (clock_now_ns() < deadline_ns) {
+        reap(program);
+        struct sweep sweep = {program, false};
+        process_list_each(kill_if_descendant, &sweep);
+        if (!sweep.found)
+            return;
         usleep(1000);
     }
 }

@@ -15,6 +15,9 @@ struct program {
     int gate_fd; /* a byte written here lets the child exec; it answers only if that fails */
     bool ended;
     int wait_status;
+    uint64_t start_ticks;
+    uint64_t user_ns; /* of the program and its descendants, as far as they have been reaped */
+    uint64_t system_ns;
     int next_signal; /* while it is being stopped */
     uint64_t next_signal_ns;
 };
@@ -35,7 +38,7 @@ void program_stop(struct program *program, int signal_number);
 /* Reaps whatever has ended, orphans included. */
 void program_poll(struct program *program);
 
-/* Kills everything that descends from the agent, daemons included. */
+/* Kills everything that descends from the program, daemons included. */
 void program_kill_all(struct program *program);
 
 void program_deinit(struct program *program);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "agent/file_sender.h"
@@ -162,19 +161,14 @@ static struct error *begin(struct run *run) {
     return start_sampling(run);
 }
 
-static uint64_t timeval_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
-}
-
 static void note_program_end(struct run *run) {
     int status = run->program.wait_status;
     run->outcome.cause = WIFSIGNALED(status) ? HP__OUTCOME__CAUSE__SIGNALED : HP__OUTCOME__CAUSE__EXITED;
     run->outcome.code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    struct rusage usage;
     bool all_was_sampled = !run->start->delay_ns && !run->start->system_wide && !run->start->collect->n_cpus;
-    if (all_was_sampled && getrusage(RUSAGE_CHILDREN, &usage) == 0) {
-        run->outcome.user_ns = timeval_ns(usage.ru_utime);
-        run->outcome.system_ns = timeval_ns(usage.ru_stime);
+    if (all_was_sampled) {
+        run->outcome.user_ns = run->program.user_ns;
+        run->outcome.system_ns = run->program.system_ns;
     }
 }
 

@@ -107,6 +107,18 @@ def test_duration_ends_the_program_and_its_daemons(hostprof, target):
     assert summary["elapsed_s"] >= 0.45
 
 
+def test_the_logins_own_commands_are_neither_counted_nor_ended(hostprof, make_sshd, build, tmp_path):
+    login = f"{build('known_split.c')} 0.3 >/dev/null 2>&1; sleep 60 >/dev/null 2>&1 & echo $! >>{tmp_path}/pids"
+    target = make_sshd(f'ForceCommand {login}; sleep 0.05; eval "exec $SSH_ORIGINAL_COMMAND"').target
+    try:
+        assert hostprof.record("true", target=target).summary()["cpu_s"] < 0.2
+        hostprof.record("sleep", "60", target=target, options=["--duration=0.1"])
+        assert all(map(is_running, (tmp_path / "pids").read_text().split()))
+    finally:
+        for pid in filter(is_running, (tmp_path / "pids").read_text().split()):
+            os.kill(int(pid), signal.SIGKILL)
+
+
 @on_targets("x86_64")
 def test_delay_skips_the_start(hostprof, target, build):
     script = f"{build('known_split.c')} 0.1; sleep 2.5; {build('known_split.c', name='later')} 0.2"
