@@ -55,6 +55,14 @@ bool process_entry_read(pid_t pid, struct process_entry *process) {
     return true;
 }
 
+pid_t process_of_thread(pid_t tid) {
+    static const char label[] = "\nTgid:";
+    char text[1024];
+    read_start(tid, "status", text, sizeof text);
+    const char *line = strstr(text, label);
+    return line ? (pid_t)strtol(line + strlen(label), NULL, 10) : tid;
+}
+
 void process_list_each(void (*callback)(void *context, const struct process_entry *process), void *context) {
     DIR *folder = opendir("/proc");
     if (!folder)

@@ -16,6 +16,9 @@ struct process_entry {
 /* Returns false if there is no such process. */
 bool process_entry_read(pid_t pid, struct process_entry *process);
 
+/* The process that a thread belongs to; `tid` itself if there is no such thread. */
+pid_t process_of_thread(pid_t tid);
+
 void process_list_each(void (*callback)(void *context, const struct process_entry *process), void *context);
 
 /* Returns how many live processes have `name` as their name, or as the file name or path of their program, and gives

@@ -154,7 +154,8 @@ static struct error *begin(struct run *run) {
         run->phase = AWAITING_PROCESS;
         return NULL;
     }
-    pid_t pid = (pid_t)run->start->pid;
+    /* htop and `top -H` show a thread's id where a process's is expected. */
+    pid_t pid = run->start->pid ? process_of_thread((pid_t)run->start->pid) : 0;
     if (pid && (!process_entry_read(pid, &run->attached) || run->attached.has_ended))
         return error_advise(error_new("the target has no process %d", (int)pid),
                             "find its number with `ps` there, or use --process-name");

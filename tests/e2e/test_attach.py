@@ -49,6 +49,15 @@ def test_pid_takes_all_existing_threads_and_leaves_them_running(hostprof, target
     target.run(f"kill -0 {pid}")
 
 
+@on_targets("local")
+def test_a_threads_id_stands_for_its_process(hostprof, target, service):
+    pid = service.start()
+    wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) > 1, "the second thread starts")
+    (tid,) = set(os.listdir(f"/proc/{pid}/task")) - {str(pid)}
+    recording = hostprof.record(options=[f"--pid={tid}", "--duration=0.3"])
+    assert [row["pid"] for row in recording.rows("processes")] == [pid]
+
+
 @on_targets("x86_64")
 def test_ctrl_c_only_detaches(hostprof, target, service):
     pid = service.start()
