@@ -34,6 +34,7 @@ struct run {
     struct program program;
     struct program_io io;
     struct process_entry attached;
+    uint64_t delay_end_ns;
     uint64_t deadline_ns;  /* of --duration, or 0 */
     uint64_t next_look_ns; /* at the processes in /proc */
     uint64_t next_drain_ns;
@@ -107,8 +108,9 @@ static struct error *start_sampling(struct run *run) {
     enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
     TRY(announce_busy(run));
     TRY(collector_start(run->collector, scope, start->launch ? run->program.pid : run->attached.pid, start->delay_ns));
+    run->delay_end_ns = clock_now_ns() + start->delay_ns;
     if (start->duration_ns)
-        run->deadline_ns = clock_now_ns() + start->delay_ns + start->duration_ns;
+        run->deadline_ns = run->delay_end_ns + start->duration_ns;
     if (start->launch)
         TRY(program_release(&run->program));
 
@@ -188,6 +190,9 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
     } else {
         return NULL;
     }
+    if (now_ns < run->delay_end_ns)
+        outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
+                          "give a shorter --delay");
     TRY(announce_busy(run));
     TRY(collector_finish(run->collector));
     program_stop(&run->program, SIGTERM);

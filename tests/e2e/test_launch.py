@@ -128,6 +128,10 @@ def test_delay_skips_the_start(hostprof, target, build):
     assert "known_split" not in modules
 
 
+def test_a_run_that_ends_during_its_delay_says_so(hostprof):
+    assert "during its --delay" in hostprof.record("true", options=["--delay=10m"]).summary()["warnings"][-1]
+
+
 @on_targets("local")
 def test_agent_cpu_confines_the_agent_and_not_the_program(hostprof, target):
     if len(os.sched_getaffinity(0)) < 2:
