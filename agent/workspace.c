@@ -135,14 +135,16 @@ static char *reuse(const struct workspace *workspace, Hp__Workspace *previous, H
 }
 
 /* Removes earlier uploads that this run does not reuse: a stale library would hide the target's own. What a program
- * wrote or changed stays. */
+ * wrote or changed stays. A folder comes after its contents, and goes if it is empty: a file may take its name. */
 static void remove_stale(const struct workspace *workspace, const Hp__Workspace *previous) {
-    for (size_t i = 0; i < previous->n_uploads; i++) {
+    for (size_t i = previous->n_uploads; i-- > 0;) {
         const Hp__Upload *upload = previous->uploads[i];
         AUTO_FREE char *path = path_of(workspace, upload);
         AUTO_FREE char *stamp = S_ISREG(upload->mode) ? read_stamp(path) : NULL;
         if (stamp && (upload->is_library || strcmp(stamp, upload->stamp) == 0))
             unlink(path);
+        else if (S_ISDIR(upload->mode))
+            rmdir(path);
     }
 }
 

@@ -105,6 +105,17 @@ def test_a_file_that_is_no_longer_uploaded_is_gone(hostprof, target):
 
 
 @on_targets("x86_64")
+def test_a_file_can_take_the_name_of_an_uploaded_folder(hostprof, target):
+    (hostprof.cwd / "data/deep").mkdir(parents=True)
+    (hostprof.cwd / "data/deep/part").write_text("")
+    script = write_script(hostprof.cwd / "app", "[ -d data ] || cat data")
+    hostprof.record(script, target=target, options=["--upload=data"])
+    shutil.rmtree(hostprof.cwd / "data")
+    (hostprof.cwd / "data").write_text("now a file")
+    assert hostprof.record(script, target=target, options=["--upload=data"]).stdout == "now a file"
+
+
+@on_targets("x86_64")
 def test_two_runs_at_once_have_a_folder_each(hostprof, target):
     write_script(hostprof.cwd / "app", "pwd; cat")
     runs = [hostprof.start("record", *target.options, "./app") for _ in range(2)]
