@@ -109,7 +109,8 @@ static GPtrArray *make_arguments(const struct launch_plan *plan) {
         add_argument(arguments, g_strdup(request->command[0]), false);
     for (char **typed = request->command + 1; *typed; typed++) {
         g_autofree char *name = capture_request_is_local(request) ? NULL : uploads_name_of(plan->uploads, *typed);
-        bool in_workspace = name && !(runs_among_uploads && g_str_equal(name, *typed));
+        const char *relative = *typed + (g_str_has_prefix(*typed, "./") ? 2 : 0);
+        bool in_workspace = name && !(runs_among_uploads && g_str_equal(name, relative));
         add_argument(arguments, in_workspace ? STEAL(name) : g_strdup(*typed), in_workspace);
     }
     return arguments;

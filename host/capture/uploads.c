@@ -139,10 +139,16 @@ static struct error *add_top(struct uploads *uploads, const char *path, struct u
     return add_contents(uploads, uploads->files->len - 1);
 }
 
+static const char *without_leading_dots(const char *path) {
+    while (g_str_has_prefix(path, "./") && path[2] && path[2] != '/')
+        path += 2;
+    return path;
+}
+
 struct error *uploads_add_path(struct uploads *uploads, const char *path) {
     struct upload *upload = NULL;
     TRY(add_top(uploads, path, &upload));
-    char *typed = g_strdup(path);
+    char *typed = g_strdup(without_leading_dots(path));
     while (g_str_has_suffix(typed, "/"))
         typed[strlen(typed) - 1] = '\0';
     g_hash_table_insert(uploads->typed, typed, upload->message.name);
@@ -175,7 +181,7 @@ struct error *uploads_add_program(struct uploads *uploads, const char *path, con
     return NULL;
 }
 
-char *uploads_name_of(const struct uploads *uploads, const char *argument) {
+static char *name_as_typed(const struct uploads *uploads, const char *argument) {
     g_autofree char *prefix = g_strdup(argument);
     for (char *end = strchr(prefix, '\0'); end && end != prefix; end = strrchr(prefix, '/')) {
         *end = '\0';
@@ -184,6 +190,11 @@ char *uploads_name_of(const struct uploads *uploads, const char *argument) {
             return g_strconcat(name, argument + (end - prefix), NULL);
     }
     return NULL;
+}
+
+char *uploads_name_of(const struct uploads *uploads, const char *argument) {
+    char *name = name_as_typed(uploads, without_leading_dots(argument));
+    return name ? name : name_as_typed(uploads, argument); /* --upload=. needs the dot */
 }
 
 bool uploads_describe(const struct uploads *uploads, Hp__Workspace *workspace) {

@@ -5,6 +5,8 @@ import pwd
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness.target import on_targets
 from harness.tools import run
 
@@ -87,6 +89,13 @@ def test_a_targets_program_runs_in_the_login_folder_and_finds_uploads(hostprof, 
     (hostprof.cwd / "scripts/job.sh").write_text('pwd; ls "$HOSTPROF_FILES"\n')
     recording = hostprof.record("sh", "scripts/job.sh", target=target, options=["--upload=scripts/job.sh"])
     assert recording.stdout.split() == [pwd.getpwnam(getpass.getuser()).pw_dir, "job.sh"]
+
+
+@on_targets("x86_64")
+@pytest.mark.parametrize(("upload", "argument"), [("./job", "job"), ("job", "./job"), (".", "./job")])
+def test_an_argument_finds_its_upload_with_or_without_a_leading_dot(hostprof, target, upload, argument):
+    (hostprof.cwd / "job").write_text("found")
+    assert hostprof.record("cat", argument, target=target, options=["--upload", upload]).stdout == "found"
 
 
 @on_targets("arm64")
