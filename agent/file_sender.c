@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "agent/launch.h"
+
 struct request {
     uint32_t module;
     char *path;
@@ -52,7 +54,7 @@ void file_sender_destroy(struct file_sender *sender) {
 void file_sender_request(struct file_sender *sender, const Hp__Fetch *fetch) {
     sender->requests =
         memory_reserve(sender->requests, &sender->request_capacity, sender->request_count + 1, sizeof(struct request));
-    struct request request = {fetch->module, memory_printf("%s", fetch->path)};
+    struct request request = {fetch->module, launch_expand_home(fetch->path)};
     sender->requests[sender->request_count++] = request;
 }
 

@@ -14,6 +14,12 @@ void launch_set_environment(const Hp__Launch *launch) {
     }
 }
 
+char *launch_expand_home(const char *path) {
+    const char *home = getenv("HOME");
+    bool is_in_home = home && path[0] == '~' && (path[1] == '/' || !path[1]);
+    return memory_printf("%s%s", is_in_home ? home : "", path + is_in_home);
+}
+
 static void announce_workspace(const struct workspace *workspace) {
     setenv("HOSTPROF_FILES", workspace_files_folder(workspace), 1);
     const char *libraries = workspace_library_folder(workspace);
@@ -52,8 +58,9 @@ struct error *launch_fork(const Hp__Launch *launch, const struct workspace *work
         announce_workspace(workspace);
     if (launch->is_uploaded)
         TRY(enter_folder(files_folder));
-    if (*launch->cwd)
-        TRY(enter_folder(launch->cwd));
+    AUTO_FREE char *cwd = launch_expand_home(launch->cwd);
+    if (*cwd)
+        TRY(enter_folder(cwd));
 
     AUTO_FREE char *path =
         launch->is_uploaded ? memory_printf("%s/%s", files_folder, launch->program) : program_find(launch->program);

@@ -11,3 +11,6 @@ void launch_set_environment(const Hp__Launch *launch);
 /* Moves the agent to the program's folder and forks the program. `workspace` may be NULL. */
 MUST_USE struct error *launch_fork(const Hp__Launch *launch, const struct workspace *workspace, struct program_io *io,
                                    struct program *program);
+
+/* `path` with a leading ~ as the target's home folder, since no shell sees it on its way. The caller frees it. */
+char *launch_expand_home(const char *path);

@@ -87,7 +87,7 @@ static bool is_plain_name(const char *name) {
 
 char *fetches_download_name(const char *target_path) {
     g_autofree char *name = g_path_get_basename(target_path);
-    return is_plain_name(name) ? STEAL(name) : NULL;
+    return is_plain_name(name) && strcmp(name, "~") != 0 ? STEAL(name) : NULL;
 }
 
 void fetches_download(struct fetches *fetches, struct agent_channel *channel, const char *target_path) {

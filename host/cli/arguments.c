@@ -73,3 +73,10 @@ struct error *arguments_seconds(const char *option, const char *text, uint64_t *
     }
     return error_advise(error_new("%s cannot be '%s'", option, text), "give a time such as 10, 2.5, 300ms or 2m");
 }
+
+void arguments_expand_home(char **path) {
+    if (!*path || !g_str_has_prefix(*path, "~/"))
+        return;
+    g_autofree char *typed = *path;
+    *path = g_build_filename(g_get_home_dir(), typed + 1, NULL);
+}

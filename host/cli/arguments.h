@@ -21,3 +21,6 @@ MUST_USE struct error *arguments_number(const char *option, const char *text, bo
 
 /* A time such as "2.5", "2.5s", "300ms" or "2m". */
 MUST_USE struct error *arguments_seconds(const char *option, const char *text, uint64_t *time_ns);
+
+/* Replaces a leading ~/ in the g_malloc'ed `*path`, which may be NULL: shells leave that alone after an equals sign. */
+void arguments_expand_home(char **path);

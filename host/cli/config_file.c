@@ -4,14 +4,15 @@
 #include <string.h>
 
 #include "common/glib_error.h"
+#include "host/cli/arguments.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *config_path_expand(const char *path, const char *base) {
-    if (g_str_has_prefix(path, "~/"))
-        return g_build_filename(g_get_home_dir(), path + 2, NULL);
+    g_autofree char *expanded = g_strdup(path);
+    arguments_expand_home(&expanded);
     g_autofree char *here = g_get_current_dir();
-    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(base ? base : here, path, NULL);
+    return g_path_is_absolute(expanded) ? g_steal_pointer(&expanded) : g_build_filename(base ? base : here, path, NULL);
 }
 
 /* A section is named by patterns, each of which is tried on the whole target and on its host part. */

@@ -115,6 +115,7 @@ struct error *pack_command(int argc, char **argv) {
         return NULL;
     if (argc != 2 || !output)
         return error_advise(error_new("pack needs one recording and -o"), "write `hostprof pack FILE -o OUT`");
+    arguments_expand_home(&output);
     TRY(settings_resolve_for_recording(&settings, argv[1]));
     return pack(argv[1], output, &settings);
 }

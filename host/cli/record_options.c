@@ -256,6 +256,9 @@ struct error *record_options_parse(const char *command, const char *summary, int
     TRY(settings_resolve(&parsed->settings));
     if (parsed->typed[OUTPUT] && !*parsed->typed[OUTPUT])
         return error_advise(error_new("-o is empty"), "name the recording, or leave -o out");
+    arguments_expand_home(&parsed->typed[OUTPUT]);
+    for (char **path = parsed->uploads; path && *path; path++)
+        arguments_expand_home(path);
     parsed->stem = make_stem(parsed);
     *options = STEAL(parsed);
     return NULL;

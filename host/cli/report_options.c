@@ -226,6 +226,7 @@ struct error *report_options_parse(int argc, char **argv, struct report_options 
         TRY(parse_time(parsed->time, &parsed->filters));
     if (g_strcmp0(parsed->output_path, "-") == 0)
         g_clear_pointer(&parsed->output_path, g_free);
+    arguments_expand_home(&parsed->output_path);
     TRY(choose_view(&typed, parsed));
     TRY(choose_pruning(&typed, parsed));
     TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));

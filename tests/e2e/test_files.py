@@ -136,6 +136,17 @@ def test_two_runs_at_once_have_a_folder_each(hostprof, target):
     assert sorted(path.name for path in hostprof.cwd.glob("*.hostprof")) == ["app-2.hostprof", "app.hostprof"]
 
 
+def test_a_tilde_is_the_home_folder_of_the_machine_that_has_the_file(hostprof, sshd):
+    (hostprof.home / "input").write_text("there and back")
+    options = ["--upload=~/input", "--cwd=~", "--download=~/copied", "--output=~/run"]
+    hostprof.run("record", *sshd.target.options, *options, "cp", hostprof.home / "input", "copied")
+    assert (sshd.home / "copied").exists()
+    assert (hostprof.cwd / "copied").read_text() == "there and back"
+    hostprof.run("pack", hostprof.home / "run", "--output=~/packed")
+    hostprof.run("report", hostprof.home / "packed", "--output=~/report")
+    assert "Profile" in (hostprof.home / "report").read_text()
+
+
 @on_targets("x86_64")
 def test_a_missing_download_is_an_error_that_keeps_the_recording(hostprof, target):
     recording = hostprof.record("true", target=target, options=["--download=/no/such/file"], status=125)
