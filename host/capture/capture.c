@@ -102,13 +102,9 @@ static struct error *begin_downloads(struct capture *capture) {
     if (!capture->result->recording_path || !capture->has_outcome || capture->status.phase == CAPTURE_FETCHING)
         return error_new("the agent finished out of turn");
     capture->status.phase = CAPTURE_FETCHING;
-    for (char **path = request->downloads; path && *path; path++) {
-        g_autofree char *name = fetches_download_name(*path);
-        bool is_here_already = capture_request_is_local(request) && !request->cwd && g_str_equal(name, *path) &&
-                               g_file_test(name, G_FILE_TEST_EXISTS);
-        if (!is_here_already)
+    for (char **path = request->downloads; path && *path; path++)
+        if (!capture_request_is_local(request) || !fetches_is_in_place(*path, request->cwd))
             fetches_download(capture->fetches, capture->channel, *path);
-    }
     return NULL;
 }
 

@@ -90,6 +90,14 @@ char *fetches_download_name(const char *target_path) {
     return is_plain_name(name) && strcmp(name, "~") != 0 ? STEAL(name) : NULL;
 }
 
+bool fetches_is_in_place(const char *local_path, const char *cwd) {
+    g_autofree char *name = fetches_download_name(local_path);
+    g_autofree char *path = g_build_filename(cwd && !g_path_is_absolute(local_path) ? cwd : "", local_path, NULL);
+    AUTO_FREE char *source = realpath(path, NULL);
+    AUTO_FREE char *copy = realpath(name, NULL);
+    return source && g_strcmp0(source, copy) == 0;
+}
+
 void fetches_download(struct fetches *fetches, struct agent_channel *channel, const char *target_path) {
     ask(fetches, channel, NULL, target_path);
 }

@@ -21,6 +21,9 @@ MUST_USE struct error *fetches_need_module(struct fetches *fetches, struct agent
 /* The name that a download gets in the current folder, which the caller frees; NULL if the path has no last name. */
 char *fetches_download_name(const char *target_path);
 
+/* Whether a download from this machine, by a program that ran in `cwd` (NULL for here), would replace itself. */
+bool fetches_is_in_place(const char *local_path, const char *cwd);
+
 void fetches_download(struct fetches *fetches, struct agent_channel *channel, const char *target_path);
 
 /* Takes the agent's messages about files, and ignores others. Fails only if the agent breaks the protocol. When a

@@ -147,6 +147,15 @@ def test_a_tilde_is_the_home_folder_of_the_machine_that_has_the_file(hostprof, s
     assert "Profile" in (hostprof.home / "report").read_text()
 
 
+def test_a_local_download_does_not_replace_itself(hostprof):
+    (hostprof.cwd / "out").mkdir()
+    log = hostprof.cwd / "out/log"
+    log.write_text("")
+    log.with_name("link").hardlink_to(log)
+    hostprof.record("true", options=["--download=out/", "--download=./out", f"--download={log.parent}"])
+    assert log.stat().st_nlink == 2
+
+
 @on_targets("x86_64")
 def test_a_missing_download_is_an_error_that_keeps_the_recording(hostprof, target):
     recording = hostprof.record("true", target=target, options=["--download=/no/such/file"], status=125)
