@@ -163,8 +163,13 @@ static struct error *take_messages(struct capture *capture) {
 
 static struct error *request_stop(struct capture *capture) {
     uint8_t signal_number = 0;
-    if (read(capture->stop_fd, &signal_number, 1) != 1 || capture->status.phase == CAPTURE_FETCHING)
+    if (read(capture->stop_fd, &signal_number, 1) != 1)
         return NULL;
+    if (capture->status.phase == CAPTURE_FETCHING) {
+        struct error *error = error_with_status(fetches_abandon(capture->fetches), 128 + signal_number);
+        capture->download_error = error_keep_first(capture->download_error, error);
+        return NULL;
+    }
     if (!capture->result->recording_path && capture->status.phase != CAPTURE_WAITING)
         return error_with_status(error_new("stopped before the run began"), 128 + signal_number);
     Hp__Stop stop = HP__STOP__INIT;

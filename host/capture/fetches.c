@@ -45,8 +45,7 @@ static void drop_first_request(struct fetches *fetches) {
 }
 
 void fetches_destroy(struct fetches *fetches) {
-    while (!fetches_are_done(fetches))
-        drop_first_request(fetches);
+    error_destroy(fetches_abandon(fetches));
     g_free(fetches);
 }
 
@@ -175,6 +174,14 @@ struct error *fetches_receive(struct fetches *fetches, const Hp__ToHost *message
                                                    : "give the host a copy with --sysroot or --symbols");
     drop_first_request(fetches);
     return NULL;
+}
+
+struct error *fetches_abandon(struct fetches *fetches) {
+    const struct request *request = g_queue_peek_head(&fetches->requests);
+    struct error *error = request ? error_new("stopped while fetching %s", request->target_path) : NULL;
+    while (!fetches_are_done(fetches))
+        drop_first_request(fetches);
+    return error;
 }
 
 bool fetches_are_done(const struct fetches *fetches) {

@@ -31,5 +31,8 @@ void fetches_download(struct fetches *fetches, struct agent_channel *channel, co
 MUST_USE struct error *fetches_receive(struct fetches *fetches, const Hp__ToHost *message, struct error **problem,
                                        bool *is_download);
 
+/* Drops what has not arrived, with any half-written file. Returns an error that says so, if there was any. */
+MUST_USE struct error *fetches_abandon(struct fetches *fetches);
+
 bool fetches_are_done(const struct fetches *fetches);
 uint64_t fetches_received_bytes(const struct fetches *fetches);

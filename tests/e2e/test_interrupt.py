@@ -67,6 +67,19 @@ def test_a_second_ctrl_c_quits_and_leaves_nothing_running(hostprof, target):
     assert not Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()["complete"]
 
 
+@on_targets("x86_64")
+def test_ctrl_c_gives_up_a_download_and_keeps_the_recording(hostprof, target, tmp_path):
+    with open(tmp_path / "huge", "wb") as sparse:
+        sparse.truncate(2 << 30)
+    process = hostprof.start(*target.options, f"--download={tmp_path}/huge", "true")
+    wait_until(lambda: any(hostprof.cwd.glob(".hostprof-*")), "the download begins")
+    process.send_signal(signal.SIGINT)
+    assert "stopped while fetching" in process.communicate()[1]
+    assert process.returncode == 130
+    assert [path.name for path in hostprof.cwd.iterdir()] == ["true.hostprof"]
+    assert Recording(hostprof, hostprof.cwd / "true.hostprof").summary()["complete"]
+
+
 @on_targets("local")
 def test_a_program_that_ignores_ctrl_c_is_ended_all_the_same(hostprof, target):
     process = hostprof.start("record", "sh", "-c", "trap '' INT; echo ready; exec sleep 300")
