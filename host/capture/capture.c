@@ -121,7 +121,8 @@ static struct error *take_file(struct capture *capture, const Hp__ToHost *messag
 static struct error *take_control(struct capture *capture, const Hp__ToHost *message) {
     switch (message->body_case) {
     case HP__TO_HOST__BODY_PROGRAM_MISSING:
-        return launch_plan_fall_back(capture->plan, capture->channel);
+        TRY(launch_plan_fall_back(capture->plan, capture->channel));
+        return note_problem(capture, launch_plan_explain_fall_back(capture->plan));
     case HP__TO_HOST__BODY_PREPARED:
         if (capture->status.phase != CAPTURE_STARTING)
             return error_new("the agent asked for files out of turn");

@@ -186,3 +186,8 @@ struct error *launch_plan_fall_back(struct launch_plan *plan, struct agent_chann
     TRY(error_wrap(check_machine(plan), "%s has no %s, and this machine's will not do", request->link.target, program));
     return launch_plan_send(plan, channel);
 }
+
+struct error *launch_plan_explain_fall_back(const struct launch_plan *plan) {
+    return error_new("%s has no %s, so the host's %s was uploaded", plan->request->link.target,
+                     plan->request->command[0], plan->host_program);
+}

@@ -21,3 +21,6 @@ MUST_USE struct error *launch_plan_note_platform(struct launch_plan *plan, const
 
 /* The target lacks the program: sends the host's instead, or fails with status 127. */
 MUST_USE struct error *launch_plan_fall_back(struct launch_plan *plan, struct agent_channel *channel);
+
+/* What the user should know after that has succeeded. */
+MUST_USE struct error *launch_plan_explain_fall_back(const struct launch_plan *plan);

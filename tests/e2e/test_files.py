@@ -102,7 +102,9 @@ def test_an_argument_finds_its_upload_with_or_without_a_leading_dot(hostprof, ta
 def test_a_name_that_only_the_host_has_is_uploaded(hostprof, target, tmp_path):
     write_script(tmp_path / "only-here", "uname -m")
     path = f"{tmp_path}:{hostprof.env['PATH']}"
-    assert hostprof.record("only-here", target=target, env={"PATH": path}).stdout == "aarch64\n"
+    recording = hostprof.record("only-here", target=target, env={"PATH": path})
+    assert recording.stdout == "aarch64\n"
+    assert f"the host's {tmp_path}/only-here was uploaded" in recording.stderr
 
 
 @on_targets("x86_64")
