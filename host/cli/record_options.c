@@ -268,7 +268,7 @@ struct capture_request record_options_request(const struct record_options *optio
     return (struct capture_request){
         .link = settings_link_options(&options->settings),
         .search = settings_search_paths(&options->settings),
-        .destination = {options->typed[OUTPUT], options->stem},
+        .destination = {options->typed[OUTPUT], options->stem, options->raw_stacks},
         .analysis = "hotspots",
         .start = options->start,
         .command = options->command,

@@ -25,7 +25,7 @@ struct error *destination_check(const struct destination *destination) {
     return access(inside, W_OK) < 0 ? cannot_write(errno, path) : NULL;
 }
 
-static struct error *open_named(const char *path, int *fd) {
+static struct error *open_named(const char *path, mode_t mode, int *fd) {
     /* /dev/stdout is a link, and may lead to a regular file. */
     struct stat status;
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !g_str_has_prefix(path, "/dev/std")) {
@@ -34,20 +34,21 @@ static struct error *open_named(const char *path, int *fd) {
             return error_advise(error_from_errno(errno, "cannot keep the earlier %s as %s", path, old),
                                 "choose another name with -o");
     }
-    *fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    *fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, mode);
     return *fd < 0 ? cannot_write(errno, path) : NULL;
 }
 
 struct error *destination_open(const struct destination *destination, int *fd, char **path) {
+    mode_t mode = destination->is_private ? 0600 : 0666;
     if (destination->path) {
-        TRY(open_named(destination->path, fd));
+        TRY(open_named(destination->path, mode, fd));
         *path = g_strdup(destination->path);
         return NULL;
     }
     for (unsigned number = 1;; number++) {
         g_autofree char *name = number == 1 ? g_strconcat(destination->stem, RECORDING_SUFFIX, NULL)
                                             : g_strdup_printf("%s-%u" RECORDING_SUFFIX, destination->stem, number);
-        *fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        *fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (*fd >= 0) {
             *path = STEAL(name);
             return NULL;

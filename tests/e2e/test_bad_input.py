@@ -130,6 +130,10 @@ def test_an_earlier_recording_is_kept(hostprof):
     assert (hostprof.cwd / "mine.old").read_text() == "earlier"
 
 
+def test_a_recording_with_raw_stacks_is_private(hostprof):
+    assert hostprof.record("true", options=["--raw-stacks"]).path.stat().st_mode & 0o077 == 0
+
+
 def test_a_full_disk_ends_the_run(hostprof):
     assert "No space left" in hostprof.run("record", "-o", "/dev/full", "sleep", "300", status=125).stderr
 
