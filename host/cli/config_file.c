@@ -100,6 +100,7 @@ struct error *config_file_apply(struct settings *settings) {
     if (!g_file_get_contents(path, &text, &size, &failure))
         return error_advise(error_from_glib(failure), "name a config file that you can read with --config");
 
+    g_strdelimit(text, "\r", '\n'); /* GLib would take a file with bare carriage returns for one line */
     size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     g_autoptr(GKeyFile) file = g_key_file_new();
     if (!g_key_file_load_from_data(file, text + skipped, size - skipped, G_KEY_FILE_NONE, &failure))

@@ -41,6 +41,7 @@ def test_symbols_added_to_the_config_later_serve_a_report(hostprof, build):
     [
         "[local]\nsysroot=~/my sdké\n",
         "\ufeff# saved on Windows\r\n\r\n[LOCAL]\r\n  SysRoot =  ~/my sdké \r\n",
+        "# carriage returns\r[local]\rsysroot=~/my sdké\r",
         '[other, l*]\nsysroot = "~/my sdké"',
         "[other]\nsysroot=/absent\n[local]\nsysroot=~/my sdké\n[*]\nsysroot=/\n",
     ],
