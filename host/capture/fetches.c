@@ -22,7 +22,6 @@ struct fetches {
     /* Of the first request. */
     struct error *problem;
     struct module_import *import;
-    uint64_t imported_bytes;
     struct replacement *download;
     bool skipping_file;
 };
@@ -40,7 +39,6 @@ static void drop_first_request(struct fetches *fetches) {
     error_destroy(STEAL(fetches->problem));
     g_clear_pointer(&fetches->import, module_import_destroy);
     g_clear_pointer(&fetches->download, replacement_destroy);
-    fetches->imported_bytes = 0;
     fetches->skipping_file = false;
 }
 
@@ -106,9 +104,6 @@ static struct error *import_chunk(struct fetches *fetches, const struct listed_m
     struct module_ref ref = ref_of(module);
     if (!fetches->import)
         TRY(module_import_begin(fetches->store, &ref, &fetches->import));
-    fetches->imported_bytes += chunk->data.len;
-    if (fetches->imported_bytes > MAX_MODULE_BYTES)
-        return error_new("it is over 4 GB");
     TRY(module_import_write(fetches->import, chunk->data.data, chunk->data.len));
     return chunk->is_last ? module_import_commit(fetches->import) : NULL;
 }

@@ -6,6 +6,8 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "common/io.h"
+
 enum {
     SUFFIX_FULL,
     SUFFIX_DEBUG_ONLY,
@@ -69,13 +71,10 @@ struct error *cache_draft_create(const char *folder, struct cache_draft **draft)
 }
 
 struct error *cache_draft_write(struct cache_draft *draft, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(draft->fd, (const char *)bytes + done, size - done);
-        if (written < 0 && errno != EINTR)
-            return write_failure(errno, draft->path);
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return NULL;
+    struct error *cause = io_write_all(draft->fd, bytes, size);
+    struct error *error = cause ? write_failure(cause->errnum, draft->path) : NULL;
+    error_destroy(cause);
+    return error;
 }
 
 struct error *cache_draft_publish(struct cache_draft *draft, const char *path) {
