@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "agent/file_sender.h"
@@ -35,6 +34,7 @@ struct run {
     struct program program;
     struct program_io io;
     struct process_entry attached;
+    uint64_t delay_end_ns;
     uint64_t deadline_ns;  /* of --duration, or 0 */
     uint64_t next_look_ns; /* at the processes in /proc */
     uint64_t next_drain_ns;
@@ -108,8 +108,9 @@ static struct error *start_sampling(struct run *run) {
     enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
     TRY(announce_busy(run));
     TRY(collector_start(run->collector, scope, start->launch ? run->program.pid : run->attached.pid, start->delay_ns));
+    run->delay_end_ns = clock_now_ns() + start->delay_ns;
     if (start->duration_ns)
-        run->deadline_ns = clock_now_ns() + start->delay_ns + start->duration_ns;
+        run->deadline_ns = run->delay_end_ns + start->duration_ns;
     if (start->launch)
         TRY(program_release(&run->program));
 
@@ -155,26 +156,22 @@ static struct error *begin(struct run *run) {
         run->phase = AWAITING_PROCESS;
         return NULL;
     }
-    pid_t pid = (pid_t)run->start->pid;
+    /* htop and `top -H` show a thread's id where a process's is expected. */
+    pid_t pid = run->start->pid ? process_of_thread((pid_t)run->start->pid) : 0;
     if (pid && (!process_entry_read(pid, &run->attached) || run->attached.has_ended))
         return error_advise(error_new("the target has no process %d", (int)pid),
                             "find its number with `ps` there, or use --process-name");
     return start_sampling(run);
 }
 
-static uint64_t timeval_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
-}
-
 static void note_program_end(struct run *run) {
     int status = run->program.wait_status;
     run->outcome.cause = WIFSIGNALED(status) ? HP__OUTCOME__CAUSE__SIGNALED : HP__OUTCOME__CAUSE__EXITED;
     run->outcome.code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    struct rusage usage;
     bool all_was_sampled = !run->start->delay_ns && !run->start->system_wide && !run->start->collect->n_cpus;
-    if (all_was_sampled && getrusage(RUSAGE_CHILDREN, &usage) == 0) {
-        run->outcome.user_ns = timeval_ns(usage.ru_utime);
-        run->outcome.system_ns = timeval_ns(usage.ru_stime);
+    if (all_was_sampled) {
+        run->outcome.user_ns = run->program.user_ns;
+        run->outcome.system_ns = run->program.system_ns;
     }
 }
 
@@ -193,6 +190,9 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
     } else {
         return NULL;
     }
+    if (now_ns < run->delay_end_ns)
+        outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
+                          "give a shorter --delay");
     TRY(announce_busy(run));
     TRY(collector_finish(run->collector));
     program_stop(&run->program, SIGTERM);

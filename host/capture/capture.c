@@ -102,13 +102,9 @@ static struct error *begin_downloads(struct capture *capture) {
     if (!capture->result->recording_path || !capture->has_outcome || capture->status.phase == CAPTURE_FETCHING)
         return error_new("the agent finished out of turn");
     capture->status.phase = CAPTURE_FETCHING;
-    for (char **path = request->downloads; path && *path; path++) {
-        g_autofree char *name = fetches_download_name(*path);
-        bool is_here_already = capture_request_is_local(request) && !request->cwd && g_str_equal(name, *path) &&
-                               g_file_test(name, G_FILE_TEST_EXISTS);
-        if (!is_here_already)
+    for (char **path = request->downloads; path && *path; path++)
+        if (!capture_request_is_local(request) || !fetches_is_in_place(*path, request->cwd))
             fetches_download(capture->fetches, capture->channel, *path);
-    }
     return NULL;
 }
 
@@ -125,7 +121,8 @@ static struct error *take_file(struct capture *capture, const Hp__ToHost *messag
 static struct error *take_control(struct capture *capture, const Hp__ToHost *message) {
     switch (message->body_case) {
     case HP__TO_HOST__BODY_PROGRAM_MISSING:
-        return launch_plan_fall_back(capture->plan, capture->channel);
+        TRY(launch_plan_fall_back(capture->plan, capture->channel));
+        return note_problem(capture, launch_plan_explain_fall_back(capture->plan));
     case HP__TO_HOST__BODY_PREPARED:
         if (capture->status.phase != CAPTURE_STARTING)
             return error_new("the agent asked for files out of turn");
@@ -167,8 +164,13 @@ static struct error *take_messages(struct capture *capture) {
 
 static struct error *request_stop(struct capture *capture) {
     uint8_t signal_number = 0;
-    if (read(capture->stop_fd, &signal_number, 1) != 1 || capture->status.phase == CAPTURE_FETCHING)
+    if (read(capture->stop_fd, &signal_number, 1) != 1)
         return NULL;
+    if (capture->status.phase == CAPTURE_FETCHING) {
+        struct error *error = error_with_status(fetches_abandon(capture->fetches), 128 + signal_number);
+        capture->download_error = error_keep_first(capture->download_error, error);
+        return NULL;
+    }
     if (!capture->result->recording_path && capture->status.phase != CAPTURE_WAITING)
         return error_with_status(error_new("stopped before the run began"), 128 + signal_number);
     Hp__Stop stop = HP__STOP__INIT;

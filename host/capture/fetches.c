@@ -22,7 +22,6 @@ struct fetches {
     /* Of the first request. */
     struct error *problem;
     struct module_import *import;
-    uint64_t imported_bytes;
     struct replacement *download;
     bool skipping_file;
 };
@@ -40,13 +39,11 @@ static void drop_first_request(struct fetches *fetches) {
     error_destroy(STEAL(fetches->problem));
     g_clear_pointer(&fetches->import, module_import_destroy);
     g_clear_pointer(&fetches->download, replacement_destroy);
-    fetches->imported_bytes = 0;
     fetches->skipping_file = false;
 }
 
 void fetches_destroy(struct fetches *fetches) {
-    while (!fetches_are_done(fetches))
-        drop_first_request(fetches);
+    error_destroy(fetches_abandon(fetches));
     g_free(fetches);
 }
 
@@ -87,7 +84,15 @@ static bool is_plain_name(const char *name) {
 
 char *fetches_download_name(const char *target_path) {
     g_autofree char *name = g_path_get_basename(target_path);
-    return is_plain_name(name) ? STEAL(name) : NULL;
+    return is_plain_name(name) && strcmp(name, "~") != 0 ? STEAL(name) : NULL;
+}
+
+bool fetches_is_in_place(const char *local_path, const char *cwd) {
+    g_autofree char *name = fetches_download_name(local_path);
+    g_autofree char *path = g_build_filename(cwd && !g_path_is_absolute(local_path) ? cwd : "", local_path, NULL);
+    AUTO_FREE char *source = realpath(path, NULL);
+    AUTO_FREE char *copy = realpath(name, NULL);
+    return source && g_strcmp0(source, copy) == 0;
 }
 
 void fetches_download(struct fetches *fetches, struct agent_channel *channel, const char *target_path) {
@@ -99,9 +104,6 @@ static struct error *import_chunk(struct fetches *fetches, const struct listed_m
     struct module_ref ref = ref_of(module);
     if (!fetches->import)
         TRY(module_import_begin(fetches->store, &ref, &fetches->import));
-    fetches->imported_bytes += chunk->data.len;
-    if (fetches->imported_bytes > MAX_MODULE_BYTES)
-        return error_new("it is over 4 GB");
     TRY(module_import_write(fetches->import, chunk->data.data, chunk->data.len));
     return chunk->is_last ? module_import_commit(fetches->import) : NULL;
 }
@@ -167,6 +169,14 @@ struct error *fetches_receive(struct fetches *fetches, const Hp__ToHost *message
                                                    : "give the host a copy with --sysroot or --symbols");
     drop_first_request(fetches);
     return NULL;
+}
+
+struct error *fetches_abandon(struct fetches *fetches) {
+    const struct request *request = g_queue_peek_head(&fetches->requests);
+    struct error *error = request ? error_new("stopped while fetching %s", request->target_path) : NULL;
+    while (!fetches_are_done(fetches))
+        drop_first_request(fetches);
+    return error;
 }
 
 bool fetches_are_done(const struct fetches *fetches) {

@@ -4,14 +4,15 @@
 #include <string.h>
 
 #include "common/glib_error.h"
+#include "host/cli/arguments.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *config_path_expand(const char *path, const char *base) {
-    if (g_str_has_prefix(path, "~/"))
-        return g_build_filename(g_get_home_dir(), path + 2, NULL);
+    g_autofree char *expanded = g_strdup(path);
+    arguments_expand_home(&expanded);
     g_autofree char *here = g_get_current_dir();
-    return g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(base ? base : here, path, NULL);
+    return g_path_is_absolute(expanded) ? g_steal_pointer(&expanded) : g_build_filename(base ? base : here, path, NULL);
 }
 
 /* A section is named by patterns, each of which is tried on the whole target and on its host part. */
@@ -99,6 +100,7 @@ struct error *config_file_apply(struct settings *settings) {
     if (!g_file_get_contents(path, &text, &size, &failure))
         return error_advise(error_from_glib(failure), "name a config file that you can read with --config");
 
+    g_strdelimit(text, "\r", '\n'); /* GLib would take a file with bare carriage returns for one line */
     size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     g_autoptr(GKeyFile) file = g_key_file_new();
     if (!g_key_file_load_from_data(file, text + skipped, size - skipped, G_KEY_FILE_NONE, &failure))

@@ -5,6 +5,8 @@ import pwd
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness.target import on_targets
 from harness.tools import run
 
@@ -89,11 +91,20 @@ def test_a_targets_program_runs_in_the_login_folder_and_finds_uploads(hostprof, 
     assert recording.stdout.split() == [pwd.getpwnam(getpass.getuser()).pw_dir, "job.sh"]
 
 
+@on_targets("x86_64")
+@pytest.mark.parametrize(("upload", "argument"), [("./job", "job"), ("job", "./job"), (".", "./job")])
+def test_an_argument_finds_its_upload_with_or_without_a_leading_dot(hostprof, target, upload, argument):
+    (hostprof.cwd / "job").write_text("found")
+    assert hostprof.record("cat", argument, target=target, options=["--upload", upload]).stdout == "found"
+
+
 @on_targets("arm64")
 def test_a_name_that_only_the_host_has_is_uploaded(hostprof, target, tmp_path):
     write_script(tmp_path / "only-here", "uname -m")
     path = f"{tmp_path}:{hostprof.env['PATH']}"
-    assert hostprof.record("only-here", target=target, env={"PATH": path}).stdout == "aarch64\n"
+    recording = hostprof.record("only-here", target=target, env={"PATH": path})
+    assert recording.stdout == "aarch64\n"
+    assert f"the host's {tmp_path}/only-here was uploaded" in recording.stderr
 
 
 @on_targets("x86_64")
@@ -102,6 +113,17 @@ def test_a_file_that_is_no_longer_uploaded_is_gone(hostprof, target):
     script = write_script(hostprof.cwd / "app", "ls")
     assert hostprof.record(script, target=target, options=["--upload=data"]).stdout.split() == ["app", "data"]
     assert hostprof.record(script, target=target).stdout.split() == ["app"]
+
+
+@on_targets("x86_64")
+def test_a_file_can_take_the_name_of_an_uploaded_folder(hostprof, target):
+    (hostprof.cwd / "data/deep").mkdir(parents=True)
+    (hostprof.cwd / "data/deep/part").write_text("")
+    script = write_script(hostprof.cwd / "app", "[ -d data ] || cat data")
+    hostprof.record(script, target=target, options=["--upload=data"])
+    shutil.rmtree(hostprof.cwd / "data")
+    (hostprof.cwd / "data").write_text("now a file")
+    assert hostprof.record(script, target=target, options=["--upload=data"]).stdout == "now a file"
 
 
 @on_targets("x86_64")
@@ -114,6 +136,26 @@ def test_two_runs_at_once_have_a_folder_each(hostprof, target):
         process.communicate("")
         assert process.returncode == 0
     assert sorted(path.name for path in hostprof.cwd.glob("*.hostprof")) == ["app-2.hostprof", "app.hostprof"]
+
+
+def test_a_tilde_is_the_home_folder_of_the_machine_that_has_the_file(hostprof, sshd):
+    (hostprof.home / "input").write_text("there and back")
+    options = ["--upload=~/input", "--cwd=~", "--download=~/copied", "--output=~/run"]
+    hostprof.run("record", *sshd.target.options, *options, "cp", hostprof.home / "input", "copied")
+    assert (sshd.home / "copied").exists()
+    assert (hostprof.cwd / "copied").read_text() == "there and back"
+    hostprof.run("pack", hostprof.home / "run", "--output=~/packed")
+    hostprof.run("report", hostprof.home / "packed", "--output=~/report")
+    assert "Profile" in (hostprof.home / "report").read_text()
+
+
+def test_a_local_download_does_not_replace_itself(hostprof):
+    (hostprof.cwd / "out").mkdir()
+    log = hostprof.cwd / "out/log"
+    log.write_text("")
+    log.with_name("link").hardlink_to(log)
+    hostprof.record("true", options=["--download=out/", "--download=./out", f"--download={log.parent}"])
+    assert log.stat().st_nlink == 2
 
 
 @on_targets("x86_64")
