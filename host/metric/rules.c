@@ -110,7 +110,7 @@ struct chain {
     unsigned length;
 };
 
-static bool is_built_in(const struct metric_rules *rules, struct table_place place) {
+bool metric_rules_is_built_in(const struct metric_rules *rules, struct table_place place) {
     for (guint i = 0; i < rules->layers.files->len; i++) {
         const struct table_file *file = rules->layers.files->pdata[i];
         if (file->path == place.path)
@@ -162,7 +162,7 @@ static struct error *measure_symbol(const struct metric_rules *rules, struct sym
     struct table_place outer = *place;
     for (guint i = 0; i < symbol->formulas->len; i++) {
         const struct formula_entry *entry = symbol->formulas->pdata[i];
-        *place = is_built_in(rules, entry->place) ? outer : entry->place;
+        *place = metric_rules_is_built_in(rules, entry->place) ? outer : entry->place;
         TRY(measure_steps(rules, entry->steps, chain, place, symbol));
     }
     *place = outer;

@@ -52,6 +52,8 @@ void metric_rules_destroy(struct metric_rules *rules);
 /* Letter case does not matter. NULL if there is none. */
 struct symbol *metric_rules_find(const struct metric_rules *rules, const char *name);
 
+bool metric_rules_is_built_in(const struct metric_rules *rules, struct table_place place);
+
 /* Appends `steps` to `expanded`, with each name of a formula replaced by the steps of that formula's alternative
  * `choices[symbol]`, or of its first if `choices` is NULL. Returns whether one of those is an estimate. */
 bool metric_rules_expand(const struct metric_rules *rules, const GArray *steps, const guint *choices, GArray *expanded);

@@ -79,17 +79,20 @@ static struct error *glossary_add_layer(struct glossary *glossary, struct metric
     return NULL;
 }
 
-static struct error *find_parent(const struct glossary *glossary, struct description *description) {
-    const struct description_value *first = &description->values[DESCRIPTION_PARENT];
-    const struct description_value *link = first;
+static struct error *find_parent(const struct metric_rules *rules, const struct glossary *glossary,
+                                 struct description *description) {
+    const struct description_value *link = &description->values[DESCRIPTION_PARENT];
+    struct table_place blamed = link->place; /* the last link that the user wrote */
     for (unsigned depth = 0; link->text && g_ascii_strcasecmp(link->text, "none") != 0; depth++) {
+        if (!metric_rules_is_built_in(rules, link->place))
+            blamed = link->place;
         TRY(check_known(glossary, link->place, link->text));
         struct description *ancestor = glossary_find(glossary, link->text);
         if (ancestor == description)
-            return table_place_blame(link->place, error_new("'%s' is among its own parents", description->id));
+            return table_place_blame(blamed, error_new("'%s' is among its own parents", description->id));
         if (depth == RULES_MAX_DEPTH)
-            return table_place_blame(first->place, error_new("the parents of '%s' go round, or more than %d levels up",
-                                                             description->id, RULES_MAX_DEPTH));
+            return table_place_blame(blamed, error_new("the parents of '%s' go round, or more than %d levels up",
+                                                       description->id, RULES_MAX_DEPTH));
         if (!description->parent && ancestor->symbol)
             description->parent = ancestor;
         link = &ancestor->values[DESCRIPTION_PARENT];
@@ -140,7 +143,7 @@ static struct error *list_metrics(struct metric_table *table) {
     for (guint i = files->len; i--;)
         TRY(glossary_add_layer(&glossary, table->rules, files->pdata[i]));
     for (guint i = 0; i < glossary.descriptions->len; i++)
-        TRY(find_parent(&glossary, glossary.descriptions->pdata[i]));
+        TRY(find_parent(table->rules, &glossary, glossary.descriptions->pdata[i]));
     table->metrics = g_new0(struct metric, glossary.descriptions->len);
     for (guint i = 0; i < glossary.descriptions->len; i++) {
         const struct description *description = glossary.descriptions->pdata[i];
