@@ -4,12 +4,12 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/edit_distance.h"
 #include "host/report/function_name.h"
 
 enum {
     TASK_NAME_BYTES = 15, /* the kernel cuts the names of threads and processes to this */
     MAX_SUGGESTIONS = 5,
-    MAX_COMPARED_BYTES = 100,
 };
 
 enum reading {
@@ -111,25 +111,6 @@ static char *glob_from_pattern(const char *pattern) {
     return g_string_free(glob, FALSE);
 }
 
-/* The fewest edits that turn `pattern` into some part of `name`, in any letter case. */
-static size_t distance_to_part(const char *pattern, const char *name) {
-    size_t length = strnlen(pattern, MAX_COMPARED_BYTES);
-    size_t costs[MAX_COMPARED_BYTES + 1];
-    for (size_t i = 0; i <= length; i++)
-        costs[i] = i;
-    size_t best = length;
-    for (; *name; name++) {
-        size_t diagonal = 0;
-        for (size_t i = 1; i <= length; i++) {
-            size_t replaced = diagonal + (g_ascii_tolower(pattern[i - 1]) != g_ascii_tolower(*name));
-            diagonal = costs[i];
-            costs[i] = MIN(replaced, MIN(costs[i], costs[i - 1]) + 1);
-        }
-        best = MIN(best, costs[length]);
-    }
-    return best;
-}
-
 static int compare_suggestions(const void *left, const void *right) {
     const struct suggestion *a = left;
     const struct suggestion *b = right;
@@ -144,12 +125,12 @@ static int compare_suggestions(const void *left, const void *right) {
 static char *near_names(const struct profile *profile, enum name_kind kind, const char *pattern) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) near = g_array_new(FALSE, FALSE, sizeof(struct suggestion));
-    size_t tolerance = strnlen(pattern, MAX_COMPARED_BYTES) / 3;
+    size_t tolerance = edit_distance_tolerance(pattern);
     struct candidate candidate;
     for (uint32_t row = 0; candidate_at(profile, kind, row, &candidate); row++) {
         g_autofree char *name =
             kind == NAME_OF_FUNCTION ? plain_function_name(candidate.name) : g_strdup(candidate.name);
-        struct suggestion suggestion = {name, distance_to_part(pattern, name)};
+        struct suggestion suggestion = {name, edit_distance_to_part(pattern, name)};
         if (suggestion.distance <= tolerance && !g_hash_table_contains(seen, name)) {
             g_array_append_val(near, suggestion);
             g_hash_table_add(seen, g_steal_pointer(&name));
