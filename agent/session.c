@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/signalfd.h>
 
+#include "agent/collect/event_list.h"
 #include "agent/collect/survey.h"
 #include "agent/run.h"
 #include "common/clock.h"
@@ -39,10 +40,18 @@ static void send_finding(void *outbox, const Hp__Finding *finding) {
     control_send(outbox, HP__TO_HOST__BODY_FINDING, (ProtobufCMessage *)&finding->base);
 }
 
-static struct error *survey(struct session *session) {
+static void send_listed_event(void *outbox, const Hp__ListedEvent *event) {
+    control_send(outbox, HP__TO_HOST__BODY_LISTED_EVENT, (ProtobufCMessage *)&event->base);
+}
+
+static struct error *survey(struct session *session, const Hp__ToAgent *request) {
     control_send(&session->outbox, HP__TO_HOST__BODY_BUSY, NULL);
     TRY(outbox_send(&session->outbox, STDOUT_FILENO));
-    survey_capabilities(send_finding, &session->outbox);
+    const struct kernel kernel = kernel_native();
+    if (request->body_case == HP__TO_AGENT__BODY_LIST_EVENTS)
+        TRY(event_list_try_all(&kernel, request->list_events, send_listed_event, &session->outbox));
+    else
+        survey_capabilities(send_finding, &session->outbox);
     control_send(&session->outbox, HP__TO_HOST__BODY_FINISHED, NULL);
     return NULL;
 }
@@ -57,8 +66,8 @@ static struct error *dispatch(struct session *session, const struct frame *frame
         return run_create(message, &session->outbox, &session->run);
     }
     struct error *error = NULL;
-    if (message->body_case == HP__TO_AGENT__BODY_SURVEY)
-        error = survey(session);
+    if (message->body_case == HP__TO_AGENT__BODY_SURVEY || message->body_case == HP__TO_AGENT__BODY_LIST_EVENTS)
+        error = survey(session, message);
     else if (session->run)
         error = run_receive(session->run, message);
     hp__to_agent__free_unpacked(message, NULL);

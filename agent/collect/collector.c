@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
+#include "agent/collect/counter_records.h"
 #include "agent/collect/intake.h"
 #include "common/clock.h"
 
@@ -23,11 +24,14 @@ struct collector {
     struct plan plan;
     struct ring_set rings;
     struct source_set sources;
+    struct counter_plan counter_plan;
+    struct counter_set counters;
+    struct reading_schedule readings;
     struct intake intake;
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
-    uint64_t cpu_baseline_ns;
+    struct busy_time cpu_baseline;
     uint64_t next_flush_ns;
     uint64_t next_symbol_pass_ns; /* from the start */
 };
@@ -56,6 +60,8 @@ void collector_destroy(struct collector *collector) {
     if (!collector)
         return;
     intake_deinit(&collector->intake);
+    counter_set_deinit(&collector->counters);
+    counter_plan_deinit(&collector->counter_plan);
     source_set_deinit(&collector->sources);
     ring_set_deinit(&collector->rings);
     plan_deinit(&collector->plan);
@@ -92,10 +98,7 @@ static void send_collection(struct collector *collector) {
     collection.sampled_cpus = cpu_mask_count(&plan->sampled_cpus);
     collection.ring_bytes = plan->ring_bytes;
     collection.system_wide = collector->sources.scope == COLLECT_SYSTEM;
-    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
-    record.body_case = HP__AGENT_RECORD__BODY_COLLECTION;
-    record.collection = &collection;
-    outbox_add_record(collector->outbox, &record);
+    counter_records_send_collection(&collector->counters, collection, collector->outbox);
 }
 
 static struct error *open_rings(struct collector *collector) {
@@ -118,22 +121,23 @@ static struct error *open_rings(struct collector *collector) {
 }
 
 /* From /proc, in whole ticks: all CPU time for a system-wide run, or that of an attached process. */
-static uint64_t accounted_cpu_ns(const struct collector *collector) {
+static struct busy_time accounted_cpu_time(const struct collector *collector) {
     const char *root = collector->kernel.root;
     if (collector->sources.scope == COLLECT_SYSTEM)
-        return machine_busy_ns(root, &collector->plan.sampled_cpus);
+        return machine_busy_time(root, &collector->plan.sampled_cpus);
     struct task_status status = {.cpu_ns = 0};
     if (collector->sources.scope == COLLECT_PROCESS)
         process_read_status(root, (uint32_t)collector->sources.pid, 0, &status);
-    return status.cpu_ns;
+    return (struct busy_time){status.cpu_ns, status.system_ns};
 }
 
 static void begin_sampling(struct collector *collector) {
     fd_close(&collector->delay_fd);
     collector->is_sampling = true;
-    collector->cpu_baseline_ns = accounted_cpu_ns(collector);
+    collector->cpu_baseline = accounted_cpu_time(collector);
     collector->intake.start_ns = clock_now_ns();
     source_set_enable(&collector->sources);
+    counter_set_enable(&collector->counters);
 }
 
 static struct error *arm_delay(struct collector *collector, uint64_t delay_ns) {
@@ -157,10 +161,14 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
     }
     /* Among hundreds of busy threads an ordinary share of the CPU would not keep up. Only root is allowed this. */
     setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
+    counter_plan_init(&collector->counter_plan, &collector->kernel, plan);
+    plan_add_counter_samples(plan, &collector->kernel, collector->counter_plan.samples_hz);
     TRY(open_rings(collector));
     TRY(source_set_init(&collector->sources, plan, &collector->rings, scope, pid, delay_ns > 0));
+    counter_set_init(&collector->counters, &collector->counter_plan, &collector->sources);
     send_collection(collector);
-    intake_init(&collector->intake, &collector->sources, collector->outbox);
+    intake_init(&collector->intake, &collector->sources, plan->event_count + collector->counters.sampled_count,
+                collector->outbox);
     if (scope != COLLECT_CHILD)
         intake_scan(&collector->intake);
     if (delay_ns)
@@ -200,9 +208,15 @@ static void send_totals(struct collector *collector, uint64_t elapsed) {
     for (uint32_t event = 0; event < collector->plan.event_count; event++)
         counts[event] = read_event_total(collector, event).count;
     /* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
-    uint64_t accounted_ns = collector->is_sampling ? accounted_cpu_ns(collector) : 0;
-    if (accounted_ns > collector->cpu_baseline_ns + counts[0])
-        counts[0] = accounted_ns - collector->cpu_baseline_ns;
+    const struct busy_time *baseline = &collector->cpu_baseline;
+    struct busy_time accounted = collector->is_sampling ? accounted_cpu_time(collector) : *baseline;
+    if (accounted.total_ns > baseline->total_ns + counts[0])
+        counts[0] = accounted.total_ns - baseline->total_ns;
+    if (accounted.total_ns > baseline->total_ns && accounted.system_ns >= baseline->system_ns &&
+        accounted.system_ns - baseline->system_ns <= accounted.total_ns - baseline->total_ns) {
+        totals->system_ns = accounted.system_ns - baseline->system_ns;
+        totals->user_ns = accounted.total_ns - baseline->total_ns - totals->system_ns;
+    }
     if (counts[0] > totals->cpu_ns)
         totals->cpu_ns = counts[0];
     counts[0] = totals->cpu_ns;
@@ -233,6 +247,7 @@ struct error *collector_poll(struct collector *collector) {
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
     intake_drain(intake);
+    counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
     if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
 
@@ -300,11 +315,13 @@ static void tell_about_event(struct collector *collector, uint32_t index) {
 struct error *collector_finish(struct collector *collector) {
     struct intake *intake = &collector->intake;
     uint64_t elapsed = elapsed_ns(collector);
+    counter_set_disable(&collector->counters);
     source_set_disable(&collector->sources);
     intake_drain(intake);
     count_unreported_losses(collector);
     TRY(batch_flush(intake->batch));
     send_totals(collector, elapsed);
+    counter_records_send_readings(&collector->counters, intake, elapsed);
 
     for (uint32_t event = 1; event < collector->plan.event_count; event++)
         tell_about_event(collector, event);

@@ -24,7 +24,8 @@ enum collector_scope {
 struct collector;
 struct kernel;
 
-/* Checks the options and encodes the event names; opens nothing yet. `outbox` must outlive the collector. */
+/* Checks the options and encodes the event names; opens nothing yet. `options` and `outbox` must outlive the collector.
+ */
 MUST_USE struct error *collector_create(const Hp__CollectOptions *options, struct outbox *outbox,
                                         struct collector **collector);
 

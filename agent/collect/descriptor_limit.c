@@ -7,16 +7,16 @@ enum {
     OTHER_DESCRIPTORS = 320 /* mostly modules that are held open */
 };
 
-void descriptor_limit_raise(size_t event_count) {
+bool descriptor_limit_raise(size_t event_count) {
     rlim_t needed = event_count + OTHER_DESCRIPTORS;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed)
-        return;
+        return true;
     struct rlimit beyond_hard = {needed, needed};
     if (limit.rlim_max < needed && setrlimit(RLIMIT_NOFILE, &beyond_hard) == 0)
-        return;
+        return true;
     limit.rlim_cur = limit.rlim_max < needed ? limit.rlim_max : needed;
-    setrlimit(RLIMIT_NOFILE, &limit);
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur == needed;
 }
 
 struct error *descriptor_limit_error(size_t event_count) {

@@ -16,7 +16,7 @@ static void use_code(void *context, struct code_range *range, uint64_t runtime_a
     task_table_use_code(&intake->tasks, intake->sampled_thread, range, runtime_addr);
 }
 
-void intake_init(struct intake *intake, struct source_set *sources, struct outbox *outbox) {
+void intake_init(struct intake *intake, struct source_set *sources, size_t event_count, struct outbox *outbox) {
     const struct plan *plan = sources->plan;
     const char *root = sources->kernel->root;
     *intake = (struct intake){.outbox = outbox, .sources = sources, .totals = HP__TOTALS__INIT};
@@ -24,7 +24,8 @@ void intake_init(struct intake *intake, struct source_set *sources, struct outbo
     intake->batch = batch_create(outbox);
     intake->modules = module_table_create(root, outbox);
     intake->kernel_symbols = kernel_symbols_create(root, intake->batch);
-    intake->event_samples = memory_zeroed(plan->event_count, sizeof *intake->event_samples);
+    intake->event_samples = memory_zeroed(event_count, sizeof *intake->event_samples);
+    intake->foreign_samples = memory_zeroed(event_count, sizeof *intake->foreign_samples);
     task_table_init(&intake->tasks, root, intake->batch, intake->modules, outbox);
 
     struct scrubber *scrubber = intake->scrubber = memory_zeroed(1, sizeof *scrubber);
@@ -43,6 +44,7 @@ void intake_deinit(struct intake *intake) {
     batch_destroy(intake->batch);
     free(intake->scrubber);
     free(intake->event_samples);
+    free(intake->foreign_samples);
     memset(intake, 0, sizeof *intake);
 }
 
@@ -130,8 +132,10 @@ static void take_sample(struct intake *intake, const struct source *source, stru
     intake->totals.samples += source->event == 0;
 }
 
-static void take_switch(struct intake *intake, const struct source *source, const struct thread *thread,
-                        uint16_t misc) {
+static void take_switch(struct intake *intake, const struct source *source, struct thread *thread, uint16_t misc) {
+    intake->switches += (misc & KERNEL_MISC_SWITCH_OUT) != 0;
+    intake->migrations += thread->switch_ring && thread->switch_ring != source->ring;
+    thread->switch_ring = source->ring;
     if (outbox_backlog(intake->outbox) >= DROP_SWITCHES_BYTES) {
         intake->totals.lost_switches++;
         return;
@@ -215,8 +219,10 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
     }
     struct thread *thread = find_writer(intake, source, &who);
     count_recent(ring, thread != NULL);
-    if (!thread)
+    if (!thread) {
+        intake->foreign_samples[source->event] += record->type == PERF_RECORD_SAMPLE;
         return;
+    }
     if (record->type == PERF_RECORD_SAMPLE)
         take_sample(intake, source, thread, record);
     else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)

@@ -26,12 +26,15 @@ struct intake {
     bool child_has_started;
     bool needs_scan; /* task records were lost */
     uint64_t exits;
-    uint64_t *event_samples; /* how many of each event came */
-    Hp__Totals totals;       /* the losses, throttles and samples */
+    uint64_t *event_samples;   /* how many of each event came */
+    uint64_t *foreign_samples; /* and how many more were of other processes */
+    uint64_t switches;         /* off a CPU, by the switch records */
+    uint64_t migrations;
+    Hp__Totals totals; /* the losses, throttles and samples */
 };
 
 /* `sources` and its plan must be settled, and outlive the intake. A zeroed intake may be passed to intake_deinit. */
-void intake_init(struct intake *intake, struct source_set *sources, struct outbox *outbox);
+void intake_init(struct intake *intake, struct source_set *sources, size_t event_count, struct outbox *outbox);
 void intake_deinit(struct intake *intake);
 
 /* Reads one round of records. */

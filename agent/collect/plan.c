@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/perf/event_catalog.h"
+#include "agent/perf/records.h"
 #include "agent/perf/registers.h"
 #include "agent/proc/symbol_text.h"
 
@@ -39,13 +41,71 @@ static struct error *choose_cpus(struct plan *plan, const struct kernel *kernel,
                         "choose among those in its /sys/devices/system/cpu/online");
 }
 
+static bool are_events(const Hp__CounterRequest *request, const uint32_t *indexes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (indexes[i] >= request->n_events)
+            return false;
+    return true;
+}
+
+static struct error *check_counters(const struct plan *plan, const Hp__CounterRequest *request) {
+    bool is_sound = true;
+    for (size_t i = 0; i < request->n_events; i++)
+        is_sound &= request->events[i]->core_type < plan->cores.count;
+    for (size_t i = 0; i < request->n_groups; i++) {
+        const Hp__EventGroup *group = request->groups[i];
+        is_sound &= group->n_events && are_events(request, group->events, group->n_events) &&
+                    are_events(request, group->stands_in_for, group->n_stands_in_for);
+    }
+    return is_sound ? NULL : error_new("the host asked for counters that do not suit this target's CPUs");
+}
+
+/* A name from the metric tables holds on each type of core whose table has it. */
+static bool encode_table_event(const struct plan *plan, const struct kernel *kernel, struct planned_event *event) {
+    memset(&event->spec, 0, sizeof event->spec);
+    for (size_t i = 0; plan->counters && i < plan->counters->n_events; i++) {
+        const Hp__TableEvent *known = plan->counters->events[i];
+        if (strcasecmp(known->name, event->name) != 0 || event->spec.encoding_count == EVENT_MAX_ENCODINGS)
+            continue;
+        const struct core_type *type = &plan->cores.types[known->core_type];
+        struct event_spec spec;
+        struct error *error = event_name_parse_among(kernel, &plan->pmus, known->spelling, &spec);
+        const struct event_encoding *found = error ? NULL : event_spec_on_cpu(&spec, type->first_cpu);
+        error_destroy(error);
+        if (!found)
+            continue;
+        struct event_encoding *encoding = &event->spec.encodings[event->spec.encoding_count++];
+        *encoding = *found;
+        encoding->has_cpus = true;
+        encoding->cpus = type->cpus;
+    }
+    return event->spec.encoding_count > 0;
+}
+
+static struct error *suggest_names(const struct plan *plan, const char *typed, struct error *error) {
+    size_t count = plan->counters ? plan->counters->n_events : 0;
+    AUTO_FREE const char **table_names = memory_zeroed(count, sizeof *table_names);
+    for (size_t i = 0; i < count; i++)
+        table_names[i] = plan->counters->events[i]->name;
+    AUTO_FREE char *near = event_catalog_near_names(&plan->pmus, table_names, count, typed);
+    if (near)
+        free(STEAL(error->remedy));
+    return near ? error_advise(error, "near names: %s; `hostprof events` lists them all", near) : error;
+}
+
 static struct error *add_event(struct plan *plan, const struct kernel *kernel, const char *name) {
     for (size_t i = 0; i < plan->event_count; i++)
         if (strcmp(plan->events[i].name, name) == 0)
             return NULL;
     struct planned_event *event = &plan->events[plan->event_count++];
     event->name = memory_printf("%s", name);
-    return event_name_parse(kernel, name, &event->spec);
+    struct error *error = event_name_parse_among(kernel, &plan->pmus, name, &event->spec);
+    if (error && !encode_table_event(plan, kernel, event))
+        return suggest_names(plan, name, error);
+    error_destroy(error);
+    uint32_t type = event->spec.encodings[0].type;
+    plan->uses_pmu |= type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT;
+    return NULL;
 }
 
 struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp__CollectOptions *options) {
@@ -60,6 +120,11 @@ struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp
     if (options->stack_copy_bytes)
         plan->asked_stack_bytes = (uint32_t)clamp(options->stack_copy_bytes & ~7U, 8, PLAN_FULL_STACK_BYTES);
     TRY(choose_cpus(plan, kernel, options));
+    plan->pmus = pmu_list_read(kernel);
+    core_types_read(kernel, &plan->pmus, &plan->cores);
+    plan->counters = options->counters;
+    if (plan->counters)
+        TRY(check_counters(plan, plan->counters));
     plan->events = memory_zeroed(options->n_events + 1, sizeof *plan->events);
     TRY(add_event(plan, kernel, "cpu-clock"));
     for (size_t i = 0; i < options->n_events; i++)
@@ -72,6 +137,7 @@ void plan_deinit(struct plan *plan) {
         free(plan->events[i].name);
     free(STEAL(plan->events));
     plan->event_count = 0;
+    pmu_list_deinit(&plan->pmus);
 }
 
 uint32_t plan_rate_limit_hz(const struct kernel *kernel) {
@@ -101,7 +167,7 @@ static void choose_frequency(struct plan *plan, const struct kernel *kernel, str
 
 /* How many samples a CPU takes in `milliseconds`. */
 static uint64_t samples_in(const struct plan *plan, uint64_t milliseconds) {
-    return (uint64_t)plan->frequency_hz * plan->event_count * milliseconds / 1000;
+    return ((uint64_t)plan->frequency_hz * plan->event_count + plan->counter_samples_hz) * milliseconds / 1000;
 }
 
 /* Each sample takes the whole size of the copy in the ring, however little of it the stack fills. */
@@ -126,6 +192,23 @@ static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint32_t ring_bytes = plan->asked_ring_bytes ? plan->asked_ring_bytes : default_bytes;
     plan->ring_bytes = (uint32_t)clamp(ring_bytes, (uint64_t)sysconf(_SC_PAGESIZE), MAX_RING_BYTES);
     size_stack_copy(plan);
+}
+
+void plan_add_counter_samples(struct plan *plan, const struct kernel *kernel, uint32_t samples_hz) {
+    plan->counter_samples_hz = samples_hz;
+    if (samples_hz)
+        size_rings(plan, kernel);
+}
+
+void plan_ask_for_stacks(const struct plan *plan, struct perf_event_attr *attr) {
+    attr->sample_type = RECORD_SAMPLE_FIELDS;
+    /* Recent kernels refuse an unprivileged user's chain without this, even though the kernel is excluded. */
+    attr->exclude_callchain_kernel = attr->exclude_kernel && plan->features.exclude_callchain;
+    if (plan->stack_copy_bytes) {
+        attr->sample_type |= RECORD_STACK_FIELDS;
+        attr->sample_regs_user = plan->features.regs_mask;
+        attr->sample_stack_user = plan->stack_copy_bytes;
+    }
 }
 
 bool plan_shrink_rings(struct plan *plan) {

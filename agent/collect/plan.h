@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/collect/collector.h"
+#include "agent/perf/core_types.h"
 #include "agent/perf/event_name.h"
 #include "agent/perf/features.h"
 
@@ -23,6 +24,11 @@ struct plan {
     struct cpu_mask sampled_cpus;
     struct planned_event *events; /* the first is the timer */
     size_t event_count;
+    bool uses_pmu; /* one of them is a hardware event */
+    struct pmu_list pmus;
+    struct core_types cores;
+    const Hp__CounterRequest *counters; /* the options', checked; or NULL */
+    uint32_t counter_samples_hz;
     uint32_t frequency_hz;
     Hp__UnwindMode unwind;
     bool raw_stacks;
@@ -35,12 +41,19 @@ struct plan {
     uint32_t asked_stack_bytes;
 };
 
-/* Checks the options and encodes the event names. Call plan_deinit even if it fails. */
+/* Checks the options and encodes the event names. `options` must outlive the plan. Call plan_deinit even if it fails.
+ */
 MUST_USE struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp__CollectOptions *options);
 void plan_deinit(struct plan *plan);
 
 /* Probes the kernel, chooses the rate and the sizes, and sends a notice for each thing given up. */
 MUST_USE struct error *plan_fit(struct plan *plan, const struct kernel *kernel, struct outbox *outbox);
+
+/* Sizes the rings for this many more samples a second on each CPU. */
+void plan_add_counter_samples(struct plan *plan, const struct kernel *kernel, uint32_t samples_hz);
+
+/* Makes an event's samples hold what the intake expects. Its exclude bits have to be set already. */
+void plan_ask_for_stacks(const struct plan *plan, struct perf_event_attr *attr);
 
 /* Halves the rings, and the stack copies with them. Returns false if they can get no smaller. */
 bool plan_shrink_rings(struct plan *plan);

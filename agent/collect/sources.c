@@ -5,7 +5,7 @@
 
 #include "agent/collect/descriptor_limit.h"
 #include "agent/perf/event_open.h"
-#include "agent/perf/records.h"
+#include "agent/proc/process.h"
 #include "common/clock.h"
 
 enum {
@@ -34,14 +34,7 @@ static struct perf_event_attr sampler_attr(const struct plan *plan, const struct
     if (plan->events[source->event].counted_only)
         return attr;
     attr.precise_ip = spec->precise_ip;
-    attr.sample_type = RECORD_SAMPLE_FIELDS;
-    /* Recent kernels refuse an unprivileged user's chain without this, even though the kernel is excluded. */
-    attr.exclude_callchain_kernel = attr.exclude_kernel && plan->features.exclude_callchain;
-    if (plan->stack_copy_bytes) {
-        attr.sample_type |= RECORD_STACK_FIELDS;
-        attr.sample_regs_user = plan->features.regs_mask;
-        attr.sample_stack_user = plan->stack_copy_bytes;
-    }
+    plan_ask_for_stacks(plan, &attr);
     attr.freq = !spec->is_time;
     attr.sample_period = attr.freq ? plan->frequency_hz : NS_PER_S / plan->frequency_hz;
     if (spec->is_time && !source->family) {
@@ -80,7 +73,7 @@ static int open_source(const struct source_set *set, const struct source *source
         return set->kernel->open_event(&attr, pid, cpu, -1);
     return event_encoding_open(set->kernel, &set->plan->features,
                                event_spec_on_cpu(&set->plan->events[source->event].spec, source->ring->cpu), attr, pid,
-                               cpu);
+                               cpu, -1);
 }
 
 static struct error *explain_failure(const struct source_set *set, const struct source *source, int errnum) {
@@ -98,7 +91,7 @@ static struct error *explain_failure(const struct source_set *set, const struct 
     if (denied)
         return error_advise(error, "use --sudo");
     return error_advise(error, "its CPU or its kernel lacks that event, or has no PMU, as in most virtual machines; "
-                               "`hostprof check` shows what it has, and sampling on the timer needs no --event");
+                               "`hostprof events` shows what it has, and sampling on the timer needs no --event");
 }
 
 static struct error *add_source(struct source_set *set, struct source wanted) {

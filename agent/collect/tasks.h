@@ -24,6 +24,7 @@ struct thread {
     struct process *process;
     struct stack_history *history; /* NULL unless it was sampled lately */
     bool sampled_lately;
+    const struct ring_slot *switch_ring; /* of the CPU of its latest context switch, or NULL */
 };
 
 struct task_table {

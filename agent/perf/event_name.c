@@ -180,7 +180,7 @@ static struct error *parse_with_libpfm(const struct pmu_list *pmus, const char *
         return error_advise(unknown ? error_new("the target knows no event of that name")
                                     : error_new("libpfm4 says: %s", pfm_strerror(status)),
                             "give a perf name such as cycles or page-faults, a libpfm4 name for the target's CPU, "
-                            "PMU/TERMS/ or a raw rNNN; `hostprof check` shows what the target has");
+                            "PMU/TERMS/ or a raw rNNN; `hostprof events` shows what the target has");
     }
     /* The rest of libpfm4's attr is left behind: it has bits, such as exclude_guest, that old kernels refuse. */
     const uint64_t config[3] = {attr.config, attr.config1, attr.config2};
@@ -191,29 +191,35 @@ static struct error *parse_with_libpfm(const struct pmu_list *pmus, const char *
     return NULL;
 }
 
-static struct error *parse_name(const struct kernel *kernel, char *name, struct event_spec *spec) {
-    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+static struct error *parse_name(const struct kernel *kernel, const struct pmu_list *pmus, char *name,
+                                struct event_spec *spec) {
     if (strchr(name, '/'))
-        return parse_pmu_event(&pmus, name, spec);
+        return parse_pmu_event(pmus, name, spec);
     char *colon = strrchr(name, ':');
     if (colon && parse_modifiers(colon + 1, spec))
         *colon = '\0';
     uint32_t type = 0;
     uint64_t config[3] = {0, 0, 0};
     if (parse_perf_name(kernel, name, &type, &config[0])) {
-        add_for_cores(spec, &pmus, type, config);
+        add_for_cores(spec, pmus, type, config);
         return NULL;
     }
-    TRY(parse_alias(&pmus, name, spec));
-    return spec->encoding_count ? NULL : parse_with_libpfm(&pmus, name, spec);
+    TRY(parse_alias(pmus, name, spec));
+    return spec->encoding_count ? NULL : parse_with_libpfm(pmus, name, spec);
 }
 
-struct error *event_name_parse(const struct kernel *kernel, const char *name, struct event_spec *spec) {
+struct error *event_name_parse_among(const struct kernel *kernel, const struct pmu_list *pmus, const char *name,
+                                     struct event_spec *spec) {
     memset(spec, 0, sizeof *spec);
     AUTO_FREE char *copy = memory_printf("%s", name + strspn(name, " \t"));
     for (size_t length = strlen(copy); length && isspace((unsigned char)copy[length - 1]);)
         copy[--length] = '\0';
-    return error_wrap(parse_name(kernel, copy, spec), "unknown event '%s'", name);
+    return error_wrap(parse_name(kernel, pmus, copy, spec), "unknown event '%s'", name);
+}
+
+struct error *event_name_parse(const struct kernel *kernel, const char *name, struct event_spec *spec) {
+    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+    return event_name_parse_among(kernel, &pmus, name, spec);
 }
 
 const struct event_encoding *event_spec_on_cpu(const struct event_spec *spec, uint32_t cpu) {

@@ -6,4 +6,5 @@
 
 /* `attr` has everything but the event's type and config. Returns the descriptor, or -1 with errno set. */
 int event_encoding_open(const struct kernel *kernel, const struct features *features,
-                        const struct event_encoding *encoding, struct perf_event_attr attr, pid_t pid, int cpu);
+                        const struct event_encoding *encoding, struct perf_event_attr attr, pid_t pid, int cpu,
+                        int group_fd);

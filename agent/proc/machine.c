@@ -59,17 +59,20 @@ uint64_t machine_memory_bytes(const char *root) {
     return kilobytes ? strtoull(kilobytes, NULL, 10) << 10 : 0;
 }
 
-uint64_t machine_busy_ns(const char *root, const struct cpu_mask *cpus) {
+struct busy_time machine_busy_time(const char *root, const struct cpu_mask *cpus) {
     CLEANUP(line_reader_deinit) struct line_reader reader;
     line_reader_open(&reader, "%s/proc/stat", root);
-    uint64_t ticks = 0;
+    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    struct busy_time busy = {0, 0};
     for (const char *line; (line = line_reader_next(&reader)) && strncmp(line, "cpu", 3) == 0;) {
         unsigned cpu = 0;
         unsigned long long user, nice, system, irq, softirq;
         if (isdigit((unsigned char)line[3]) &&
             sscanf(line, "cpu%u %llu %llu %llu %*u %*u %llu %llu", &cpu, &user, &nice, &system, &irq, &softirq) == 6 &&
-            cpu_mask_has(cpus, cpu))
-            ticks += user + nice + system + irq + softirq;
+            cpu_mask_has(cpus, cpu)) {
+            busy.total_ns += (user + nice + system + irq + softirq) * tick_ns;
+            busy.system_ns += (system + irq + softirq) * tick_ns;
+        }
     }
-    return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return busy;
 }

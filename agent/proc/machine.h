@@ -34,5 +34,10 @@ char *machine_cpu_model(const char *root);
 /* 0 if unknown. */
 uint64_t machine_memory_bytes(const char *root);
 
+struct busy_time {
+    uint64_t total_ns;
+    uint64_t system_ns; /* the part of that in the kernel */
+};
+
 /* The time that `cpus` have spent on anything but idling since boot. */
-uint64_t machine_busy_ns(const char *root, const struct cpu_mask *cpus);
+struct busy_time machine_busy_time(const char *root, const struct cpu_mask *cpus);

@@ -62,7 +62,9 @@ bool process_read_status(const char *root, uint32_t pid, uint32_t tid, struct ta
         return false;
     (void)snprintf(status->name, sizeof status->name, "%.*s", (int)(closing - opening - 1), opening + 1);
     status->is_dead = state == 'Z' || state == 'X';
-    status->cpu_ns = (user_ticks + system_ticks) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    status->cpu_ns = (user_ticks + system_ticks) * tick_ns;
+    status->system_ns = system_ticks * tick_ns;
     return true;
 }
 

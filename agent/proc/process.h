@@ -25,7 +25,8 @@ struct task_status {
     char name[TASK_NAME_BYTES];
     bool is_dead; /* a zombie */
     uint32_t parent_pid;
-    uint64_t cpu_ns; /* in whole clock ticks */
+    uint64_t cpu_ns;    /* in whole clock ticks */
+    uint64_t system_ns; /* the part of that in the kernel */
 };
 
 /* Of thread `tid`, or with `tid` 0 of the whole process. Returns false, and zeroes `status`, if it is gone. */

@@ -61,7 +61,8 @@ static int exit_status_of(const Hp__Outcome *outcome) {
 static struct error *take_record(struct capture *capture, const Hp__AgentRecord *record) {
     switch (record->body_case) {
     case HP__AGENT_RECORD__BODY_PLATFORM:
-        return launch_plan_note_platform(capture->plan, record->platform);
+        TRY(launch_plan_note_platform(capture->plan, record->platform, capture->writer));
+        return launch_plan_send(capture->plan, capture->channel);
     case HP__AGENT_RECORD__BODY_NOTICE:
         capture->observer->on_notice(capture->observer->context, record->notice->message, record->notice->remedy);
         return NULL;
@@ -181,7 +182,6 @@ static struct error *request_stop(struct capture *capture) {
 }
 
 static struct error *converse(struct capture *capture) {
-    TRY(launch_plan_send(capture->plan, capture->channel));
     while (capture->status.phase != CAPTURE_FETCHING || !fetches_are_done(capture->fetches)) {
         struct pollfd fds[CAPTURE_FDS] = {{.fd = -1}, {.fd = -1}, [STOP_FD] = {capture->stop_fd, POLLIN, 0}};
         if (capture->stdio)

@@ -24,10 +24,12 @@ struct error *host_records_add_run(struct recording_writer *writer, const struct
     g_autofree char *heading = g_strndup(subject ? subject : requested, MAX_TEXT_BYTES);
     Hp__Run run = HP__RUN__INIT;
     run.hostprof_version = HOSTPROF_VERSION;
-    run.analysis = (char *)request->analysis;
+    run.analysis = (char *)request->metrics.analysis;
     run.target = (char *)request->link.target;
     run.command = request->command;
     run.n_command = run.command ? g_strv_length(run.command) : 0;
+    run.rerun_options = request->rerun_options;
+    run.n_rerun_options = run.rerun_options ? g_strv_length(run.rerun_options) : 0;
     run.subject = heading;
     run.start_unix_s = g_get_real_time() / G_USEC_PER_SEC;
     run.sysroot = (char *)request->search.sysroot;
@@ -38,6 +40,10 @@ struct error *host_records_add_run(struct recording_writer *writer, const struct
 
 struct error *host_records_add_copy(struct recording_writer *writer, Hp__HostCopy *copy) {
     return recording_writer_add_record(writer, HOST_RECORD(HOST_COPY, host_copy, copy));
+}
+
+struct error *host_records_add_choice(struct recording_writer *writer, Hp__MetricChoice *choice) {
+    return recording_writer_add_record(writer, HOST_RECORD(METRIC_CHOICE, metric_choice, choice));
 }
 
 struct error *host_records_add_notice(struct recording_writer *writer, const char *message, const char *remedy) {

@@ -10,6 +10,8 @@ MUST_USE struct error *host_records_add_run(struct recording_writer *writer, con
 
 MUST_USE struct error *host_records_add_copy(struct recording_writer *writer, Hp__HostCopy *copy);
 
+MUST_USE struct error *host_records_add_choice(struct recording_writer *writer, Hp__MetricChoice *choice);
+
 MUST_USE struct error *host_records_add_notice(struct recording_writer *writer, const char *message,
                                                const char *remedy);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "host/capture/fetches.h"
+#include "host/capture/host_records.h"
 #include "host/capture/stdio_relay.h"
 #include "host/object/program_files.h"
 
@@ -15,9 +16,11 @@ struct launch_plan {
     const char *uploaded_name;
     struct program_kind kind;
     uint16_t target_machine;
+    struct counter_request *counters; /* NULL until the platform is known */
 };
 
 void launch_plan_destroy(struct launch_plan *plan) {
+    g_clear_pointer(&plan->counters, counter_request_destroy);
     g_free(plan->host_program);
     g_free(plan);
 }
@@ -77,9 +80,14 @@ static struct error *check_machine(const struct launch_plan *plan) {
                              EXIT_CANNOT_RUN);
 }
 
-struct error *launch_plan_note_platform(struct launch_plan *plan, const Hp__Platform *platform) {
+struct error *launch_plan_note_platform(struct launch_plan *plan, const Hp__Platform *platform,
+                                        struct recording_writer *writer) {
+    if (plan->counters)
+        return error_new("the agent described its platform twice");
     plan->target_machine = (uint16_t)platform->elf_machine;
-    return check_machine(plan);
+    TRY(check_machine(plan));
+    TRY(counter_request_create(&plan->request->metrics, platform, &plan->counters));
+    return host_records_add_choice(writer, counter_request_choice(plan->counters));
 }
 
 static void argument_free(void *pointer) {
@@ -130,7 +138,10 @@ static char *workspace_name(const struct launch_plan *plan) {
 
 struct error *launch_plan_send(const struct launch_plan *plan, struct agent_channel *channel) {
     const struct capture_request *request = plan->request;
+    Hp__CollectOptions collect = *request->start.collect;
+    collect.counters = counter_request_message(plan->counters);
     Hp__Start start = request->start;
+    start.collect = &collect;
     start.link_may_go_silent = !capture_request_is_local(request);
 
     g_autofree char *name = workspace_name(plan);
@@ -168,7 +179,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
 
 struct error *launch_plan_fall_back(struct launch_plan *plan, struct agent_channel *channel) {
     const struct capture_request *request = plan->request;
-    if (!request->command)
+    if (!request->command || !plan->counters)
         return error_new("the agent misses a program that it was not asked to run");
     const char *program = request->command[0];
     bool is_local = capture_request_is_local(request);

@@ -16,8 +16,10 @@ DEFINE_AUTO(launch_plan)
 
 MUST_USE struct error *launch_plan_send(const struct launch_plan *plan, struct agent_channel *channel);
 
-/* Fails with status 126 if the host's program cannot run on that machine. */
-MUST_USE struct error *launch_plan_note_platform(struct launch_plan *plan, const Hp__Platform *platform);
+/* Comes before launch_plan_send: chooses the counters, and records the choice.
+ * Fails with status 126 if the host's program cannot run on that machine. */
+MUST_USE struct error *launch_plan_note_platform(struct launch_plan *plan, const Hp__Platform *platform,
+                                                 struct recording_writer *writer);
 
 /* The target lacks the program: sends the host's instead, or fails with status 127. */
 MUST_USE struct error *launch_plan_fall_back(struct launch_plan *plan, struct agent_channel *channel);

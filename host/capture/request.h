@@ -1,6 +1,7 @@
 /* What the user asked a run to do. It borrows all that it points to, and lists end in NULL or are NULL. */
 #pragma once
 
+#include "host/capture/counter_request.h"
 #include "host/object/module_store.h"
 #include "host/recording/destination.h"
 #include "host/transport/agent_link.h"
@@ -10,15 +11,16 @@ struct capture_request {
     struct link_options link;
     struct search_paths search; /* absolute */
     struct destination destination;
-    const char *analysis;
+    struct metric_options metrics;
 
-    Hp__Start start; /* all but the launch, the workspace and what depends on the link */
+    Hp__Start start; /* all but the launch, the workspace, the counters and what depends on the link */
 
     char **command; /* NULL when attaching */
     char **environment;
     const char *cwd;
     char **uploads;
     char **downloads;
+    char **rerun_options; /* for the Run record */
 };
 
 static inline bool capture_request_is_local(const struct capture_request *request) {

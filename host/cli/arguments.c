@@ -36,6 +36,20 @@ struct error *arguments_parse(GOptionContext *context, const char *command, int 
     return NULL;
 }
 
+void arguments_spell(const GOptionEntry *entries, GPtrArray *words) {
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        if (entry->arg == G_OPTION_ARG_NONE) {
+            if (*(const gboolean *)entry->arg_data)
+                g_ptr_array_add(words, g_strconcat("--", entry->long_name, NULL));
+            continue;
+        }
+        char *one[] = {entry->arg == G_OPTION_ARG_FILENAME ? *(char **)entry->arg_data : NULL, NULL};
+        char **values = entry->arg == G_OPTION_ARG_FILENAME_ARRAY ? *(char ***)entry->arg_data : one;
+        for (; values && *values; values++)
+            g_ptr_array_add(words, g_strconcat("--", entry->long_name, "=", *values, NULL));
+    }
+}
+
 /* Returns 0 for what is no unit. */
 static uint64_t size_unit(const char *suffix) {
     if (!g_regex_match_simple("\\A ?([kmg]i?)?b?\\z", suffix, G_REGEX_CASELESS | G_REGEX_RAW, 0))

@@ -13,6 +13,9 @@
 MUST_USE struct error *arguments_parse(GOptionContext *context, const char *command, int *argc, char ***argv,
                                        bool *helped);
 
+/* Adds each of the entries that was given to `words`, as "--name=value" or "--name", to be released with g_free. */
+void arguments_spell(const GOptionEntry *entries, GPtrArray *words);
+
 /* The next two name `option` in their errors. */
 
 /* A whole number, which may end in K, M or G (of 1024, with or without "B" or "iB") if `is_size`. */

@@ -8,6 +8,7 @@
 
 #include "common/memory.h"
 #include "host/cli/check.h"
+#include "host/cli/events.h"
 #include "host/cli/messages.h"
 #include "host/cli/pack.h"
 #include "host/cli/record.h"
@@ -28,8 +29,8 @@ static const struct {
     const char *name;
     struct error *(*run)(int argc, char **argv);
 } subcommands[] = {
-    {"report", report_command}, {"pack", pack_command},    {"check", check_command},     {"--version", version_command},
-    {"diff", reserved_command}, {"top", reserved_command}, {"events", reserved_command}, {"clean", reserved_command},
+    {"report", report_command}, {"pack", pack_command},    {"check", check_command},   {"--version", version_command},
+    {"diff", reserved_command}, {"top", reserved_command}, {"events", events_command}, {"clean", reserved_command},
 };
 
 /* If one were closed, the next file opened would take its number, and the program's output would land in that. */

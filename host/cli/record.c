@@ -18,6 +18,7 @@ static const char overview[] = "Profiles a program on this machine or over SSH, 
                                "  hostprof report [FILE]           other views of a recording\n"
                                "  hostprof pack FILE -o OUT        a recording that needs no other file\n"
                                "  hostprof check --target=HOST     what a target can measure\n"
+                               "  hostprof events --target=HOST    its events, and which of them open\n"
                                "  hostprof --version\n"
                                "\n"
                                "Each subcommand has its own --help.";

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "host/cli/arguments.h"
+#include "host/cli/metric_files.h"
+#include "host/metric/groups.h"
 
 enum {
     MAX_FREQUENCY_HZ = 100000,
@@ -36,6 +38,8 @@ struct record_options {
     struct settings settings;
     char *typed[TYPED_COUNT];
     char **typed_events;
+    char **typed_groups;
+    struct metric_files metric_files;
     char **environment;
     char **uploads;
     char **downloads;
@@ -43,8 +47,10 @@ struct record_options {
     gboolean raw_stacks;
 
     char **command;
+    char **rerun_options;
     char *stem;
     GPtrArray *events;
+    struct metric_options metrics;
     Hp__CollectOptions collect;
     Hp__Start start;
 };
@@ -54,10 +60,13 @@ void record_options_destroy(struct record_options *options) {
     for (size_t i = 0; i < TYPED_COUNT; i++)
         g_free(options->typed[i]);
     g_strfreev(options->typed_events);
+    g_strfreev(options->typed_groups);
+    metric_files_deinit(&options->metric_files);
     g_strfreev(options->environment);
     g_strfreev(options->uploads);
     g_strfreev(options->downloads);
     g_free(options->command);
+    g_strfreev(options->rerun_options);
     g_free(options->stem);
     g_ptr_array_unref(options->events);
     g_free(options->collect.cpus);
@@ -80,7 +89,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
         {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
         {"download", 0, 0, many, &options->downloads, "Bring one back afterwards (repeatable)", "PATH"},
-        {"analysis", 0, 0, one, &typed[ANALYSIS], "What to collect: hotspots", "NAME"},
+        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general or memory", "NAME"},
+        {"groups", 0, 0, many, &options->typed_groups, "Only these: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
         {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
         {"event", 0, 0, many, &options->typed_events, "Sample these events too", "NAME[,NAME...]"},
         {"unwind", 0, 0, one, &typed[UNWIND], "How stacks are taken: dwarf (default), fp, none", "MODE"},
@@ -93,7 +103,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {0},
     };
     settings_add_link_options(&options->settings, context);
-    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_options(&options->settings, context, entries);
+    metric_files_add_option(&options->metric_files, &options->settings, context);
     settings_add_search_options(&options->settings, context);
 }
 
@@ -158,11 +169,32 @@ static struct error *read_unwind(const char *text, Hp__UnwindMode *mode) {
     return error_advise(error_new("--unwind cannot be '%s'", text), "choose dwarf, fp or none");
 }
 
+static struct error *read_analysis(const char *text, const char **analysis) {
+    static const char *const names[] = {"hotspots", "snapshot", "general", "memory"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        *analysis = names[i];
+        if (!text || g_ascii_strcasecmp(text, names[i]) == 0)
+            return NULL;
+    }
+    return error_advise(error_new("this hostprof has no analysis '%s'", text),
+                        "it has: hotspots, snapshot, general, memory");
+}
+
+static struct error *read_metrics(struct record_options *options) {
+    struct metric_options *metrics = &options->metrics;
+    TRY(read_analysis(options->typed[ANALYSIS], &metrics->analysis));
+    for (char **list = options->typed_groups; list && *list; list++)
+        TRY(metric_groups_parse(*list, &metrics->groups));
+    TRY(metric_files_read(&options->metric_files));
+    metrics->files = options->metric_files.files;
+    metrics->file_count = options->metric_files.count;
+    return NULL;
+}
+
 static struct error *read_collection(struct record_options *options) {
     char **typed = options->typed;
     Hp__CollectOptions *collect = &options->collect;
-    if (typed[ANALYSIS] && g_ascii_strcasecmp(typed[ANALYSIS], "hotspots") != 0)
-        return error_advise(error_new("this hostprof has no analysis '%s'", typed[ANALYSIS]), "it has: hotspots");
+    TRY(read_metrics(options));
     uint32_t ring_bytes = 0;
     TRY(read_number("--frequency", typed[FREQUENCY], false, 1, MAX_FREQUENCY_HZ, &collect->frequency_hz));
     TRY(read_number("--stack-size", typed[STACK_SIZE], true, MIN_STACK_BYTES, MAX_STACK_BYTES,
@@ -232,6 +264,21 @@ static char *make_stem(const struct record_options *options) {
     return stem;
 }
 
+/* For a report to suggest the next command. Recordings get passed around, and a variable's value may be a secret. */
+static char **list_rerun_options(const struct settings *settings) {
+    GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
+    arguments_spell(&g_array_index(settings->entries, GOptionEntry, 0), words);
+    for (guint i = words->len; i-- > 0;) {
+        char *word = words->pdata[i];
+        if (g_str_has_prefix(word, "--env="))
+            *strchrnul(word + strlen("--env="), '=') = '\0';
+        else if (g_regex_match_simple("^--(target|output|analysis|groups)=", word, G_REGEX_RAW, 0))
+            g_ptr_array_remove_index(words, i);
+    }
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, FALSE);
+}
+
 struct error *record_options_parse(const char *command, const char *summary, int argc, char **argv,
                                    struct record_options **options) {
     AUTO(record_options) parsed = g_new0(struct record_options, 1);
@@ -251,6 +298,7 @@ struct error *record_options_parse(const char *command, const char *summary, int
         parsed->command = g_new0(char *, argc);
         memcpy(parsed->command, argv + 1, sizeof(char *) * (size_t)(argc - 1));
     }
+    parsed->rerun_options = list_rerun_options(&parsed->settings);
     TRY(read_subject(parsed));
     TRY(read_collection(parsed));
     TRY(settings_resolve(&parsed->settings));
@@ -269,12 +317,13 @@ struct capture_request record_options_request(const struct record_options *optio
         .link = settings_link_options(&options->settings),
         .search = settings_search_paths(&options->settings),
         .destination = {options->typed[OUTPUT], options->stem, options->raw_stacks},
-        .analysis = "hotspots",
+        .metrics = options->metrics,
         .start = options->start,
         .command = options->command,
         .environment = options->environment,
         .cwd = options->typed[CWD],
         .uploads = options->uploads,
         .downloads = options->downloads,
+        .rerun_options = options->rerun_options,
     };
 }

@@ -13,6 +13,15 @@ void settings_deinit(struct settings *settings) {
     g_free(settings->sysroot);
     g_strfreev(settings->symbols);
     g_free(settings->objdump);
+    g_clear_pointer(&settings->entries, g_array_unref);
+}
+
+void settings_add_options(struct settings *settings, GOptionContext *context, const GOptionEntry *entries) {
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (!settings->entries)
+        settings->entries = g_array_new(TRUE, FALSE, sizeof *entries);
+    for (; entries->long_name; entries++)
+        g_array_append_vals(settings->entries, entries, 1);
 }
 
 void settings_add_link_options(struct settings *settings, GOptionContext *context) {
@@ -25,7 +34,7 @@ void settings_add_link_options(struct settings *settings, GOptionContext *contex
         {"agent", 0, 0, G_OPTION_ARG_FILENAME, &settings->agent, "An agent built with another toolchain", "FILE"},
         {0},
     };
-    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_options(settings, context, entries);
 }
 
 void settings_add_search_options(struct settings *settings, GOptionContext *context) {
@@ -37,7 +46,7 @@ void settings_add_search_options(struct settings *settings, GOptionContext *cont
          "Defaults per target, instead of the usual file", "FILE"},
         {0},
     };
-    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_options(settings, context, entries);
 }
 
 static void expand(char **path) {

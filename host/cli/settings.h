@@ -18,6 +18,7 @@ struct settings {
     char *objdump;
     gboolean sudo;
     gboolean no_sudo;
+    GArray *entries; /* of GOptionEntry: the options that were added, and a zeroed one */
 };
 
 void settings_deinit(struct settings *settings);
@@ -25,6 +26,9 @@ void settings_deinit(struct settings *settings);
 /* The options for reaching a target; and those for finding symbols, with --config. */
 void settings_add_link_options(struct settings *settings, GOptionContext *context);
 void settings_add_search_options(struct settings *settings, GOptionContext *context);
+
+/* Adds further options, and keeps them among `entries`. */
+void settings_add_options(struct settings *settings, GOptionContext *context, const GOptionEntry *entries);
 
 /* After parsing: fills the gaps from the config file, makes paths absolute, and checks that they exist. */
 MUST_USE struct error *settings_resolve(struct settings *settings);

@@ -119,6 +119,7 @@ static void add_sample(struct replayer *replayer, struct batch_position *at) {
                                                                            .cpu = MIN(samples->cpu[i], UINT16_MAX),
                                                                            .event = (uint16_t)samples->event[i],
                                                                            .end = (uint8_t)end});
+    counter_facts_add_sample(&replayer->facts.counters, samples->event[i], samples->period[i]);
     charge_for_stacks(replayer, thread->stacks);
 }
 

@@ -18,6 +18,17 @@ static void add_notice(struct run_facts *facts, const Hp__Notice *record) {
     profile_builder_add_notice(facts->builder, &notice);
 }
 
+/* A later Run record differs only in its subject. */
+static void add_invocation(struct run_facts *facts, const Hp__Run *run) {
+    if (facts->has_invocation)
+        return;
+    facts->has_invocation = true;
+    for (size_t i = 0; i < run->n_command; i++)
+        profile_builder_add_command_word(facts->builder, run->command[i]);
+    for (size_t i = 0; i < run->n_rerun_options; i++)
+        profile_builder_add_rerun_option(facts->builder, run->rerun_options[i]);
+}
+
 void run_facts_add_host_record(struct run_facts *facts, const Hp__HostRecord *record) {
     struct profile_run *run = profile_builder_run(facts->builder);
     switch (record->body_case) {
@@ -26,9 +37,13 @@ void run_facts_add_host_record(struct run_facts *facts, const Hp__HostRecord *re
         run->subject = intern(facts, record->run->subject);
         run->target = intern(facts, record->run->target);
         run->start_unix_s = record->run->start_unix_s;
+        add_invocation(facts, record->run);
         break;
     case HP__HOST_RECORD__BODY_NOTICE:
         add_notice(facts, record->notice);
+        break;
+    case HP__HOST_RECORD__BODY_METRIC_CHOICE:
+        counter_facts_add_choice(&facts->counters, facts->builder, record->metric_choice);
         break;
     case HP__HOST_RECORD__BODY_CLOSING:
         facts->has_closing = true;
@@ -47,6 +62,7 @@ static void add_platform(struct run_facts *facts, const Hp__Platform *platform) 
     run->cpu_model = intern(facts, platform->cpu_model);
     run->online_cpus = platform->online_cpus;
     facts->agent_machine = platform->elf_machine <= UINT16_MAX ? (uint16_t)platform->elf_machine : 0;
+    counter_facts_add_platform(&facts->counters, facts->builder, platform);
 }
 
 static const char *add_collection(struct run_facts *facts, const Hp__Collection *collection) {
@@ -69,16 +85,18 @@ static const char *add_collection(struct run_facts *facts, const Hp__Collection 
     run->kernel_sampled = collection->kernel_sampled;
     run->switches_recorded = collection->switches_recorded;
     run->system_wide = collection->system_wide;
-    return NULL;
+    return counter_facts_add_collection(&facts->counters, facts->builder, collection);
 }
 
 static const char *add_totals(struct run_facts *facts, const Hp__Totals *totals) {
-    if (totals->elapsed_ns > REPLAY_MAX_TIME_NS)
+    if (totals->elapsed_ns > REPLAY_MAX_TIME_NS || totals->user_ns > UINT64_MAX - totals->system_ns)
         return "its length is impossible";
     struct profile_run *run = profile_builder_run(facts->builder);
     run->elapsed_ns = totals->elapsed_ns;
     run->has_cpu_time = true;
     run->cpu_ns = totals->cpu_ns;
+    run->user_ns = totals->user_ns;
+    run->system_ns = totals->system_ns;
     run->lost_in_ring = totals->lost_in_ring;
     run->lost_on_link = totals->lost_on_link;
     run->lost_task_records = totals->lost_task_records;
@@ -96,8 +114,10 @@ static const char *add_outcome(struct run_facts *facts, const Hp__Outcome *outco
         return "its outcome is impossible";
     facts->has_outcome = true;
     struct profile_run *run = profile_builder_run(facts->builder);
-    run->user_ns = outcome->user_ns;
-    run->system_ns = outcome->system_ns;
+    if (outcome->user_ns || outcome->system_ns) {
+        run->user_ns = outcome->user_ns;
+        run->system_ns = outcome->system_ns;
+    }
     run->has_exit_status = ended;
     run->exit_signal = signaled ? (int)outcome->code : 0;
     run->exit_status = ended ? (int)outcome->code + (signaled ? 128 : 0) : 0;
@@ -116,6 +136,8 @@ const char *run_facts_add_agent_record(struct run_facts *facts, const Hp__AgentR
         return NULL;
     case HP__AGENT_RECORD__BODY_TOTALS:
         return add_totals(facts, record->totals);
+    case HP__AGENT_RECORD__BODY_READINGS:
+        return counter_facts_add_readings(&facts->counters, facts->builder, record->readings);
     case HP__AGENT_RECORD__BODY_OUTCOME:
         return add_outcome(facts, record->outcome);
     default:
@@ -134,6 +156,7 @@ static const char *why_incomplete(const struct run_facts *facts, const char *dam
 }
 
 void run_facts_finish(struct run_facts *facts, uint64_t last_ns, const char *damage) {
+    counter_facts_finish(&facts->counters, facts->builder, facts->events);
     for (uint32_t i = 0; i < facts->event_count; i++)
         profile_builder_add_event(facts->builder, &facts->events[i]);
     struct profile_run *run = profile_builder_run(facts->builder);

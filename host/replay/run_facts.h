@@ -1,7 +1,7 @@
 /* What a recording says about the run as a whole: its target, settings, totals, notices and end. */
 #pragma once
 
-#include "host/replay/budget.h"
+#include "host/replay/counter_facts.h"
 #include "proto/record.pb-c.h"
 
 /* Zeroed but for `builder`, nothing is known. */
@@ -12,10 +12,12 @@ struct run_facts {
     Hp__UnwindMode unwind;
     struct profile_event events[REPLAY_MAX_EVENTS];
     uint32_t event_count; /* 0 until sampling is set up */
+    struct counter_facts counters;
 
     struct profile_notice notices[REPLAY_MAX_NOTICES];
     uint32_t notice_count;
 
+    bool has_invocation;
     bool has_outcome;
     bool has_closing;
     const char *failure; /* the host's, or NULL */

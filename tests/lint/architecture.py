@@ -12,7 +12,7 @@ MAY_INCLUDE = {
     "agent/perf": [],
     "agent/proc": [],
     "host/transport": [],
-    "host/capture": ["host/transport", "host/recording", "host/object"],
+    "host/capture": ["host/transport", "host/recording", "host/object", "host/metric"],
     "host/recording": [],
     "host/object": [],
     "host/unwind": ["host/object"],

@@ -1,0 +1,35 @@
+/* The target's online CPUs, sorted by design: one type on most machines, more on big.LITTLE and hybrid ones. */
+#pragma once
+
+#include "agent/perf/pmu.h"
+
+enum {
+    CORE_TYPES_MAX = 8
+};
+
+/* As in /proc/cpuinfo; 0 or empty where it does not say. */
+struct core_identity {
+    char vendor[16]; /* x86 */
+    uint32_t family;
+    uint32_t model;
+    uint32_t stepping;
+    uint32_t implementer; /* Arm */
+    uint32_t part;
+};
+
+struct core_type {
+    struct core_identity identity;
+    const struct pmu *pmu; /* NULL if sysfs lists none for it */
+    struct cpu_mask cpus;
+    uint32_t first_cpu;
+    uint32_t threads_per_core;
+};
+
+/* In the order of their first CPUs. There is at least one. */
+struct core_types {
+    struct core_type types[CORE_TYPES_MAX];
+    size_t count;
+};
+
+/* The result points into `pmus`. */
+void core_types_read(const struct kernel *kernel, const struct pmu_list *pmus, struct core_types *types);

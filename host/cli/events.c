@@ -1,0 +1,123 @@
+#include "host/cli/events.h"
+
+#include <string.h>
+
+#include "host/capture/event_survey.h"
+#include "host/cli/arguments.h"
+#include "host/cli/metric_files.h"
+#include "host/cli/settings.h"
+#include "host/render/formats.h"
+
+struct listing {
+    const struct format *format;
+    const char *target;
+    char **words; /* each of which a row must hold */
+    gboolean only_available;
+    struct table *table; /* from the first event on, so that a failure to connect prints no heading */
+    uint64_t open_hardware_count;
+    uint64_t denied_count;
+};
+
+static struct table *open_table(const struct listing *listing) {
+    struct table *table = table_create("target-events", (struct pruning){0}, listing->format->open(stdout));
+    table_set_title(table, "Events");
+    table->scope = g_strdup_printf("what %s knows, and whether it opens for this user", listing->target);
+    table_add_column(table, "source", "Source", COLUMN_GROUP);
+    table_add_column(table, "event", "Event", COLUMN_TEXT);
+    table_add_column(table, "opens", NULL, COLUMN_BOOLEAN);
+    table_add_column(table, "status", "Opens", COLUMN_TEXT);
+    table_add_column(table, "description", "Description", COLUMN_TEXT);
+    return table;
+}
+
+static bool holds_words(const Hp__ListedEvent *event, char **words) {
+    for (; *words; words++)
+        if (!strcasestr(event->name, *words) && !strcasestr(event->description, *words) &&
+            !strcasestr(event->source, *words))
+            return false;
+    return true;
+}
+
+static const char *status_name(Hp__ListedEvent__Status status) {
+    switch (status) {
+    case HP__LISTED_EVENT__STATUS__SAMPLES:
+        return "yes";
+    case HP__LISTED_EVENT__STATUS__COUNTS:
+        return "counts";
+    case HP__LISTED_EVENT__STATUS__DENIED:
+        return "denied";
+    default:
+        return "no";
+    }
+}
+
+static void add_event(void *context, const Hp__ListedEvent *event) {
+    struct listing *listing = context;
+    if (!listing->table)
+        listing->table = open_table(listing);
+    bool opens =
+        event->status == HP__LISTED_EVENT__STATUS__SAMPLES || event->status == HP__LISTED_EVENT__STATUS__COUNTS;
+    listing->open_hardware_count += opens && g_str_equal(event->source, "generic");
+    listing->denied_count += event->status == HP__LISTED_EVENT__STATUS__DENIED;
+    if ((listing->only_available && !opens) || !holds_words(event, listing->words))
+        return;
+    table_put_text(listing->table, event->source);
+    table_put_text(listing->table, event->name);
+    table_put_integer(listing->table, opens);
+    table_put_text(listing->table, status_name(event->status));
+    table_put_text(listing->table, event->description);
+    table_end_row(listing->table);
+}
+
+static void add_notes(const struct listing *listing) {
+    table_add_note(listing->table, "Give --event any name that opens. One marked 'counts' gives no samples.");
+    if (!listing->open_hardware_count)
+        table_add_note(listing->table, "No generic hardware event opens: the target has no PMU that this user can "
+                                       "use, as in most virtual machines.");
+    if (listing->denied_count)
+        table_add_note(listing->table, "Those marked 'denied' need --sudo.");
+}
+
+static struct error *choose_format(const char *name, const struct format **format) {
+    for (*format = formats; *format < formats + format_count; ++*format)
+        if (!name || ((*format)->takes_view && g_ascii_strcasecmp(name, (*format)->name) == 0))
+            return NULL;
+    return error_advise(error_new("--format cannot be '%s'", name), "choose text, csv or json");
+}
+
+struct error *events_command(int argc, char **argv) {
+    CLEANUP(settings_deinit) struct settings settings = {0};
+    CLEANUP(metric_files_deinit) struct metric_files metrics = {0};
+    g_autofree char *format_name = NULL;
+    struct listing listing = {0};
+    const GOptionEntry entries[] = {
+        {"available", 0, 0, G_OPTION_ARG_NONE, &listing.only_available, "Only the events that open", NULL},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "text (default), csv or json", "FORMAT"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("[WORD...]");
+    g_option_context_set_summary(context, "Lists the events that a target knows, and tries to open each. With words, "
+                                          "only those that mention them all.");
+    settings_add_link_options(&settings, context);
+    g_option_context_add_main_entries(context, entries, NULL);
+    metric_files_add_option(&metrics, &settings, context);
+    settings_add_search_options(&settings, context);
+    bool helped = false;
+    TRY(arguments_parse(context, "hostprof events", &argc, &argv, &helped));
+    if (helped)
+        return NULL;
+    TRY(choose_format(format_name, &listing.format));
+    TRY(metric_files_read(&metrics));
+    TRY(settings_resolve(&settings));
+    g_autofree char **words = listing.words = g_new0(char *, argc);
+    memcpy(words, argv + 1, sizeof *words * (size_t)(argc - 1));
+
+    struct link_options link = settings_link_options(&settings);
+    listing.target = link.target;
+    const struct metric_options options = {.files = metrics.files, .file_count = metrics.count};
+    struct error *error = event_survey_run(&link, &options, add_event, &listing);
+    AUTO(table) table = listing.table;
+    if (table && !error)
+        add_notes(&listing);
+    return error;
+}
