@@ -28,3 +28,8 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
+
+# The real agent on a simulated machine, for the end-to-end tests.
+add_executable(simulated-agent ../agent/main.c simulated/agent.c simulated/pmu.c)
+target_link_libraries(simulated-agent PRIVATE test_fixtures)
+target_link_options(simulated-agent PRIVATE -Wl,--wrap=kernel_native,--wrap=clock_gettime,--wrap=poll,--wrap=uname)

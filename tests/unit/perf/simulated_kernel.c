@@ -74,23 +74,23 @@ static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int grou
     return fd;
 }
 
-static struct simulated_event *event_of(long fd) {
+struct simulated_event *simulated_event_of(long fd) {
     return g_hash_table_lookup(world.by_fd, GINT_TO_POINTER(fd));
 }
 
 static int control_event(int fd, unsigned long request, long argument) {
-    struct simulated_event *event = event_of(fd);
+    struct simulated_event *event = simulated_event_of(fd);
     if (request != PERF_EVENT_IOC_SET_OUTPUT) {
         event->enabled = request == PERF_EVENT_IOC_ENABLE;
         return 0;
     }
-    event->output = event_of(argument);
+    event->output = simulated_event_of(argument);
     bool compatible = event->output->cpu == event->cpu && event->output->attr.use_clockid == event->attr.use_clockid;
     return compatible && event->output->ring ? 0 : fail_with(EINVAL);
 }
 
 static ssize_t read_event(int fd, void *values, size_t size) {
-    const struct simulated_event *event = event_of(fd);
+    const struct simulated_event *event = simulated_event_of(fd);
     const uint64_t reading[] = {event->count, event->count, (uint64_t)fd, event->lost};
     size_t known = MIN(size, event->attr.read_format & KERNEL_FORMAT_LOST ? 32 : 24);
     memcpy(values, reading, known);
@@ -103,8 +103,8 @@ static void *map_ring(int fd, size_t size) {
         return NULL;
     }
     world.locked_bytes += size;
-    event_of(fd)->ring_bytes = size - page_bytes();
-    return event_of(fd)->ring = g_malloc0(size);
+    simulated_event_of(fd)->ring_bytes = size - page_bytes();
+    return simulated_event_of(fd)->ring = g_malloc0(size);
 }
 
 static int unmap_ring(void *address, size_t size) {
@@ -335,24 +335,31 @@ static void put_stack(GByteArray *record, const struct perf_event_attr *attr, ui
     put(record, MIN(stack_bytes, 2048));
 }
 
-void simulate_tick(struct simulated_task task, const uint64_t *chain) {
+void simulate_sample(struct simulated_event *event, struct simulated_task task, const uint64_t *chain,
+                     uint64_t period) {
     size_t length = 0;
     uint64_t user_pc = 0;
     for (; chain[length]; length++)
         if (chain[length] == PERF_CONTEXT_USER)
             user_pc = chain[length + 1];
+    GByteArray *record = begin(PERF_RECORD_SAMPLE, chain[0] == PERF_CONTEXT_USER ? KERNEL_MISC_MODE_USER : 1);
+    put(record, chain[1]);
+    put_identity(record, event, task);
+    put(record, period);
+    put(record, length);
+    g_byte_array_append(record, (const guint8 *)chain, (guint)(length * sizeof *chain));
+    if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+        put_stack(record, &event->attr, user_pc);
+    emit(event, task, record);
+}
+
+void simulate_tick(struct simulated_task task, const uint64_t *chain) {
     guint index = 0;
-    for (struct simulated_event *event; (event = next_watcher(task, &index));) {
-        if (!event->attr.sample_period || event->attr.type != PERF_TYPE_SOFTWARE)
-            continue;
-        GByteArray *record = begin(PERF_RECORD_SAMPLE, chain[0] == PERF_CONTEXT_USER ? KERNEL_MISC_MODE_USER : 1);
-        put(record, chain[1]);
-        put_identity(record, event, task);
-        put(record, event->attr.sample_period);
-        put(record, length);
-        g_byte_array_append(record, (const guint8 *)chain, (guint)(length * sizeof *chain));
-        if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
-            put_stack(record, &event->attr, user_pc);
-        emit(event, task, record);
-    }
+    for (struct simulated_event *event; (event = next_watcher(task, &index));)
+        if (event->attr.sample_period && event->attr.type == PERF_TYPE_SOFTWARE)
+            simulate_sample(event, task, chain, event->attr.sample_period);
+}
+
+uint64_t simulate_time_passing(uint64_t duration_ns) {
+    return world.now_ns += duration_ns;
 }

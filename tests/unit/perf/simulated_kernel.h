@@ -50,6 +50,8 @@ void simulated_big_little(void);
 /* The events that write to a ring or count, in the order of their opening; NULL past the last. */
 struct simulated_event *simulated_event(size_t index);
 
+struct simulated_event *simulated_event_of(long fd);
+
 /* Each of these happens a millisecond after the one before. */
 struct simulated_task {
     uint32_t pid;
@@ -65,6 +67,12 @@ void simulate_switch_out(struct simulated_task task);
 
 /* A tick of the timer. `chain` has the kernel's context markers, and ends with 0. */
 void simulate_tick(struct simulated_task task, const uint64_t *chain);
+
+/* One event's sample, at the present time. */
+void simulate_sample(struct simulated_event *event, struct simulated_task task, const uint64_t *chain, uint64_t period);
+
+/* Returns the time that it then is. */
+uint64_t simulate_time_passing(uint64_t duration_ns);
 
 /* Writes a record into a ring as the kernel would; false if it does not fit. The data follows the first page. */
 bool simulated_ring_write(struct perf_event_mmap_page *ring, size_t data_bytes, const void *record);

@@ -1,0 +1,58 @@
+/* Alternates between a function that reads all over 64 MB and one that keeps to its registers, each for half of the
+ * CPU seconds given (1 by default). */
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define NOINLINE __attribute__((noinline))
+
+enum {
+    MEMORY_BYTES = 64 << 20,
+    STEPS = 20000,
+    TURN_MS = 50,
+};
+
+static volatile uint32_t state = 1;
+
+static NOINLINE void scatter_over_memory(const volatile uint8_t *memory) {
+    uint32_t x = state;
+    for (int step = 0; step < STEPS; step++) {
+        x = x * 1664525 + 1013904223;
+        x += memory[x >> 6];
+    }
+    state = x;
+}
+
+static NOINLINE void spin_in_registers(void) {
+    uint32_t x = state;
+    for (int step = 0; step < 50 * STEPS; step++)
+        x = (x ^ x >> 7) * 1664525 + 1013904223;
+    state = x;
+}
+
+static double cpu_time_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+int main(int argc, char **argv) {
+    uint8_t *memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return 1;
+    /* Huge pages would fit the TLB, and pages never written are all one page of zeroes, which would fit the cache. */
+    madvise(memory, MEMORY_BYTES, MADV_NOHUGEPAGE);
+    for (size_t offset = 0; offset < MEMORY_BYTES; offset += 4096)
+        memory[offset] = 0;
+
+    double end_ms = cpu_time_ms() + 1000 * (argc > 1 ? strtod(argv[1], NULL) : 1);
+    while (cpu_time_ms() < end_ms) {
+        double start_ms = cpu_time_ms();
+        while (cpu_time_ms() < start_ms + TURN_MS)
+            scatter_over_memory(memory);
+        while (cpu_time_ms() < start_ms + 2 * TURN_MS)
+            spin_in_registers();
+    }
+    return 0;
+}
