@@ -159,6 +159,9 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
     setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
     TRY(open_rings(collector));
     TRY(source_set_init(&collector->sources, plan, &collector->rings, scope, pid, delay_ns > 0));
+    if (collector->sources.attach_is_unsettled && !collector->sources.tasks_on_cpus)
+        outbox_add_notice(collector->outbox, "threads kept starting during the attach, so some may be missing",
+                          "use --sudo, or launch the program with hostprof");
     send_collection(collector);
     intake_init(&collector->intake, &collector->sources, collector->outbox);
     if (scope != COLLECT_CHILD)

@@ -11,7 +11,7 @@
 enum {
     FEW_CPUS = 8,          /* up to here, a timer on every CPU costs too little to matter */
     MANY_EVENTS = 4096,    /* past here, attaching goes by CPU where it may */
-    MAX_ATTACH_PASSES = 8, /* a process that keeps starting threads never settles, but by then they inherit */
+    MAX_ATTACH_PASSES = 8, /* a process that keeps starting threads never settles */
 };
 
 struct source_reading source_read(const struct source_set *set, const struct source *source) {
@@ -168,6 +168,7 @@ static struct error *attach(struct source_set *set) {
         size_t new_count = 0;
         for (size_t i = 0; i < tids.count; i++)
             new_count += !id_map_get(&set->families, tids.ids[i]);
+        set->attach_is_unsettled = new_count > 0;
         if (!new_count)
             break;
         expect_families(set, set->families.count + new_count);
@@ -175,7 +176,27 @@ static struct error *attach(struct source_set *set) {
             if (!id_map_get(&set->families, tids.ids[i]))
                 TRY(add_family(set, tids.ids[i], pass > 0));
     }
-    return set->count ? NULL : error_from_errno(ESRCH, "cannot attach to process %d", (int)set->pid);
+    return set->families.count ? NULL : error_from_errno(ESRCH, "cannot attach to process %d", (int)set->pid);
+}
+
+static void close_sources(struct source_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        fd_close(&set->sources[i]->fd);
+        free(set->sources[i]);
+    }
+    set->count = 0;
+    id_map_deinit(&set->by_id);
+    id_map_deinit(&set->families);
+}
+
+/* A line of threads that each start the next can stay ahead of the agent for ever, but cannot leave the CPUs. */
+static struct error *attach_surely(struct source_set *set) {
+    TRY(attach(set));
+    if (!set->attach_is_unsettled || !set->plan->features.cpu_wide || set->tasks_on_cpus)
+        return NULL;
+    close_sources(set);
+    set->timer_on_cpus = set->tasks_on_cpus = true;
+    return attach(set);
 }
 
 static void control(const struct source_set *set, const struct source *source, unsigned long request) {
@@ -193,7 +214,7 @@ struct error *source_set_init(struct source_set *set, struct plan *plan, struct 
     if (scope == COLLECT_CHILD)
         TRY(add_family(set, (uint32_t)pid, false));
     else if (scope == COLLECT_PROCESS)
-        TRY(attach(set));
+        TRY(attach_surely(set));
     TRY(add_family(set, 0, false));
     for (size_t i = 0; i < set->count && scope != COLLECT_CHILD; i++)
         if (follows_tasks(set->sources[i]))
@@ -202,13 +223,8 @@ struct error *source_set_init(struct source_set *set, struct plan *plan, struct 
 }
 
 void source_set_deinit(struct source_set *set) {
-    for (size_t i = 0; i < set->count; i++) {
-        fd_close(&set->sources[i]->fd);
-        free(set->sources[i]);
-    }
+    close_sources(set);
     free(set->sources);
-    id_map_deinit(&set->by_id);
-    id_map_deinit(&set->families);
     memset(set, 0, sizeof *set);
 }
 

@@ -27,7 +27,8 @@ struct source_set {
     pid_t pid;
     bool enable_on_exec; /* for samplers and counters */
     bool timer_on_cpus;
-    bool tasks_on_cpus; /* and switches */
+    bool tasks_on_cpus;       /* and switches */
+    bool attach_is_unsettled; /* threads were still appearing when the agent stopped looking for them */
     size_t expected_count;
 
     struct source **sources;

@@ -145,6 +145,27 @@ static void a_thread_that_races_the_attach_is_sampled_once(void **state) {
     assert_int_equal(run_count("sample 100"), 2);
 }
 
+static void start_threads_for_ever(pid_t pid) {
+    if (pid >= RUN_PID)
+        run_add_thread((uint32_t)pid + 1, "");
+}
+
+static void threads_that_outrun_the_attach_are_caught_on_the_cpus_or_admitted(void **state) {
+    for (int paranoid = 0; paranoid <= 2; paranoid += 2) {
+        run_prepare(
+            &(struct simulated_machine){601, EM_X86_64, .paranoid = paranoid, .on_open = start_threads_for_ever});
+        run_add_thread(RUN_PID, "");
+        run_start(COLLECT_PROCESS);
+        size_t last = 0;
+        while (simulated_event(last + 1))
+            last++;
+        assert_int_equal(simulated_event(last)->attr.context_switch && simulated_event(last)->pid < 0, paranoid == 0);
+        run_finish();
+        assert_int_equal(run_count("threads kept starting"), paranoid == 2);
+        run_end(state);
+    }
+}
+
 static void only_sampled_kernel_symbols_are_sent(void **state) {
     (void)state;
     launch(-1);
@@ -241,6 +262,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_slow_link_costs_switches_then_depth_then_samples, run_end),
         cmocka_unit_test_teardown(lost_mappings_are_read_from_proc, run_end),
         cmocka_unit_test_teardown(a_thread_that_races_the_attach_is_sampled_once, run_end),
+        cmocka_unit_test(threads_that_outrun_the_attach_are_caught_on_the_cpus_or_admitted),
         cmocka_unit_test_teardown(only_sampled_kernel_symbols_are_sent, run_end),
         cmocka_unit_test_teardown(jit_symbols_are_read_at_exit_under_the_inner_pid, run_end),
         cmocka_unit_test(a_perf_map_must_be_a_plain_file),
