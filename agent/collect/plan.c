@@ -118,7 +118,7 @@ static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint64_t sample_bytes = plan->unwind != HP__UNWIND_MODE__DWARF ? CHAIN_SAMPLE_BYTES
                             : plan->asked_stack_bytes              ? plan->asked_stack_bytes
                                                                    : PLAN_FULL_STACK_BYTES;
-    uint64_t wanted_bytes = clamp(clamp(samples_in(plan, 64), 32, 256) * sample_bytes, 256 << 10, 16 << 20);
+    uint64_t wanted_bytes = clamp(clamp(samples_in(plan, 64), 64, 256) * sample_bytes, 256 << 10, 16 << 20);
     uint64_t memory_bytes = machine_memory_bytes(kernel->root);
     uint64_t total_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
     uint64_t share_bytes = clamp(total_bytes / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
