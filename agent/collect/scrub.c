@@ -94,7 +94,7 @@ static void split_chain(const struct rules *rules, const struct sample_record *s
     struct call_chain *chain = NULL;
     for (size_t i = 0; i < sample->chain_length; i++) {
         uint64_t address = sample->chain[i];
-        if (chain == user && user->count) {
+        if (user->count) { /* the user part comes last, so from here on even a marker is the program's data */
             address &= rules->address_mask;
             if (!is_code(rules, address))
                 break;

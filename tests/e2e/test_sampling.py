@@ -1,6 +1,6 @@
 """What gets sampled: every task, the kernel, events and generated code; and what stays on the target.
 
-A board on a busy host misses timer ticks while its clock runs on, so tests on boards set no lower bound on sampled time.
+A board on a busy host misses timer ticks while its clock runs on, so its tests set no lower bound on sampled time.
 """
 
 import struct

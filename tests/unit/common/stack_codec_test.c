@@ -110,7 +110,8 @@ static void assert_invariants(const struct stack_snapshot *snapshot) {
 /* Encodes a random thread. With `damage`, some bytes change on their way to the decoder. */
 static void run_walker(uint32_t seed, bool damage) {
     AUTO_FREE struct walker *walker = memory_zeroed(1, sizeof *walker);
-    g_autoptr(GRand) random = walker->random = g_rand_new_with_seed(seed);
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    walker->random = random;
     CLEANUP(stack_history_deinit) struct stack_history encoder = {0};
     CLEANUP(stack_history_deinit) struct stack_history decoder = {0};
     for (int i = 0; i < 300; i++) {
