@@ -9,7 +9,7 @@ MAY_INCLUDE = {
     "common": [],
     "agent": ["agent/collect", "agent/perf", "agent/proc"],
     "agent/collect": ["agent/perf", "agent/proc", "agent/outbox.h"],
-    "agent/perf": [],
+    "agent/perf": ["agent/proc"],
     "agent/proc": [],
     "host/transport": [],
     "host/capture": ["host/transport", "host/recording", "host/object"],
@@ -27,7 +27,7 @@ MAY_INCLUDE = {
 
 # The start of a header's name, and the only folders or files that may include it.
 KEPT_INSIDE = {
-    ("zstd",): ["common", "host/object", "host/recording"],
+    ("zstd",): ["common", "agent/collect", "host/object", "host/recording"],
     ("perfmon/",): ["agent/perf"],
     ("libssh/",): ["host/transport"],
     ("elfutils/", "libelf.h", "gelf.h", "dwarf.h"): ["host/object", "host/unwind", "host/symbolize"],
