@@ -166,6 +166,9 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
     TRY(open_rings(collector));
     TRY(source_set_init(&collector->sources, plan, &collector->rings, scope, pid, delay_ns > 0));
     counter_set_init(&collector->counters, &collector->counter_plan, &collector->sources);
+    if (collector->sources.attach_is_unsettled && !collector->sources.tasks_on_cpus)
+        outbox_add_notice(collector->outbox, "threads kept starting during the attach, so some may be missing",
+                          "use --sudo, or launch the program with hostprof");
     send_collection(collector);
     intake_init(&collector->intake, &collector->sources, plan->event_count + collector->counters.sampled_count,
                 collector->outbox);
