@@ -1,0 +1,14 @@
+"""The manual keeps up with the metric tables."""
+
+import re
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def test_every_metric_and_cpu_table_is_listed():
+    tables = {path.stem: path.read_text() for path in (CHECKOUT / "host/metric/tables").glob("*.metrics")}
+    metrics = set(re.findall(r"^\[metric (\w+)\]", tables["common"], re.MULTILINE))
+    cpus = {name for name, text in tables.items() if re.search(r"^\[table\]\ntitle", text, re.MULTILINE)}
+    listed = set(re.findall(r"`([\w-]+)`", (CHECKOUT / "docs/metrics.md").read_text()))
+    assert {"ipc", "knights-corner", "generic"} <= metrics | cpus <= listed
