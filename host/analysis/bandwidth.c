@@ -25,20 +25,37 @@ struct chart {
 
 struct bandwidth {
     double gb_per_s;
+    double read_gb_per_s; /* both NAN where the CPU does not tell them apart */
+    double write_gb_per_s;
     bool is_estimate;
     const char *reason;
     const struct metric *metric;
 };
 
+static double value_of(const struct machine_part *part, const struct metric_value *values, const char *id,
+                       bool is_estimate) {
+    const struct metric *metric = metric_table_find(part->table, id);
+    const struct metric_value *value = metric ? &values[metric->index] : NULL;
+    /* An estimate of the program's reads is no part of a total that was measured for the machine. */
+    return value && !value->reason && value->is_estimate == is_estimate ? value->value : NAN;
+}
+
 static struct bandwidth measure_part(const struct chart *chart, const struct machine_part *part, double elapsed_s) {
     const struct metric *metric = metric_table_find(part->table, "dram_bandwidth");
     if (!metric)
-        return (struct bandwidth){NAN, false, "this CPU has no event for it", NULL};
+        return (struct bandwidth){NAN, NAN, NAN, false, "this CPU has no event for it", NULL};
     g_autofree struct metric_value *values = g_new(struct metric_value, part->table->metric_count);
     struct metric_scope scope = {chart->counts, NAN, NAN, elapsed_s, part->cpus, part->threads_per_core, NAN, false};
     metric_evaluate(part->evaluators[chart->basis], &scope, values);
     const struct metric_value *value = &values[metric->index];
-    return (struct bandwidth){value->reason ? NAN : value->value, value->is_estimate, value->reason, metric};
+    return (struct bandwidth){
+        .gb_per_s = value->reason ? NAN : value->value,
+        .read_gb_per_s = value_of(part, values, "dram_read_bandwidth", value->is_estimate),
+        .write_gb_per_s = value_of(part, values, "dram_write_bandwidth", value->is_estimate),
+        .is_estimate = value->is_estimate,
+        .reason = value->reason,
+        .metric = metric,
+    };
 }
 
 /* The memory controllers' figure if there is one, else the sum of the estimates of the types of core. */
@@ -52,10 +69,13 @@ static struct bandwidth measure_span(const struct chart *chart, uint64_t from_ns
     bool is_shared = !sum.reason;
     for (uint32_t i = 1; i < model->part_count && !is_shared; i++) {
         struct bandwidth part = measure_part(chart, &model->parts[i], elapsed_s);
-        if (sum.reason)
+        if (sum.reason) {
             sum = part;
-        else if (!part.reason)
+        } else if (!part.reason) {
             sum.gb_per_s += part.gb_per_s;
+            sum.read_gb_per_s += part.read_gb_per_s;
+            sum.write_gb_per_s += part.write_gb_per_s;
+        }
     }
     return sum;
 }
@@ -96,6 +116,8 @@ static void put_span(struct chart *chart, uint64_t from_ns, uint64_t to_ns) {
     table_put_number(table, seconds_from_ns(from_ns));
     table_put_number(table, seconds_from_ns(to_ns));
     table_put_measure(table, (struct measure){.value = bandwidth.gb_per_s});
+    table_put_measure(table, (struct measure){.value = bandwidth.read_gb_per_s});
+    table_put_measure(table, (struct measure){.value = bandwidth.write_gb_per_s});
     table_put_integer(table, bandwidth.is_estimate);
     table_put_text(table, bandwidth.reason);
     table_put_number_if(table, isfinite(bandwidth.gb_per_s), bandwidth.gb_per_s);
@@ -142,11 +164,15 @@ static void add_columns(struct table *table, bool has_causes) {
     table_add_column(table, "time_s", "From", COLUMN_SECONDS);
     table_add_column(table, "end_s", "To", COLUMN_SECONDS);
     table_add_column(table, "total_gb_s", "GB/s", COLUMN_MEASURE);
+    table_add_column(table, "read_gb_s", "Read", COLUMN_MEASURE);
+    table_add_column(table, "write_gb_s", "Write", COLUMN_MEASURE);
     table_add_column(table, "estimate", NULL, COLUMN_BOOLEAN);
     table_add_column(table, "reason", NULL, COLUMN_TEXT);
     table_add_column(table, NULL, "", COLUMN_BAR);
     table_add_column(table, "function", has_causes ? "Mostly from" : "", COLUMN_FUNCTION);
     table_add_column(table, "function_percent", NULL, COLUMN_PERCENT);
+    table_set_spare(table, "read_gb_s", 2);
+    table_set_spare(table, "write_gb_s", 2);
     table_set_spare(table, "function", !has_causes);
 }
 

@@ -131,7 +131,8 @@ static uint32_t place_cursors(struct climb *climb) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < tree->node_count; i++) {
         const struct cursor *cursor = &climb->cursors[i];
-        if (cursor->function != PROFILE_NONE && climb->selection->focus[cursor->function] && (cursor->total.samples || climb->metrics))
+        if (cursor->function != PROFILE_NONE && climb->selection->focus[cursor->function] &&
+            (cursor->total.samples || climb->metrics))
             climb->cursors[kept++] = *cursor;
     }
     return kept;
@@ -151,7 +152,8 @@ void view_bottom_up(const struct selection *selection, struct table *table) {
     table_set_title(table, "Functions and their callers by %s %s", selection->by_function ? "total" : "self",
                     weight_noun(selection));
     tree_add_columns(table, selection, layout);
-    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, selection->by_function ? "" : "total_s");
+    AUTO(metric_columns)
+    metrics = metric_columns_add(table, selection, METRICS_OF_SELF, selection->by_function ? "" : "total_s");
 
     AUTO(call_tree) tree = call_tree_with_counters(selection);
     if (metrics)

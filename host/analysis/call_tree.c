@@ -102,7 +102,8 @@ static void link_recursion(struct call_tree *tree) {
     }
 }
 
-static struct call_tree *grow_tree(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count, bool with_counters) {
+static struct call_tree *grow_tree(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count,
+                                   bool with_counters) {
     const struct profile *profile = selection->profile;
     size_t used_count = 0;
     AUTO_FREE uint32_t *node_of_stack = mark_used_stacks(selection, with_counters, &used_count);
@@ -115,7 +116,8 @@ static struct call_tree *grow_tree(const struct selection *selection, const uint
 
     for (uint32_t i = 0; i < profile->samples.count; i++)
         if (selection_holds(selection, &profile->samples.at[i]))
-            weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, selection, &profile->samples.at[i]);
+            weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, selection,
+                              &profile->samples.at[i]);
     for (uint32_t i = tree->node_count - 1; i != CALL_TREE_TOP; i--) {
         weight_add(&tree->nodes[i].total, tree->nodes[i].self);
         weight_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);

@@ -5,7 +5,7 @@
 #include "host/report/quantity.h"
 
 struct event_row {
-    uint32_t event; /* the first of its pool; past the profile's events for a counter that has none */
+    uint32_t event;    /* the first of its pool; past the profile's events for a counter that has none */
     uint32_t function; /* PROFILE_NONE for the whole-run count of an event that gave no samples */
     struct weight weight;
     double percent; /* of the event */
@@ -50,7 +50,8 @@ static GHashTable *count_samples(const struct selection *selection, struct weigh
     for (uint32_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.at[i];
         uint32_t event = selection->pools[sample->event].first;
-        if (event == PROFILE_NONE || !(selection->by_event ? selection_holds(selection, sample) : selection_passes(selection, sample)))
+        if (event == PROFILE_NONE ||
+            !(selection->by_event ? selection_holds(selection, sample) : selection_passes(selection, sample)))
             continue;
         weight_add_sample(&totals[event], selection, sample);
         struct event_row key = {.event = event, .function = selection_leaf(selection, sample)};
@@ -74,7 +75,8 @@ static bool is_namesake(const struct profile_counter *a, const struct profile_co
 static struct event_row pool_counters(const struct profile *profile, const struct profile_counter *counter) {
     struct event_row row = {.function = PROFILE_NONE, .percent = 100, .name = counter->name, .counter = counter};
     double weighted = 0;
-    for (const struct profile_counter *other = profile->counters.at; other < profile->counters.at + profile->counters.count; other++) {
+    for (const struct profile_counter *other = profile->counters.at;
+         other < profile->counters.at + profile->counters.count; other++) {
         if (!is_namesake(counter, other) || counter_problem(other))
             continue;
         row.coverage += counter_coverage(other);
@@ -95,7 +97,8 @@ static struct event_row *describe_events(const struct selection *selection) {
         if (event->is_counter)
             rows[i] = pool_counters(profile, &profile->counters.at[event->counter]);
         else
-            rows[i] = (struct event_row){i, PROFILE_NONE, {.count = event->total_count}, 100, event->name, .run_count = event->total_count};
+            rows[i] = (struct event_row){i,   PROFILE_NONE, {.count = event->total_count},
+                                         100, event->name,  .run_count = event->total_count};
         rows[i].event = i;
     }
     return rows;
@@ -110,15 +113,18 @@ static void add_rare_events(const struct selection *selection, struct table *tab
             g_array_append_val(rows, events[i]);
         if (!events[i].counter)
             table_add_note(table, "%s %s.", events[i].name,
-                           selection->profile->events.at[i].counted_only ? "was only counted, since this target cannot sample it"
-                                               : "was too rare to give a sample");
+                           selection->profile->events.at[i].counted_only
+                               ? "was only counted, since this target cannot sample it"
+                               : "was too rare to give a sample");
     }
 }
 
 /* Whether an event or an earlier counter gives the rows of this counter's name. */
 static bool is_covered(const struct profile *profile, const struct profile_counter *counter) {
-    for (const struct profile_event *event = profile->events.at; event < profile->events.at + profile->events.count; event++)
-        if (event->is_counter ? is_namesake(counter, &profile->counters.at[event->counter]) : event->name == counter->name)
+    for (const struct profile_event *event = profile->events.at; event < profile->events.at + profile->events.count;
+         event++)
+        if (event->is_counter ? is_namesake(counter, &profile->counters.at[event->counter])
+                              : event->name == counter->name)
             return true;
     for (const struct profile_counter *earlier = profile->counters.at; earlier < counter; earlier++)
         if (is_namesake(counter, earlier))
@@ -180,7 +186,8 @@ static void prune_rows(const struct profile *profile, struct table *table, GArra
 static void put_row(const struct selection *selection, struct table *table, const struct event_row *row) {
     const struct profile *profile = selection->profile;
     const struct metric_model *model = selection->metrics;
-    const char *core_type = row->counter ? model->parts[metric_model_part_of_counter(model, row->counter)].core_type : NULL;
+    const char *core_type =
+        row->counter ? model->parts[metric_model_part_of_counter(model, row->counter)].core_type : NULL;
     g_autofree char *label = g_strjoin(" on ", row->name, core_type, NULL);
     table_put_text(table, row->function == PROFILE_NONE ? NULL : function_name(profile, row->function));
     table_put_text(table, row->name);

@@ -12,7 +12,8 @@ void view_functions(const struct selection *selection, struct table *table) {
     weights_add_columns(table, selection, WEIGHTS_SELF_AND_TOTAL);
     table_add_column(table, "file", NULL, COLUMN_TEXT);
     table_add_column(table, "line", NULL, COLUMN_ID);
-    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s total_percent module");
+    AUTO(metric_columns)
+    metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s total_percent module");
     if (metrics)
         gauge_place_leaves(metrics->gauge, NULL);
 

@@ -44,7 +44,8 @@ void gauge_destroy(struct gauge *gauge) {
 static void add_time(struct gauge *gauge, const struct profile_sample *sample, uint32_t place) {
     const struct metric_model *model = gauge->model;
     const struct profile *profile = model->profile;
-    bool in_kernel = profile->modules.at[profile->functions.at[selection_leaf(gauge->selection, sample)].module].is_kernel;
+    bool in_kernel =
+        profile->modules.at[profile->functions.at[selection_leaf(gauge->selection, sample)].module].is_kernel;
     uint32_t own = sample->cpu < model->part_of_cpu->len ? g_array_index(model->part_of_cpu, uint32_t, sample->cpu) : 0;
     for (int kernel = 0; kernel <= in_kernel; kernel++) {
         tally_add(gauge->tally, time_column(model, 0, kernel), place, (double)sample->period);
@@ -65,7 +66,9 @@ static void place_samples(struct gauge *gauge, const uint32_t *place_of_stack, c
         const struct profile_sample *sample = &profile->samples.at[i];
         if (is_filtered && !selection_passes(gauge->selection, sample))
             continue;
-        uint32_t place = place_of_stack ? place_of_stack[sample->stack] : place_of_thread ? place_of_thread[sample->thread] : 0;
+        uint32_t place = place_of_stack    ? place_of_stack[sample->stack]
+                         : place_of_thread ? place_of_thread[sample->thread]
+                                           : 0;
         if (sample->event == PROFILE_TIMER_EVENT)
             add_time(gauge, sample, place);
         else if (profile->events.at[sample->event].is_counter)
@@ -160,7 +163,8 @@ static void evaluate(struct gauge *gauge, enum count_basis basis, struct metric_
 
 void gauge_read(struct gauge *gauge, enum metric_reach reach) {
     bool has_kernel_time = reach == METRICS_OF_ALL && gauge->model->profile->run.kernel_sampled;
-    evaluate(gauge, BASIS_SAMPLED, (struct metric_scope){.kernel_s = has_kernel_time ? 0 : NAN, .elapsed_s = NAN}, false);
+    evaluate(gauge, BASIS_SAMPLED, (struct metric_scope){.kernel_s = has_kernel_time ? 0 : NAN, .elapsed_s = NAN},
+             false);
 }
 
 static void sum_samples(struct gauge *gauge, bool is_filtered) {

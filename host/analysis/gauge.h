@@ -17,8 +17,8 @@ struct gauge {
     const struct selection *selection;
     const struct metric_model *model;
     struct tally *tally;
-    double *sums;        /* each counter's count, then each part's sampled time, then each part's in the kernel */
-    double selected_ns;  /* the sampled time at all places */
+    double *sums;       /* each counter's count, then each part's sampled time, then each part's in the kernel */
+    double selected_ns; /* the sampled time at all places */
 
     /* The last reading. */
     struct metric_value **values; /* by part, in the order of its table */
@@ -37,7 +37,8 @@ void gauge_read_selection(struct gauge *gauge);
 /* The same for the whole run, whatever the filters. */
 void gauge_read_run(struct gauge *gauge);
 
-/* Each of these gives every sample a place. A leaf's is `place_of_frame` of its frame, or its function if that is NULL. */
+/* Each of these gives every sample a place. A leaf's is `place_of_frame` of its frame, or its function if that is NULL.
+ */
 void gauge_place_leaves(struct gauge *gauge, const uint32_t *place_of_frame);
 void gauge_place_stacks(struct gauge *gauge, const uint32_t *place_of_stack);
 void gauge_place_tasks(struct gauge *gauge, bool by_process);

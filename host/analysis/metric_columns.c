@@ -26,7 +26,8 @@ struct metric_columns *metric_columns_add(struct table *table, const struct sele
     if (!model->has_samples)
         return NULL;
     struct metric_columns *columns = g_new(struct metric_columns, 1);
-    *columns = (struct metric_columns){table, gauge_create(selection), reach, g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new()};
+    *columns = (struct metric_columns){
+        table, gauge_create(selection), reach, g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new()};
     g_auto(GStrv) spares = g_strsplit(spare_keys, " ", -1);
     for (char **key = spares; *key; key++)
         table_set_spare(table, *key, SPARE_OF_VIEW);
@@ -43,7 +44,8 @@ struct metric_columns *metric_columns_add(struct table *table, const struct sele
         g_ptr_array_add(columns->keys, (char *)add_column(table, part, shown->metric));
         metric_add_cpu_note(table, shown->metric);
     }
-    table_add_note(table, "Metrics %s; - is too few samples.", reach == METRICS_OF_SELF ? "leave out callees" : "include callees");
+    table_add_note(table, "Metrics %s; - is too few samples.",
+                   reach == METRICS_OF_SELF ? "leave out callees" : "include callees");
     return columns;
 }
 

@@ -15,7 +15,8 @@ const char *counter_problem(const struct profile_counter *counter) {
 
 static struct metric_source describe_source(const struct metric_model *model, uint32_t index, enum count_basis basis) {
     const struct profile_counter *counter = &model->profile->counters.at[index];
-    struct metric_source source = {counter->name, counter->group, counter_problem(counter), counter_coverage(counter), 0};
+    struct metric_source source = {counter->name, counter->group, counter_problem(counter), counter_coverage(counter),
+                                   0};
     if (source.problem || basis == BASIS_COUNTED || (basis == BASIS_TIMED && model->has_series[index]))
         return source;
     if (counter->event != PROFILE_NONE)
@@ -46,7 +47,8 @@ static struct error *create_table(struct metric_model *model, const struct profi
                              type->model,          type->stepping, type->implementer, type->part};
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct metric_file));
     for (uint32_t i = 0; i < profile->user_tables.count; i++)
-        g_array_append_vals(files, &(struct metric_file){profile->user_tables.at[i].path, profile->user_tables.at[i].text}, 1);
+        g_array_append_vals(files,
+                            &(struct metric_file){profile->user_tables.at[i].path, profile->user_tables.at[i].text}, 1);
     g_array_append_vals(files, choice->files, (unsigned)choice->file_count);
     struct error *error = metric_table_create(&cpu, (struct metric_file *)(void *)files->data, files->len, table);
     if (!error || !profile->user_tables.count)
@@ -131,7 +133,8 @@ static void choose_metrics(struct metric_model *model, uint32_t index, unsigned 
     for (size_t i = 0; i < part->table->metric_count; i++) {
         const struct metric *metric = &part->table->metrics[i];
         bool has_counts = !metric_evaluator_problem(part->evaluators[BASIS_COUNTED], metric);
-        bool is_own = model->part_count == 1 || (index ? !is_shared(model, metric->id) : has_counts || !values[i].needs_pmu);
+        bool is_own =
+            model->part_count == 1 || (index ? !is_shared(model, metric->id) : has_counts || !values[i].needs_pmu);
         struct shown_metric shown = {index, metric, values[i].needs_pmu};
         if (is_own && (metric_is_wanted(metric, model->profile->run.analysis, groups) || (has_counts && !groups)))
             g_array_append_val(model->shown, shown);

@@ -26,7 +26,7 @@ enum count_basis {
 };
 
 struct machine_part {
-    char *core_type;    /* its name for users; NULL if it covers every CPU */
+    char *core_type; /* its name for users; NULL if it covers every CPU */
     struct metric_table *table;
     struct metric_evaluator *evaluators[BASIS_COUNT];
     double cpus;
@@ -43,11 +43,11 @@ struct metric_model {
     const struct profile *profile;
     struct machine_part *parts;
     uint32_t part_count;
-    GArray *shown;         /* of struct shown_metric, in report order */
-    GArray *part_of_cpu;   /* of uint32_t; a CPU past its end is in part 0 */
-    bool *has_series;      /* by counter */
-    bool has_samples;      /* of a counter, so that metrics can go to code */
-    bool explains_code;    /* the analysis is meant to have such samples */
+    GArray *shown;       /* of struct shown_metric, in report order */
+    GArray *part_of_cpu; /* of uint32_t; a CPU past its end is in part 0 */
+    bool *has_series;    /* by counter */
+    bool has_samples;    /* of a counter, so that metrics can go to code */
+    bool explains_code;  /* the analysis is meant to have such samples */
     bool is_snapshot;
     const char *no_hardware;        /* why no core's counter has a count; or NULL */
     const char *no_hardware_remedy; /* or NULL */

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "host/analysis/call_tree.h"
-#include "host/analysis/metric_words.h"
 #include "host/analysis/gauge.h"
+#include "host/analysis/metric_words.h"
 #include "host/analysis/views.h"
 #include "host/metric/groups.h"
 
@@ -45,7 +45,9 @@ static void add_columns(struct table *table, bool is_issues) {
 static char *label_row(const struct listing *listing, const struct metric_value *value) {
     g_autofree char *label = metric_label(value->metric);
     return g_strdup_printf("%*s%s%s", listing->is_issues ? 0 : 2 * (int)value->metric->depth, "", label,
-                           value->reason ? ": too few samples" : value->is_estimate ? ", estimated" : "");
+                           value->reason        ? ": too few samples"
+                           : value->is_estimate ? ", estimated"
+                                                : "");
 }
 
 static void put_row(const struct listing *listing, const struct shown_metric *shown) {
@@ -93,10 +95,12 @@ static void begin_section(const struct listing *listing, uint32_t part) {
     const char *core_type = gauge->model->parts[part].core_type;
     g_autofree char *where = core_type ? g_strconcat(" on ", core_type, NULL) : g_strdup("");
     if (listing->function == PROFILE_NONE)
-        table_begin_section(listing->table, "%s%s", listing->selection->filter_text ? "All selected" : "Whole run", where);
+        table_begin_section(listing->table, "%s%s", listing->selection->filter_text ? "All selected" : "Whole run",
+                            where);
     else
-        table_begin_section(listing->table, "%s%s: %s of the time%s%s", function_name(gauge->model->profile, listing->function),
-                            where, quantity_percent(gauge->percent).text, gauge->is_minor ? "" : ", ",
+        table_begin_section(listing->table, "%s%s: %s of the time%s%s",
+                            function_name(gauge->model->profile, listing->function), where,
+                            quantity_percent(gauge->percent).text, gauge->is_minor ? "" : ", ",
                             gauge->is_minor ? "" : listing->verdict.name);
 }
 

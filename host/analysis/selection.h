@@ -55,7 +55,8 @@ struct selection {
     double seconds_per_count;
 };
 
-/* Fails if a name matches nothing, or on a mistake in a metric table. Filters that are each right but leave no sample are no error. */
+/* Fails if a name matches nothing, or on a mistake in a metric table. Filters that are each right but leave no sample
+ * are no error. */
 MUST_USE struct error *selection_create(const struct profile *profile, const struct filters *filters,
                                         struct selection **selection);
 void selection_destroy(struct selection *selection);
@@ -103,7 +104,8 @@ static inline void weight_add(struct weight *sum, struct weight weight) {
     sum->samples += weight.samples;
 }
 
-static inline void weight_add_sample(struct weight *sum, const struct selection *selection, const struct profile_sample *sample) {
+static inline void weight_add_sample(struct weight *sum, const struct selection *selection,
+                                     const struct profile_sample *sample) {
     weight_add(sum, (struct weight){counter_scale(sample->period, selection->pools[sample->event].share), 1});
 }
 

@@ -44,7 +44,8 @@ static void count_samples(struct summary *summary, const struct selection *selec
     }
 }
 
-static void find_hot_code(struct summary *summary, const struct selection *selection, struct call_tree *tree, const GArray *ranking) {
+static void find_hot_code(struct summary *summary, const struct selection *selection, struct call_tree *tree,
+                          const GArray *ranking) {
     const struct profile *profile = selection->profile;
     for (unsigned i = 0; i < ranking->len && summary->functions->len < SUMMARY_MAX_FUNCTIONS; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);

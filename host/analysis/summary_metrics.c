@@ -80,7 +80,8 @@ static void list_flags(struct summary *summary, const struct gauge *gauge) {
     for (unsigned i = 0; i < gauge->model->shown->len; i++) {
         const struct shown_metric *shown = metric_model_shown(gauge->model, i);
         if (gauge_value(gauge, shown)->standing == METRIC_FLAGGED)
-            g_ptr_array_add(summary->flagged_metrics, g_strjoin(".", shown->metric->id, gauge->model->parts[shown->part].core_type, NULL));
+            g_ptr_array_add(summary->flagged_metrics,
+                            g_strjoin(".", shown->metric->id, gauge->model->parts[shown->part].core_type, NULL));
     }
 }
 

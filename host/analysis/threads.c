@@ -139,7 +139,8 @@ void view_threads(const struct selection *selection, struct table *table) {
     add_activity_columns(table, profile);
     table_add_column(table, "start_s", NULL, COLUMN_SECONDS);
     table_add_column(table, "end_s", NULL, COLUMN_SECONDS);
-    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "running_s blocked_s preempted_s off_cpu_s");
+    AUTO(metric_columns)
+    metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "running_s blocked_s preempted_s off_cpu_s");
     if (metrics)
         gauge_place_tasks(metrics->gauge, false);
 

@@ -60,12 +60,14 @@ GArray *traffic_rank(struct traffic *traffic, uint32_t first, uint32_t end) {
     for (uint32_t i = first; i < end; i++) {
         const struct profile_sample *sample = &profile->samples.at[i];
         const struct profile_event *event = &profile->events.at[sample->event];
-        double megabytes = event->is_counter ? traffic->megabytes_per_count[event->counter] * (double)sample->period : 0;
+        double megabytes =
+            event->is_counter ? traffic->megabytes_per_count[event->counter] * (double)sample->period : 0;
         if (!(megabytes > 0) || !selection_passes(selection, sample))
             continue;
         uint32_t function = selection_leaf(selection, sample);
         if (!traffic->row_of_function[function])
-            traffic->row_of_function[function] = g_array_append_vals(rows, &(struct traffic_row){.function = function}, 1)->len;
+            traffic->row_of_function[function] =
+                g_array_append_vals(rows, &(struct traffic_row){.function = function}, 1)->len;
         struct traffic_row *row = &g_array_index(rows, struct traffic_row, traffic->row_of_function[function] - 1);
         row->megabytes += megabytes;
         row->samples++;

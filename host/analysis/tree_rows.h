@@ -12,9 +12,10 @@ static inline void tree_add_columns(struct table *table, const struct selection 
     weights_add_columns(table, selection, layout);
 }
 
-/* Returns false if the pruning left the row out, and with it all below it. Else the caller adds the metrics, and ends the row. */
+/* Returns false if the pruning left the row out, and with it all below it. Else the caller adds the metrics, and ends
+ * the row. */
 static inline bool tree_begin_row(struct table *table, const struct selection *selection, enum weight_layout layout,
-                                uint32_t depth, struct key_weight row) {
+                                  uint32_t depth, struct key_weight row) {
     if (!table_admits(table, weight_percent(selection, layout == WEIGHTS_TOTAL_FIRST ? row.total : row.self), depth))
         return false;
     table_put_integer(table, depth);

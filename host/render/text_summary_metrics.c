@@ -28,8 +28,9 @@ static unsigned add_figures(const struct page *page, const GArray *figures, size
             g_string_append(page->text, ", ");
         used = (fits ? used + (count ? strlen(", ") : 0) : LABEL_COLUMNS) + width;
         bool is_flagged = figure->measure.is_flagged;
-        g_string_append_printf(page->text, "%s %s%s%s", name, text_color_on(page->style, is_flagged ? COLOR_WARNING : COLOR_NONE),
-                               value, is_flagged ? text_color_off(page->style) : "");
+        g_string_append_printf(page->text, "%s %s%s%s", name,
+                               text_color_on(page->style, is_flagged ? COLOR_WARNING : COLOR_NONE), value,
+                               is_flagged ? text_color_off(page->style) : "");
     }
     g_string_append_c(page->text, '\n');
     return count;
@@ -52,8 +53,8 @@ bool page_add_counters(const struct page *page) {
         return false;
     const char *core_type = metric_at(summary->metrics, 0)->core_type;
     g_autofree char *scope = g_strconcat(summary->scope ? "whole run: " : "", core_type, ": ", NULL);
-    g_string_append_printf(page->text, "%s%-*s%s%s", text_color_on(page->style, COLOR_STRONG), LABEL_COLUMNS, "Counters",
-                           text_color_off(page->style), scope);
+    g_string_append_printf(page->text, "%s%-*s%s%s", text_color_on(page->style, COLOR_STRONG), LABEL_COLUMNS,
+                           "Counters", text_color_off(page->style), scope);
     bool has_flag = false;
     for (unsigned i = add_figures(page, summary->metrics, LABEL_COLUMNS + strlen(scope), COUNTER_LINES); i-- > 0;)
         has_flag |= metric_at(summary->metrics, i)->measure.is_flagged;
@@ -81,7 +82,8 @@ void page_add_snapshot(const struct page *page) {
         }
         g_autofree char *value = text_flags_mark(metric->measure);
         g_autofree char *label = text_display(page->style, metric->label);
-        g_autofree char *indented = g_strdup_printf("%*s%s%s", 2 * (int)metric->depth, "", label, metric->measure.is_rough ? ", estimated" : "");
+        g_autofree char *indented = g_strdup_printf("%*s%s%s", 2 * (int)metric->depth, "", label,
+                                                    metric->measure.is_rough ? ", estimated" : "");
         text_grid_add_line(grid);
         text_flags_set_cell(grid, 0, value);
         text_grid_set(grid, 1, metric->limit ? metric->limit : "", COLOR_NONE);
@@ -112,7 +114,8 @@ void page_add_verdicts(const struct page *page) {
     if (!verdicts->len)
         return;
     g_string_append_printf(page->text, "%s%*s  %-*s  Function%s\n", text_color_on(page->style, COLOR_STRONG),
-                           LABEL_COLUMNS - TEXT_GRID_GAP, "Self %", VERDICT_COLUMNS, "Verdict", text_color_off(page->style));
+                           LABEL_COLUMNS - TEXT_GRID_GAP, "Self %", VERDICT_COLUMNS, "Verdict",
+                           text_color_off(page->style));
     for (unsigned i = 0; i < verdicts->len; i++)
         add_verdict(page, &g_array_index(verdicts, struct summary_verdict, i));
     end_with_explanations(page);
@@ -124,13 +127,15 @@ void page_add_metric_notes(const struct page *page) {
     if (summary->lead == LEAD_VERDICTS && !summary->verdicts->len && summary->samples)
         g_string_append(text, " No function has enough of the time for a verdict; see --view=top-down.");
     if (summary->counter_coverage < 0.99)
-        g_string_append_printf(text, " Events took turns, and are scaled up from as little as %.0f%% of the time.", summary->counter_coverage * 100);
+        g_string_append_printf(text, " Events took turns, and are scaled up from as little as %.0f%% of the time.",
+                               summary->counter_coverage * 100);
     if (summary->counters_skip_kernel)
         g_string_append(text, " Counts leave out the kernel.");
     for (unsigned i = 0; i < summary->metric_notes->len; i++)
         g_string_append_printf(text, " %s", (const char *)summary->metric_notes->pdata[i]);
     if (summary->unavailable_metrics)
-        g_string_append_printf(text, " Unavailable here: %u, which --view=metrics explains.", summary->unavailable_metrics);
+        g_string_append_printf(text, " Unavailable here: %u, which --view=metrics explains.",
+                               summary->unavailable_metrics);
     page_add_field(page, "Metrics", text->str);
 }
 

@@ -11,15 +11,15 @@ enum {
     MIN_NAME_COLUMNS = 10,
     PAGE_COLUMNS = 80, /* for sentences and guide lines, where there is no terminal to ask */
     FILE_GUIDE_COLUMNS = 60,
-    FILE_COLUMNS = 132,      /* spare columns must fit these where there is no terminal */
-    FAIR_NAME_COLUMNS = 22,  /* and leave a name these */
+    FILE_COLUMNS = 132,     /* spare columns must fit these where there is no terminal */
+    FAIR_NAME_COLUMNS = 22, /* and leave a name these */
     BAR_COLUMNS = 16,
 };
 
 struct text_column {
     unsigned index; /* in the table */
     const struct column *column;
-    size_t width; /* of its widest cell */
+    size_t width;  /* of its widest cell */
     unsigned slot; /* of its cell in a row */
     unsigned spare;
     bool has_values;
@@ -51,7 +51,8 @@ struct text_sink {
 };
 
 static bool is_number(enum column_type type) {
-    return type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_SECONDS || type == COLUMN_PERCENT || type == COLUMN_MEASURE;
+    return type == COLUMN_ID || type == COLUMN_COUNT || type == COLUMN_SECONDS || type == COLUMN_PERCENT ||
+           type == COLUMN_MEASURE;
 }
 
 static bool holds_functions(enum column_type type) {
@@ -75,7 +76,8 @@ static void choose_columns(struct text_sink *text, const struct table *table) {
         text->is_tree |= column->type == COLUMN_DEPTH;
         if (!column->heading)
             continue;
-        struct text_column shown = {.index = i, .column = column, .width = strlen(column->heading), .spare = column->spare};
+        struct text_column shown = {
+            .index = i, .column = column, .width = strlen(column->heading), .spare = column->spare};
         g_array_append_val(text->columns, shown);
     }
     g_array_sort(text->columns, compare_places);
@@ -321,7 +323,8 @@ static bool append_rows(struct text_sink *text, GString *page) {
     }
     for (unsigned i = 0; i < text->rows->len; i++) {
         const struct text_row *row = &g_array_index(text->rows, struct text_row, i);
-        if (i && (row->callers || row->section || row->group != row[-1].group || (!row->depth && (row[-1].depth || is_compact))))
+        if (i && (row->callers || row->section || row->group != row[-1].group ||
+                  (!row->depth && (row[-1].depth || is_compact))))
             text_grid_add_line(grid);
         if (row->section) {
             g_autofree char *heading = text_fit(&text->style, row->section, text->style.columns);
@@ -354,9 +357,8 @@ static void append_measure_notes(const struct text_sink *text, GString *page, si
                             columns);
     if (!text->crowded_out)
         return;
-    g_autofree char *note =
-        g_strdup_printf("No room for %u more metric%s: choose with --groups, or use --format=csv.", text->crowded_out,
-                        plural(text->crowded_out));
+    g_autofree char *note = g_strdup_printf("No room for %u more metric%s: choose with --groups, or use --format=csv.",
+                                            text->crowded_out, plural(text->crowded_out));
     text_append_wrapped(page, &text->style, COLOR_NONE, "", 0, note, columns);
 }
 
