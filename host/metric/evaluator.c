@@ -66,22 +66,34 @@ static const char *run(struct metric_evaluator *evaluator, const struct bound_fo
     return problem ? problem : formula_run(formula->steps, evaluator->inputs, result);
 }
 
-/* A count of N samples is off by about the root of N samples, and a count of none by one. This moves each input of the
- * formula that ran last by that much, and adds up the effects as independent errors. */
-static double sampling_margin(struct metric_evaluator *evaluator, const struct bound_formula *formula, double value) {
-    double variance = 0;
+/* How far below and above a value the truth may lie. */
+struct spread {
+    double below;
+    double above;
+};
+
+/* The root of a number of samples is good to within 1, 19 times in 20, even when they are few; none at all may stand
+ * for three. This moves each input of the formula that ran last to both ends, and adds the effects as independent. */
+static struct spread sampling_spread(struct metric_evaluator *evaluator, const struct bound_formula *formula,
+                                     double value) {
+    struct spread spread = {0};
     for (guint i = 0; i < formula->inputs->len; i++) {
-        double step = g_array_index(formula->inputs, struct formula_input, i).count_per_sample;
+        double count_per_sample = g_array_index(formula->inputs, struct formula_input, i).count_per_sample;
         double count = evaluator->inputs[i];
-        double moved = value;
-        if (!(step > 0))
+        if (!(count_per_sample > 0))
             continue;
-        evaluator->inputs[i] = count + sqrt(MAX(count, step) * step);
-        formula_run(formula->steps, evaluator->inputs, &moved);
+        double samples = count / count_per_sample;
+        const double roots[] = {MAX(sqrt(samples) - 1, sqrt(samples) / 6), sqrt(samples + 0.5) + 1};
+        for (size_t end = 0; end < ARRAY_LENGTH(roots); end++) {
+            double moved = value;
+            evaluator->inputs[i] = roots[end] * roots[end] * count_per_sample;
+            formula_run(formula->steps, evaluator->inputs, &moved);
+            double *side = moved < value ? &spread.below : &spread.above;
+            *side = hypot(*side, moved - value);
+        }
         evaluator->inputs[i] = count;
-        variance += (moved - value) * (moved - value);
     }
-    return 2 * sqrt(variance);
+    return spread;
 }
 
 static double severity_of(double value, double threshold, bool high_is_bad) {
@@ -90,7 +102,8 @@ static double severity_of(double value, double threshold, bool high_is_bad) {
     return smaller > 0 ? MIN(larger / smaller, MOST_SEVERITY) : MOST_SEVERITY;
 }
 
-static void judge(struct metric_evaluator *evaluator, const struct metric_scope *scope, struct metric_value *value) {
+static void judge(struct metric_evaluator *evaluator, const struct metric_scope *scope, struct spread spread,
+                  struct metric_value *value) {
     const struct bound_metric *bound = &evaluator->metrics[value->metric->index];
     const struct symbol *symbol = evaluator->table->rules->metric_symbols->pdata[value->metric->index];
     double applies = 1;
@@ -102,10 +115,10 @@ static void judge(struct metric_evaluator *evaluator, const struct metric_scope 
     double excess = value->high_is_bad ? value->value - value->threshold : value->threshold - value->value;
     if (excess > 0)
         value->severity = severity_of(value->value, value->threshold, value->high_is_bad);
-    if (excess > value->margin)
+    if (excess > (value->high_is_bad ? spread.below : spread.above))
         value->standing = scope->is_minor ? METRIC_EXCUSED : METRIC_FLAGGED;
     else
-        value->standing = excess > -value->margin ? METRIC_UNSURE : METRIC_GOOD;
+        value->standing = -excess < (value->high_is_bad ? spread.above : spread.below) ? METRIC_UNSURE : METRIC_GOOD;
 }
 
 /* A parent that could not be judged is no reason to overlook its child. */
@@ -133,8 +146,9 @@ void metric_evaluate(struct metric_evaluator *evaluator, const struct metric_sco
             value->reason = run(evaluator, formula, scope, &value->value);
         if (value->reason)
             continue;
-        value->margin = sampling_margin(evaluator, formula, value->value);
-        judge(evaluator, scope, value);
+        struct spread spread = sampling_spread(evaluator, formula, value->value);
+        value->margin = (spread.below + spread.above) / 2;
+        judge(evaluator, scope, spread, value);
         if (symbol->is_share)
             value->value = CLAMP(value->value, 0, 100);
         if (value->standing == METRIC_FLAGGED && !parents_are_flagged(values, metric))

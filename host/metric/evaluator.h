@@ -36,7 +36,7 @@ enum {
 enum metric_standing {
     METRIC_UNJUDGED, /* it is unavailable, or no threshold applies */
     METRIC_GOOD,
-    METRIC_UNSURE,  /* the threshold is within its margin */
+    METRIC_UNSURE,  /* the threshold is within its interval */
     METRIC_EXCUSED, /* past the threshold, but a parent is not, or the scope is minor */
     METRIC_FLAGGED,
 };
@@ -45,7 +45,7 @@ struct metric_value {
     const struct metric *metric;
     const char *reason; /* why it is unavailable, in lower case with no full stop; NULL if it is available */
     double value;       /* NAN if it is unavailable */
-    double margin;      /* twice the standard error that sampling leaves; 0 for exact counts */
+    double margin;      /* half the width of its 95% interval; 0 for exact counts */
     double coverage;    /* the least among its events; 1 if it has none */
     bool is_estimate;   /* its formula stands in for something that was not measured: label it so */
     bool needs_pmu;     /* false for what software counters give */

@@ -25,7 +25,7 @@ struct metric_cpu {
     uint32_t family;
     uint32_t model;
     uint32_t stepping;
-    uint32_t implementer; /* Arm */
+    uint32_t implementer; /* Arm; mvendorid and marchid on RISC-V */
     uint32_t part;
 };
 

@@ -11,25 +11,10 @@
 const struct metric_scope counted_run_scope = {
     .cpu_s = 12, .kernel_s = 3, .elapsed_s = 2, .cpus = 8, .threads_per_core = 4, .busy_cpus = 6};
 
-const char *const cpu_table_names[] = {"knights-corner",
-                                       "knights-landing",
-                                       "skylake",
-                                       "ice-lake",
-                                       "sapphire-rapids",
-                                       "zen2",
-                                       "zen3",
-                                       "zen4",
-                                       "cortex-a7",
-                                       "cortex-a9",
-                                       "cortex-a53",
-                                       "cortex-a72",
-                                       "cortex-a76",
-                                       "neoverse-n1",
-                                       "neoverse-v1",
-                                       "neoverse-v2",
-                                       "armv8",
-                                       "generic",
-                                       NULL};
+const char *const cpu_table_names[] = {
+    "knights-corner", "knights-landing", "skylake",   "ice-lake",   "sapphire-rapids", "zen2",       "zen3",
+    "zen4",           "cortex-a7",       "cortex-a9", "cortex-a53", "cortex-a72",      "cortex-a76", "neoverse-n1",
+    "neoverse-v1",    "neoverse-v2",     "armv8",     "generic",    "qemu-riscv",      NULL};
 
 struct metric_table *table_named(const char *name, const char *user_text) {
     g_autofree char *choice = g_strdup_printf("[table]\nbase = %s\n", name);

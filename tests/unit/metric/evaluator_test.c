@@ -89,7 +89,8 @@ static void a_few_samples_flag_nothing(void **state) {
     } cases[] = {
         {"instructions=1e6 branch-misses=100000", METRIC_FLAGGED},
         {"instructions=1e5 branch-misses=2000", METRIC_UNSURE},
-        {"instructions=1e3 branch-misses=100000", METRIC_UNSURE},
+        {"instructions=1e3 branch-misses=1000", METRIC_UNSURE},
+        {"instructions=1e4 branch-misses=3000", METRIC_FLAGGED},
         {"instructions=1e5 branch-misses=0", METRIC_UNSURE},
         {"instructions=1e6 branch-misses=0", METRIC_GOOD},
     };
@@ -97,9 +98,9 @@ static void a_few_samples_flag_nothing(void **state) {
         AUTO(counted_run) run = run_on("generic", cases[i].counts, 1000);
         assert_int_equal(counted_run_value(run, "branch_mpki")->standing, cases[i].standing);
     }
-    /* 100 samples are good to a tenth, and the instructions add next to nothing. */
+    /* 100 samples stand for 81 to 121.5, and the instructions add next to nothing. */
     AUTO(counted_run) run = run_on("generic", "instructions=1e10 branch-misses=1e5", 1000);
-    assert_float_equal(counted_run_value(run, "branch_mpki")->margin, 0.002, 1e-6);
+    assert_float_equal(counted_run_value(run, "branch_mpki")->margin, 0.002028, 1e-6);
 }
 
 static void a_share_stays_in_its_range(void **state) {

@@ -151,6 +151,10 @@ static const struct worked_case whole_tables[] = {
      "ipc=0.333333 cpi=3! l1_hit_rate=92! l1_mpki=20 llc_mpki=2.5! llc_miss_ratio=40! cache_mpki=10 dtlb_mpki=2! "
      "dtlb_miss_ratio=0.6 itlb_mpki=0.25 vector_ratio=- branch_mpki=15! frontend_bound=25! backend_bound=50! "
      "dram_bandwidth=4.8 dram_traffic=640~"},
+    {"qemu-riscv", "cycles=12e9 instructions=4e9 dTLB-load-misses=6e5 dTLB-store-misses=2e5 iTLB-load-misses=4e4",
+     "ipc=0.333333 cpi=3 l1_hit_rate=- l1_mpki=- llc_mpki=- llc_miss_ratio=- cache_mpki=- dtlb_mpki=0.2! "
+     "dtlb_miss_ratio=- itlb_mpki=0.01 vector_ratio=- branch_mpki=- frontend_bound=- backend_bound=- "
+     "dram_bandwidth=- dram_traffic=-"},
 };
 
 /* Only some events open. */
@@ -266,6 +270,9 @@ static void a_cpu_gets_its_table(void **state) {
         {{"aarch64", .implementer = 0x51, .part = 0xd03}, "armv8"},
         {{.machine = "armv7l", .pmu = "armv8_cortex_a55"}, "armv8"},
         {{.machine = "riscv64", .pmu = "cpu"}, "generic"},
+        {{"riscv64", .implementer = 0x489, .part = 7}, "generic"},
+        {{"riscv64", .part = 0x70216}, "qemu-riscv"},
+        {{"riscv64", .part = 42}, "qemu-riscv"},
         {{0}, "generic"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
