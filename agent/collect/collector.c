@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
+#include "agent/collect/counter_pacing.h"
 #include "agent/collect/counter_records.h"
 #include "agent/collect/intake.h"
 #include "common/clock.h"
@@ -250,6 +251,7 @@ struct error *collector_poll(struct collector *collector) {
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
     intake_drain(intake);
+    counter_pacing_adjust(&collector->counters, intake);
     counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
     if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */

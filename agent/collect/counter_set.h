@@ -21,6 +21,14 @@ struct counter_grid {
     size_t columns;
 };
 
+/* For agent/collect/counter_pacing.h: the totals at its last look. */
+struct counter_pacing {
+    unsigned doublings;
+    uint64_t ticks;
+    uint64_t samples;
+    uint64_t throttles;
+};
+
 /* An event in one group. */
 struct counter {
     const struct counter_event *event;
@@ -33,6 +41,7 @@ struct counter {
     struct source *sources;           /* for the intake to know its samples by; one for each CPU */
     char *problem;                    /* why its group could not be opened after all; or NULL */
     const char *remedy;
+    struct counter_pacing pacing;
 };
 
 struct counter_set {

@@ -10,20 +10,19 @@ static void take_field(const char *key, const char *value, struct core_identity 
     const struct {
         const char *key;
         uint32_t *number;
-    } fields[] = {{"cpu family", &identity->family},
-                  {"model", &identity->model},
-                  {"stepping", &identity->stepping},
-                  {"CPU implementer", &identity->implementer},
-                  {"CPU part", &identity->part}};
+    } fields[] = {{"cpu family", &identity->family}, {"model", &identity->model},
+                  {"stepping", &identity->stepping}, {"CPU implementer", &identity->implementer},
+                  {"CPU part", &identity->part},     {"mvendorid", &identity->implementer},
+                  {"marchid", &identity->part}};
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         if (strcmp(key, fields[i].key) == 0)
-            *fields[i].number = (uint32_t)strtoul(value, NULL, 0);
+            *fields[i].number = (uint32_t)strtoull(value, NULL, 0);
     if (strcmp(key, "vendor_id") == 0)
         (void)snprintf(identity->vendor, sizeof identity->vendor, "%s", value);
 }
 
 static bool is_known(const struct core_identity *identity) {
-    return *identity->vendor || identity->implementer;
+    return *identity->vendor || identity->implementer || identity->part;
 }
 
 /* One for each CPU below `count`, to be freed. */

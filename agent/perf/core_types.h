@@ -13,7 +13,7 @@ struct core_identity {
     uint32_t family;
     uint32_t model;
     uint32_t stepping;
-    uint32_t implementer; /* Arm */
+    uint32_t implementer; /* Arm; RISC-V's mvendorid and marchid */
     uint32_t part;
 };
 

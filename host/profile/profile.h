@@ -96,7 +96,7 @@ struct profile_core_type {
     uint32_t family;
     uint32_t model;
     uint32_t stepping;
-    uint32_t implementer; /* Arm */
+    uint32_t implementer; /* Arm, RISC-V */
     uint32_t part;
 };
 

@@ -10,6 +10,7 @@ enum {
     MAX_USER_TABLES = 8,
     MAX_ASKED_GROUPS = 32,
     PERIODS_WITHOUT_A_SAMPLE = 16, /* after which a PMU is taken not to interrupt */
+    SAMPLES_TO_SHARE_A_COUNT = 16,
 };
 
 static const char *intern_unless_empty(struct profile_builder *builder, const char *text) {
@@ -164,14 +165,23 @@ static bool never_interrupts(const struct counter_facts *facts, uint32_t core_ty
     return was_due;
 }
 
+/* Samples fall short of the count when some are lost, when threads end within a period, and when interrupts come late,
+ * and not by the same share for each event. So the count is shared out among the samples, if there are enough. */
+static double scale_of_samples(const struct counter_facts *facts, const struct replayed_counter *counter) {
+    double scale = scale_of(counter->latest.enabled_ns, counter->latest.running_ns);
+    double period_sum = facts->samples[counter->row.event].period_sum;
+    if (facts->samples[counter->row.event].count < SAMPLES_TO_SHARE_A_COUNT || period_sum < 1)
+        return scale;
+    return scale * MAX(1, (double)counter->latest.count / period_sum);
+}
+
 static struct profile_counter settle(const struct counter_facts *facts, const struct replayed_counter *counter,
                                      bool is_mute) {
     struct profile_counter row = counter->row;
     row.raw_count = counter->latest.count;
     row.enabled_ns = counter->latest.enabled_ns;
     row.running_ns = counter->latest.running_ns;
-    double scale = scale_of(row.enabled_ns, row.running_ns);
-    row.count = counter_scale(row.raw_count, scale);
+    row.count = counter_scale(row.raw_count, scale_of(row.enabled_ns, row.running_ns));
     if (!row.problem && !counter->was_read) {
         row.problem = "the recording ends before it was read";
     } else if (!row.problem && row.enabled_ns && !row.running_ns) {
@@ -187,7 +197,7 @@ static struct profile_counter settle(const struct counter_facts *facts, const st
     if (row.problem || row.sampling_problem)
         row.event = PROFILE_NONE;
     else
-        row.count_per_sample = counter_scale(1, period * scale);
+        row.count_per_sample = counter_scale(1, period * scale_of_samples(facts, counter));
     return row;
 }
 
@@ -213,7 +223,7 @@ void counter_facts_finish(struct counter_facts *facts, struct profile_builder *b
                                                .total_count = row.problem ? 0 : row.count,
                                                .is_counter = true,
                                                .counter = index};
-        factors[event] = scale_of(row.enabled_ns, row.running_ns);
+        factors[event] = scale_of_samples(facts, counter);
         must_scale |= factors[event] != 1;
     }
     if (must_scale)

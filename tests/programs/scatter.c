@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #define NOINLINE __attribute__((noinline))
@@ -38,20 +39,20 @@ static double cpu_time_ms(void) {
 }
 
 int main(int argc, char **argv) {
-    uint8_t *memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Huge pages would fit the TLB. And 16,384 page faults would miss it nearly as often as the scattering does. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    uint8_t *memory =
+        mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (memory == MAP_FAILED)
         return 1;
-    /* Huge pages would fit the TLB, and pages never written are all one page of zeroes, which would fit the cache. */
-    madvise(memory, MEMORY_BYTES, MADV_NOHUGEPAGE);
-    for (size_t offset = 0; offset < MEMORY_BYTES; offset += 4096)
-        memory[offset] = 0;
 
     double end_ms = cpu_time_ms() + 1000 * (argc > 1 ? strtod(argv[1], NULL) : 1);
     while (cpu_time_ms() < end_ms) {
         double start_ms = cpu_time_ms();
         while (cpu_time_ms() < start_ms + TURN_MS)
             scatter_over_memory(memory);
-        while (cpu_time_ms() < start_ms + 2 * TURN_MS)
+        double turn_end_ms = 2 * cpu_time_ms() - start_ms;
+        while (cpu_time_ms() < turn_end_ms)
             spin_in_registers();
     }
     return 0;

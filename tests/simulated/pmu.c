@@ -140,16 +140,15 @@ static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int grou
 
 static ssize_t read_event(int fd, void *values, size_t size) {
     struct counter *counter = g_hash_table_lookup(pmu.by_fd, GINT_TO_POINTER(fd));
-    counter->event->count = (uint64_t)counter->count;
-    if (!(counter->event->attr.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED))
-        return pmu.below.read_event(fd, values, size);
     if (counter->event->pid == 0 && counter->event->enabled) {
         counter->enabled_ns = 1000;
         counter->running_ns = fits(counter->members, counter->member_count, pmu.free_counters) ? 1000 : 0;
     }
-    const uint64_t reading[] = {counter->event->count, counter->enabled_ns, counter->running_ns, (uint64_t)fd};
-    memcpy(values, reading, MIN(size, sizeof reading));
-    return (ssize_t)MIN(size, sizeof reading);
+    const uint64_t with_enabled[] = {(uint64_t)counter->count, counter->enabled_ns, counter->running_ns, (uint64_t)fd};
+    const uint64_t with_lost[] = {(uint64_t)counter->count, counter->running_ns, (uint64_t)fd, counter->event->lost};
+    size = MIN(size, sizeof with_lost);
+    memcpy(values, counter->event->attr.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED ? with_enabled : with_lost, size);
+    return (ssize_t)size;
 }
 
 struct kernel simulated_pmu_install(const struct kernel *kernel, GKeyFile *description) {

@@ -80,6 +80,10 @@ struct simulated_event *simulated_event_of(long fd) {
 
 static int control_event(int fd, unsigned long request, long argument) {
     struct simulated_event *event = simulated_event_of(fd);
+    if (request == PERF_EVENT_IOC_PERIOD) {
+        event->attr.sample_period = *(const uint64_t *)(intptr_t)argument;
+        return 0;
+    }
     if (request != PERF_EVENT_IOC_SET_OUTPUT) {
         event->enabled = request == PERF_EVENT_IOC_ENABLE;
         return 0;

@@ -1,0 +1,11 @@
+/* Slows down a counter that samples far faster than its table foresaw, or that the kernel throttles.
+ *
+ * Each sample carries its period, so counts stay right. The kernel passes a new period on only to threads that start
+ * later, not to those that have inherited the event already. */
+#pragma once
+
+#include "agent/collect/counter_set.h"
+#include "agent/collect/intake.h"
+
+/* Judges by what the intake has taken since the last call. */
+void counter_pacing_adjust(struct counter_set *set, const struct intake *intake);
