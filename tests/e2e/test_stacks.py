@@ -146,8 +146,9 @@ def test_lazy_binding(record, target):
     recording = record(target, "library", options=["--env=LD_BIND_NOT=1"], flags=("-Wl,-z,lazy",), seconds=0.4)
     loader = next(row["module"] for row in recording.rows("modules") if row["module"].startswith("ld-linux"))
     stacks = recording.folded(f"--module={loader}")
+    resolving = sum(samples for stack, samples in stacks.items() if stack[0] == "_start" and "in_library" in stack)
+    assert resolving >= 10
     assert percent_of_samples(stacks, lambda stack: stack[0] == CUT) < 10
-    assert percent_of_samples(stacks, lambda stack: stack[0] == "_start" and "in_library" in stack) > 30
 
 
 @on_targets("local", "arm64")

@@ -26,7 +26,8 @@ static double cpu_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-#define UNTIL_DEADLINE while (cpu_seconds() < deadline_s)
+/* An emulator can use up the time on translating the code, so there is a least number of rounds too. */
+#define UNTIL_DEADLINE for (int round = 0; cpu_seconds() < deadline_s || round < 20; round++)
 
 FRAME void spin(unsigned rounds) {
     while (rounds--)
