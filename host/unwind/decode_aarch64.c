@@ -73,6 +73,7 @@ void decode_aarch64(struct cursor *code, uint64_t elf_addr, struct instruction *
     unsigned to = bit_field(word, 4, 0);
     unsigned from = bit_field(word, 9, 5);
     bool subtracts = bit_field(word, 30, 30);
+    instruction->is_padding = word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f; /* nop, bti */
     if (decode_flow(word, elf_addr, instruction))
         return;
     if ((word & 0xbf800000) == 0x91000000) { /* add, sub */

@@ -101,10 +101,25 @@ static bool find_inferred_rule(struct unwind_tables *tables, uint64_t site_addr,
     return infer_rule(&code, function, site_addr, interrupted, rule);
 }
 
+/* An instruction that does nothing has the frame of the next. That matters where the tables describe what a PLT stub
+ * has pushed only after the landing pad, as for the resolver of glibc on AArch64. */
+static void look_past_landing_pad(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
+    if (rule->kind != RULE_TABLE || rule->saved_count > 0)
+        return;
+    struct instruction instruction;
+    code_decode(&(struct code){tables->architecture, &tables->image}, elf_addr, &instruction);
+    struct unwind_rule next = {0};
+    if (instruction.is_padding && find_dwarf_rule(tables, elf_addr + instruction.size_bytes, &next) &&
+        next.kind == RULE_TABLE)
+        *rule = next;
+}
+
 static void find_interruption_rule(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
     const struct code code = {tables->architecture, &tables->image};
-    if (find_dwarf_rule(tables, elf_addr, rule))
+    if (find_dwarf_rule(tables, elf_addr, rule)) {
+        look_past_landing_pad(tables, elf_addr, rule);
         return;
+    }
     const struct function_bounds *function = find_function(tables, elf_addr);
     if ((!function || function->elf_addr != elf_addr) && signal_frame_find_rule(&code, elf_addr, TRAMPOLINE_END, rule))
         return;

@@ -33,7 +33,8 @@ static struct scene *make_aarch64(void) {
         /* stp x29, x30, [sp, #-32]!; b to the call; ... ldp x29, x30, [sp], #32; ret */
         [VDSO] = {"vdso", .code = LITERAL("\xfd\x7b\xbe\xa9\x0e\x00\x00\x14"),
                   .resume = LITERAL("\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6")},
-        [RESOLVER] = {"resolver", .cfi = LITERAL("\x0e\x10\x11\x1e\x7f")}, /* x30 is at CFA + 8 */
+        [RESOLVER] = {"resolver", .code = LITERAL("\x1f\x20\x03\xd5"),
+                      .cfi = LITERAL("\x44\x0e\x10\x11\x1e\x7f")}, /* after a nop, x30 is at CFA + 8 */
         {0},
     };
     return scene_create(EM_AARCH64, (struct tiny_module){EM_AARCH64, .functions = functions});
