@@ -42,6 +42,18 @@ static bool keeps_record(const struct walk *walk, const struct place *place) {
     return step_rule_has_record(walk->architecture, place->facts->rule);
 }
 
+/* A new thread still has its creator's frame pointer, and the kernel follows that through the creator's stack. */
+static bool is_own_record(const struct frame_state *state, const struct place *place, uint64_t fp) {
+    const struct architecture *architecture = state->architecture;
+    const struct unwind_rule *rule = place_rule_kind(place) == RULE_NONE ? NULL : place->facts->rule;
+    uint64_t height = fp - frame_state_sp(state);
+    int32_t slot = 0;
+    if (rule && !rule->cfa_expression.count && rule->cfa_register == architecture->sp && !state->sp_is_lower_bound &&
+        rule_slot(rule, architecture->fp, &slot))
+        return height == (uint64_t)((int64_t)rule->cfa_offset + slot - architecture->frame_record.previous_fp);
+    return height < STEP_MAX_FRAME_BYTES;
+}
+
 bool chain_continue(struct walk *walk, struct frame_state *state, const struct place *place, uint64_t sampled_fp) {
     const struct call_chain *chain = &walk->snapshot->user_chain;
     uint64_t fp = 0;
@@ -49,7 +61,7 @@ bool chain_continue(struct walk *walk, struct frame_state *state, const struct p
         return false;
     uint32_t copied = walk->count;
     uint32_t entry = 0;
-    if (frame_state_register(state, walk->architecture->fp, &fp) && fp >= frame_state_sp(state))
+    if (frame_state_register(state, walk->architecture->fp, &fp) && is_own_record(state, place, fp))
         entry = find_entry(walk, state->stack, sampled_fp, fp);
     for (struct place caller; entry && entry < chain->count; entry++) {
         if (!locate_return(walk, chain->addrs[entry], &caller) || !walk_add(walk, &caller))

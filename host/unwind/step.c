@@ -123,9 +123,7 @@ bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller
         return false;
     uint64_t record_addr = frame_state_wrap(state, fp + (uint64_t)record->previous_fp);
     uint64_t sp = frame_state_wrap(state, fp + (uint64_t)record->caller_sp);
-    /* No frame is this large, so a value so far up the stack says nothing about the size of the copy. */
-    const uint64_t max_frame_bytes = 16 << 20;
-    if (record_addr < frame_state_sp(state) || record_addr - frame_state_sp(state) > max_frame_bytes ||
+    if (record_addr < frame_state_sp(state) || record_addr - frame_state_sp(state) >= STEP_MAX_FRAME_BYTES ||
         sp <= frame_state_sp(state))
         return false;
     begin_caller(state, caller);

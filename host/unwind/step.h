@@ -7,6 +7,11 @@
 
 #include "host/unwind/frame_state.h"
 
+enum {
+    /* A pointer further up than this leads to another stack, and scrubbing removes it. */
+    STEP_MAX_FRAME_BYTES = 8 << 20,
+};
+
 bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller);
 
 /* Takes the frame pointer to lead to a frame record. */

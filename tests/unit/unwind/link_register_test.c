@@ -90,6 +90,13 @@ static void test_a_resolver_whose_tables_omit_the_stubs_push(void **state) {
                 .stack = NUMBERS([3] = BACK(FRAMED), 0, BACK(START)));
 }
 
+static void test_the_chain_counts_only_from_the_frames_own_record(void **state) {
+    (void)state;
+    AUTO(scene) scene = make_aarch64();
+    assert_walk(scene, "framed start: root", .pc = IN(FRAMED), .regs[X29] = SLOT(0), .chain = NUMBERS(BACK(START)));
+    assert_walk(scene, "framed: absent page", .pc = IN(FRAMED), .regs[X29] = SLOT(900), .chain = NUMBERS(BACK(START)));
+}
+
 static void test_tables_resume_after_a_record_of_unknown_place(void **state) {
     (void)state;
     AUTO(scene) scene = make_aarch64();
@@ -208,6 +215,7 @@ int main(void) {
         cmocka_unit_test(test_aarch64_signal_frame_restores_the_link_register),
         cmocka_unit_test(test_aarch64_stubs_and_vdso_without_tables),
         cmocka_unit_test(test_a_resolver_whose_tables_omit_the_stubs_push),
+        cmocka_unit_test(test_the_chain_counts_only_from_the_frames_own_record),
         cmocka_unit_test(test_tables_resume_after_a_record_of_unknown_place),
         cmocka_unit_test(test_exception_tables),
         cmocka_unit_test(test_thumb_prologues_and_epilogues_on_both_kernels),
