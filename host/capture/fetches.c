@@ -68,7 +68,7 @@ struct error *fetches_need_module(struct fetches *fetches, struct agent_channel 
                                   const struct listed_module *module) {
     struct module_ref ref = ref_of(module);
     bool found = false;
-    TRY(error_wrap(module_store_keep(fetches->store, &ref, &found), "cannot keep a copy of %s", module->target_path));
+    TRY(module_store_keep(fetches->store, &ref, &found));
     if (found)
         return NULL;
     if (module->size_bytes > MAX_MODULE_BYTES)

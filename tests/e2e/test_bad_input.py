@@ -134,6 +134,12 @@ def test_a_recording_with_raw_stacks_is_private(hostprof):
     assert hostprof.record("true", options=["--raw-stacks"]).path.stat().st_mode & 0o077 == 0
 
 
+def test_a_cache_that_cannot_be_written_is_one_note(hostprof, build):
+    recording = hostprof.record(build("known_split.c"), "0.1", env={"XDG_CACHE_HOME": "/dev/null"})
+    assert sum(warning.startswith("cannot write to") for warning in recording.summary()["warnings"]) == 1
+    assert recording.self_shares()["heavy"] > 0
+
+
 def test_a_full_disk_ends_the_run(hostprof):
     assert "No space left" in hostprof.run("record", "-o", "/dev/full", "sleep", "300", status=125).stderr
 
