@@ -47,6 +47,12 @@ static bool open_terminal(const Hp__Terminal *terminal, int *agent_fd, int *prog
 
 struct error *program_io_open(struct program_io *io, const Hp__Launch *launch, int program_fds[PROGRAM_IO_FDS]) {
     for (int fd = 0; fd < PROGRAM_IO_FDS; fd++) {
+        if ((size_t)fd < launch->n_lent_fds && launch->lent_fds[fd]) {
+            program_fds[fd] = (int)launch->lent_fds[fd];
+            if (fcntl(program_fds[fd], F_SETFD, FD_CLOEXEC) < 0)
+                return error_from_errno(errno, "the agent did not inherit the program's descriptor %d", fd);
+            continue;
+        }
         if (fd == STDERR_FILENO && launch->output_merged) {
             program_fds[fd] = fcntl(program_fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
             break;

@@ -91,7 +91,7 @@ static struct error *begin_recording(struct capture *capture, const Hp__Started 
     if (*started->subject)
         TRY(host_records_add_run(capture->writer, capture->request, started->subject));
     if (capture->request->command)
-        capture->stdio = stdio_relay_create();
+        capture->stdio = stdio_relay_create(launch_plan_lends_input(capture->plan));
     if (capture->status.phase != CAPTURE_STOPPING)
         capture->status.phase = CAPTURE_RECORDING;
     return NULL;

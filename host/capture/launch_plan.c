@@ -15,9 +15,13 @@ struct launch_plan {
     const char *uploaded_name;
     struct program_kind kind;
     uint16_t target_machine;
+    uint32_t lent_fds[3];
 };
 
 void launch_plan_destroy(struct launch_plan *plan) {
+    for (size_t i = 0; i < ARRAY_LENGTH(plan->lent_fds); i++)
+        if (plan->lent_fds[i])
+            close((int)plan->lent_fds[i]);
     g_free(plan->host_program);
     g_free(plan);
 }
@@ -56,8 +60,16 @@ struct error *launch_plan_create(const struct capture_request *request, struct u
         if (!name)
             return error_advise(error_new("--download cannot be '%s'", *path), "name a file or a folder");
     }
+    /* sudo closes what it inherits. */
+    if (request->command && capture_request_is_local(request) && !request->link.sudo)
+        for (size_t fd = 0; fd < ARRAY_LENGTH(created->lent_fds); fd++)
+            created->lent_fds[fd] = stdio_lend((int)fd);
     *plan = STEAL(created);
     return NULL;
+}
+
+bool launch_plan_lends_input(const struct launch_plan *plan) {
+    return plan->lent_fds[STDIN_FILENO] != 0;
 }
 
 /* A 64-bit kernel may run the 32-bit programs of its family. Whether it does shows at the exec. */
@@ -154,6 +166,8 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
         launch.environment = request->environment;
         launch.n_environment = request->environment ? g_strv_length(request->environment) : 0;
         launch.cwd = (char *)request->cwd;
+        launch.lent_fds = (uint32_t *)plan->lent_fds;
+        launch.n_lent_fds = ARRAY_LENGTH(plan->lent_fds);
         stdio_describe(&launch, &terminal);
         start.launch = &launch;
     }

@@ -16,6 +16,9 @@ DEFINE_AUTO(launch_plan)
 
 MUST_USE struct error *launch_plan_send(const struct launch_plan *plan, struct agent_channel *channel);
 
+/* Whether the program reads hostprof's stdin itself. */
+bool launch_plan_lends_input(const struct launch_plan *plan);
+
 /* Fails with status 126 if the host's program cannot run on that machine. */
 MUST_USE struct error *launch_plan_note_platform(struct launch_plan *plan, const Hp__Platform *platform);
 

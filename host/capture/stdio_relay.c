@@ -1,6 +1,7 @@
 #include "host/capture/stdio_relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -12,7 +13,8 @@
 enum {
     INPUT_FD,
     WRITTEN_FD,
-    STREAM_COUNT = 3
+    STREAM_COUNT = 3,
+    FIRST_LENT_FD = 10 /* a shell that starts the agent may use those below */
 };
 
 /* On its way to the writing thread, or back from it. */
@@ -53,6 +55,13 @@ void stdio_describe(Hp__Launch *launch, Hp__Terminal *terminal) {
     }
 }
 
+uint32_t stdio_lend(int fd) {
+    struct stat status;
+    bool is_file = fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !isatty(fd);
+    int copy = is_file ? fcntl(fd, F_DUPFD, FIRST_LENT_FD) : -1;
+    return copy < 0 ? 0 : (uint32_t)copy;
+}
+
 static void *write_pieces(void *context) {
     struct stdio_relay *relay = context;
     for (;;) {
@@ -65,8 +74,9 @@ static void *write_pieces(void *context) {
     }
 }
 
-struct stdio_relay *stdio_relay_create(void) {
+struct stdio_relay *stdio_relay_create(bool input_is_lent) {
     struct stdio_relay *relay = g_new0(struct stdio_relay, 1);
+    relay->input_ended = input_is_lent;
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         relay->is_terminal[fd] = isatty(fd);
     struct stat status;

@@ -14,7 +14,11 @@ struct stdio_relay;
 /* Tells the agent how hostprof's own stdout and stderr are set up. `launch` borrows `terminal`. */
 void stdio_describe(Hp__Launch *launch, Hp__Terminal *terminal);
 
-struct stdio_relay *stdio_relay_create(void);
+/* A copy of the standard stream `fd` for a local agent to inherit, or 0 if it is a pipe or a terminal. A program that
+ * has the file itself can seek in it, and its profile holds no time spent on hostprof's pipes. */
+uint32_t stdio_lend(int fd);
+
+struct stdio_relay *stdio_relay_create(bool input_is_lent);
 
 /* Waits until all output is written, and frees the relay. Fails if some could not be, unless its reader left. */
 MUST_USE struct error *stdio_relay_finish(struct stdio_relay *relay);

@@ -64,6 +64,17 @@ def test_the_program_inherits_nothing_of_the_agents(hostprof, target):
     assert sh(hostprof, target, "ls /proc/$$/fd; true").stdout.split() == ["0", "1", "2"]
 
 
+def test_a_local_program_has_redirected_files_themselves(hostprof):
+    source, sink = hostprof.cwd / "source", hostprof.cwd / "sink"
+    source.write_text("first\nsecond\n")
+    script = "read line; echo $line; readlink /proc/$$/fd/0 /proc/$$/fd/1; ls /proc/$$/fd; echo relayed >&2"
+    with source.open("rb", buffering=0) as stdin, sink.open("wb") as stdout:
+        process = hostprof.start("record", "sh", "-c", script, stdin=stdin, stdout=stdout)
+        assert process.communicate()[1].startswith("relayed\n")
+        assert stdin.read() == b"second\n"
+    assert sink.read_text().splitlines() == ["first", str(source), str(sink), "0", "1", "2"]
+
+
 @on_targets("x86_64")
 def test_merged_streams_keep_their_order(hostprof, target):
     script = "for i in $(seq 200); do echo out$i; echo err$i >&2; done"
