@@ -18,7 +18,8 @@ struct profile_run {
     uint32_t online_cpus;
 
     uint32_t frequency_hz;
-    const char *unwind; /* "dwarf", "fp" or "none" */
+    uint32_t sampled_cpus; /* fewer than online_cpus with --cpus; 0 if unknown */
+    const char *unwind;    /* "dwarf", "fp" or "none" */
     uint32_t stack_copy_bytes;
     bool kernel_sampled;
     bool switches_recorded;

@@ -52,12 +52,19 @@ static void judge_ending(struct summary *summary) {
     }
 }
 
+/* A system-wide run accounts only for the CPUs that it samples. */
+static bool cpus_were_left_out(const struct profile_run *run) {
+    return run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide;
+}
+
 static void judge_sample_count(struct summary *summary, const struct selection *selection) {
     const char *remedy = "profile a longer run, or record with a higher --frequency";
     if (selection->filter_text && selection->unfiltered.samples >= ENOUGH_SAMPLES)
         remedy = "widen the filters, or record with a higher --frequency";
     else if (summary->run->has_cpu_time && summary->run->cpu_ns < summary->run->elapsed_ns / 10)
         remedy = "the program mostly waited, and only running code is sampled; see --view=threads";
+    else if (cpus_were_left_out(summary->run))
+        remedy = "give --cpus the CPUs that the program runs on, or profile a longer run";
 
     /* 100/sqrt(n) points is the 95% interval of a share near one half, where it is widest. */
     if (!summary->samples)
@@ -102,7 +109,9 @@ static void explain_unsampled(struct summary *summary, const struct profile *pro
 
     const char *cause = "the timer could not interrupt, as on a busy virtual machine";
     const char *remedy = NULL;
-    if (kernel_explains) {
+    if (cpus_were_left_out(run)) {
+        cause = "it was spent on CPUs that --cpus left out";
+    } else if (kernel_explains) {
         cause = "it was spent in the kernel, which was not sampled";
         remedy = "record with --sudo; `hostprof check` shows the other ways";
     } else if (run->throttles) {

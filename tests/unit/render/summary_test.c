@@ -91,6 +91,12 @@ static void test_unsampled_time_has_a_cause(void **state G_GNUC_UNUSED) {
 
     s = healthy();
     s.run->cpu_ns *= 2;
+    s.run->sampled_cpus = 1;
+    s.run->online_cpus = 4;
+    assert_says(&s, "unsampled", "--cpus left out");
+
+    s = healthy();
+    s.run->cpu_ns *= 2;
     for (uint32_t i = 0; i < 3000; i++)
         profile_builder_add_thread(s.builder, &(struct profile_thread){.tid = 1000 + i, .name = "brief"});
     assert_says(&s, "unsampled", "short threads");
