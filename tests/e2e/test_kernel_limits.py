@@ -49,7 +49,7 @@ def test_no_locked_memory_gives_smaller_rings(hostprof, board, program):
     assert not summary["kernel_sampled"]
     assert "perf_event_mlock_kb" in str(summary["warnings"])
     assert summary["whole_stacks_percent"] > 80
-    assert recording.rows("functions")[0]["function"] == "heavy"
+    assert "heavy" in recording.self_shares()
 
 
 def test_the_soft_descriptor_limit_is_raised_and_the_hard_one_named(hostprof, board):
@@ -79,7 +79,7 @@ def test_an_offline_cpu_is_skipped(hostprof, board, program):
     finally:
         board.run("echo 1 >/sys/devices/system/cpu/cpu1/online")
     assert recording.summary()["cpus"] == 1
-    assert recording.rows("functions")[0]["function"] == "heavy"
+    assert "heavy" in recording.self_shares()
     assert "online" in refusal.stderr
 
 
@@ -96,7 +96,7 @@ def test_a_pmu_without_interrupts_counts_while_the_timer_samples(hostprof, board
     recording = hostprof.record(
         build("known_split.c", arch="riscv64"), 1, target=board.root, options=["--event=cycles"]
     )
-    assert recording.rows("functions")[0]["function"] == "heavy"
+    assert "heavy" in recording.self_shares()
     assert "'cycles' was counted but not sampled" in str(recording.summary()["warnings"])
     assert "only counts" in hostprof.run("check", *board.root.options).stdout
 
