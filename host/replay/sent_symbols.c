@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "host/symbolize/demangle.h"
+
 enum {
     MAX_NESTED = 64, /* how many symbols may start between an address and the start of the one that holds it */
 };
@@ -28,12 +30,14 @@ void sent_symbols_destroy(struct sent_symbols *symbols) {
 void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp__Symbol *record) {
     if (!*record->name)
         return;
+    /* In the name of JIT code, a dot or an at sign is the language's own. */
+    g_autofree char *plain = jit_scope ? NULL : symbol_without_suffixes(record->name);
     struct sent_symbol symbol = {
         .jit_scope = jit_scope,
         .arrival = symbols->all->len,
         .runtime_addr = record->runtime_addr,
         .size_bytes = record->size_bytes,
-        .name = replay_intern_name(symbols->builder, record->name),
+        .name = replay_intern_name(symbols->builder, plain ? plain : record->name),
         .kernel_module = replay_intern_name(symbols->builder, record->kernel_module),
     };
     g_array_append_val(symbols->all, symbol);

@@ -128,14 +128,14 @@ static void test_kernel_frames_and_late_symbols(void **state) {
     PLAY_TASK(play, START, .pid = 2, .tid = 2, .parent_pid = 1, .parent_tid = 1);
     play_sample(play, 2, 2, 0x9000);
     PLAY_TASK(play, EXIT, .pid = 1, .tid = 1);
-    play_symbol(play, 0, KERNEL, "entry", "");
+    play_symbol(play, 0, KERNEL, "entry.constprop.0", "");
     play_symbol(play, 0, KERNEL + 0x20, "write", "ext4");
     play_symbol(play, 1, 0x9000, "discarded", "");
     play_symbol(play, 1, 0x9000, "hot", "");
-    play_symbol(play, 1, 0x9010, "loop", "");
+    play_symbol(play, 1, 0x9010, "loop.cold", "");
     const struct profile *profile = play_end(play);
     assert_string_equal(play_describe(play, 0),
-                        "app/app: [cut] loop@901f hot@9000 entry@ffffffff8100000f write@ffffffff81000020");
+                        "app/app: [cut] loop.cold@901f hot@9000 entry@ffffffff8100000f write@ffffffff81000020");
     assert_string_equal(play_describe(play, 1), "kworker/kworker: entry@ffffffff8100000f write@ffffffff81000020");
     assert_string_equal(play_describe(play, 2), "app/app: [cut] [jit]@9000");
     assert_string_equal(profile->modules.at[2].name, "[ext4]");
