@@ -149,12 +149,15 @@ static struct error *arm_delay(struct collector *collector, uint64_t delay_ns) {
 
 struct error *collector_start(struct collector *collector, enum collector_scope scope, pid_t pid, uint64_t delay_ns) {
     struct plan *plan = &collector->plan;
-    TRY(plan_fit(plan, &collector->kernel, collector->outbox));
-    if (scope == COLLECT_SYSTEM && !plan->features.cpu_wide) {
+    struct error *error = plan_fit(plan, &collector->kernel, collector->outbox);
+    /* The whole system needs a lower paranoid level than the one that the general refusal advises. */
+    if (scope == COLLECT_SYSTEM && (error ? error->errnum == EACCES : !plan->features.cpu_wide)) {
+        error_destroy(error);
         AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
         return error_advise(error_from_errno(EACCES, "this user may not sample the whole system"),
                             "use --sudo, or run on the target: %s", command);
     }
+    TRY(error);
     /* Among hundreds of busy threads an ordinary share of the CPU would not keep up. Only root is allowed this. */
     setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
     TRY(open_rings(collector));

@@ -81,21 +81,18 @@ static void survey_machine(const struct survey *survey) {
 
 static void survey_permissions(const struct survey *survey) {
     const struct features *features = &survey->plan.features;
-    long long paranoid = kernel_setting(survey->kernel, "perf_event_paranoid", 0);
     AUTO_FREE char *allow_kernel = kernel_setting_command("perf_event_paranoid", 1);
     AUTO_FREE char *allow_cpus = kernel_setting_command("perf_event_paranoid", 0);
     AUTO_FREE char *show_addresses = kernel_setting_command("kptr_restrict", geteuid() == 0);
-    report(survey, "sampling", AVAILABLE, NULL, "on the cpu-clock timer, as user %u at paranoid level %lld",
-           (unsigned)geteuid(), paranoid);
     if (!features->kernel_samples)
-        report(survey, "kernel frames", MISSING, allow_kernel, "this user may sample user space only");
+        report(survey, "kernel frames", MISSING, allow_kernel, "this user may not sample the kernel");
     else if (!kallsyms_has_addresses(survey->kernel->root))
         report(survey, "kernel frames", LIMITED, show_addresses, "no names: /proc/kallsyms shows no addresses");
     else
         report(survey, "kernel frames", AVAILABLE, NULL, "named from /proc/kallsyms");
     report(survey, "system-wide", features->cpu_wide ? AVAILABLE : MISSING, allow_cpus, "%s",
            features->cpu_wide ? "every process, and threads however short"
-                              : "this user's processes only; threads shorter than a period go unsampled");
+                              : "this user may not sample other users' processes, or threads shorter than a period");
 }
 
 static void survey_kernel_features(const struct survey *survey) {
@@ -216,8 +213,13 @@ void survey_capabilities_of(const struct kernel *kernel, survey_callback *callba
     if (!error)
         error = plan_fit(&survey.plan, kernel, &unsent_notices);
     if (error) {
+        bool lacks_permission = error->errnum == EACCES;
         report_error(&survey, "sampling", error);
+        if (lacks_permission)
+            survey_permissions(&survey);
     } else {
+        report(&survey, "sampling", AVAILABLE, NULL, "on the cpu-clock timer, as user %u at paranoid level %lld",
+               (unsigned)geteuid(), kernel_setting(kernel, "perf_event_paranoid", 0));
         survey_permissions(&survey);
         survey_kernel_features(&survey);
         survey_pmu(&survey);

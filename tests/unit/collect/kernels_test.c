@@ -25,6 +25,10 @@ static void assert_refused(struct error *error, const char *cause, const char *r
     error_destroy(error);
 }
 
+static void note_finding(void *context, const Hp__Finding *finding) {
+    g_string_append_printf(context, "%s %d => %s\n", finding->topic, finding->status, finding->remedy);
+}
+
 static void a_xeon_phi_card(void **state) {
     (void)state;
     struct collector_run *run = run_prepare(&(struct simulated_machine){
@@ -92,6 +96,11 @@ static void an_unknown_architecture_gets_frame_pointers(void **state) {
 static void a_refusal_names_its_cause(void **state) {
     prepare(601, "0-1", 3);
     assert_refused(run_try_start(COLLECT_CHILD), "perf_event_paranoid is 3", "kernel.perf_event_paranoid=2");
+    run_end(state);
+    struct collector_run *run = prepare(601, "0-1", 3);
+    assert_refused(run_try_start(COLLECT_SYSTEM), "whole system", "kernel.perf_event_paranoid=0");
+    survey_capabilities_of(run->kernel, note_finding, run->transcript);
+    assert_sent("system-wide 2 => sudo sysctl -w kernel.perf_event_paranoid=0\n");
     run_end(state);
     prepare(601, "0-1", 1);
     assert_refused(run_try_start(COLLECT_SYSTEM), "whole system", "kernel.perf_event_paranoid=0");
@@ -183,10 +192,6 @@ static void many_cpus_stay_asleep_until_threads_prove_short(void **state) {
     simulate_tick((struct simulated_task){7, 7, 0}, user_chain);
     run_finish();
     assert_int_equal(run->totals.samples, 2);
-}
-
-static void note_finding(void *context, const Hp__Finding *finding) {
-    g_string_append_printf(context, "%s %d => %s\n", finding->topic, finding->status, finding->remedy);
 }
 
 static void the_survey_gives_each_unlocking_command(void **state) {
