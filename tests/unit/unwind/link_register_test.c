@@ -33,7 +33,8 @@ static struct scene *make_aarch64(void) {
         /* stp x29, x30, [sp, #-32]!; b to the call; ... ldp x29, x30, [sp], #32; ret */
         [VDSO] = {"vdso", .code = LITERAL("\xfd\x7b\xbe\xa9\x0e\x00\x00\x14"),
                   .resume = LITERAL("\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6")},
-        [RESOLVER] = {"resolver", .cfi = LITERAL("\x0e\x10\x11\x1e\x7f")}, /* x30 is at CFA + 8 */
+        [RESOLVER] = {"resolver", .code = LITERAL("\x1f\x20\x03\xd5"),
+                      .cfi = LITERAL("\x44\x0e\x10\x11\x1e\x7f")}, /* after a nop, x30 is at CFA + 8 */
         {0},
     };
     return scene_create(EM_AARCH64, (struct tiny_module){EM_AARCH64, .functions = functions});
@@ -87,6 +88,13 @@ static void test_a_resolver_whose_tables_omit_the_stubs_push(void **state) {
     AUTO(scene) scene = make_aarch64();
     assert_walk(scene, "resolver framed start: root", .pc = IN(RESOLVER),
                 .stack = NUMBERS([3] = BACK(FRAMED), 0, BACK(START)));
+}
+
+static void test_the_chain_counts_only_from_the_frames_own_record(void **state) {
+    (void)state;
+    AUTO(scene) scene = make_aarch64();
+    assert_walk(scene, "framed start: root", .pc = IN(FRAMED), .regs[X29] = SLOT(0), .chain = NUMBERS(BACK(START)));
+    assert_walk(scene, "framed: absent page", .pc = IN(FRAMED), .regs[X29] = SLOT(900), .chain = NUMBERS(BACK(START)));
 }
 
 static void test_tables_resume_after_a_record_of_unknown_place(void **state) {
@@ -207,6 +215,7 @@ int main(void) {
         cmocka_unit_test(test_aarch64_signal_frame_restores_the_link_register),
         cmocka_unit_test(test_aarch64_stubs_and_vdso_without_tables),
         cmocka_unit_test(test_a_resolver_whose_tables_omit_the_stubs_push),
+        cmocka_unit_test(test_the_chain_counts_only_from_the_frames_own_record),
         cmocka_unit_test(test_tables_resume_after_a_record_of_unknown_place),
         cmocka_unit_test(test_exception_tables),
         cmocka_unit_test(test_thumb_prologues_and_epilogues_on_both_kernels),
