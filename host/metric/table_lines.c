@@ -19,12 +19,12 @@ static struct error *check_characters(const char *start, const char *end) {
 
 static void append_words(GString *joined, const char *start, const char *end) {
     bool after_space = true;
-    for (const char *at = start; at < end && !(after_space && *at == '#'); at++) {
-        bool is_space = *at == ' ' || *at == '\t';
+    for (const char *at = start; at < end && !(after_space && *at == '#'); at = g_utf8_next_char(at)) {
+        bool is_space = g_unichar_isspace(g_utf8_get_char(at));
         if (!is_space && after_space && joined->len)
             g_string_append_c(joined, ' ');
         if (!is_space)
-            g_string_append_c(joined, *at);
+            g_string_append_unichar(joined, g_utf8_get_char(at));
         after_space = is_space;
     }
 }

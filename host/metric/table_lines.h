@@ -1,6 +1,6 @@
 /* Cuts a table's text into lines that say something. Private to host/metric.
  *
- * Comments and blank lines go, each run of spaces and tabs becomes one space, and a line that is indented further than
+ * Comments and blank lines go, each run of white space becomes one space, and a line that is indented further than
  * the one before is joined to it. */
 #pragma once
 

@@ -41,9 +41,8 @@ static void check_example(const char *text) {
 static void line_ends_case_and_spacing_are_harmless(void **state) {
     (void)state;
     static const char *const changes[][2] = {
-        {"\n", "\r\n"}, {"\n", "\r"}, {"\n", " \t\n\n"},
-        {" = ", "="},   {" ", "\t"},  {"\n", "\n  "},
-        {"]", " ]"},    {"[", "[ "},  {"# Mine", "\xef\xbb\xbf# caf\xc3\xa9"},
+        {"\n", "\r\n"}, {"\n", "\r"},   {"\n", " \t\n\n"}, {" = ", "="}, {" = ", "\xc2\xa0=\xc2\xa0"},
+        {" ", "\t"},    {"\n", "\n  "}, {"]", " ]"},       {"[", "[ "},  {"# Mine", "\xef\xbb\xbf# caf\xc3\xa9"},
     };
     check_example(example);
     g_autofree char *upper = g_ascii_strup(example, -1);
