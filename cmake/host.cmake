@@ -14,8 +14,8 @@ set_source_files_properties(host/transport/deploy.c PROPERTIES
 file(GLOB metric_tables CONFIGURE_DEPENDS host/metric/tables/*.metrics)
 list(TRANSFORM metric_tables REPLACE ".*/(.*)\\.metrics$" "\\1" OUTPUT_VARIABLE metric_table_names)
 list(JOIN metric_table_names "," metric_table_names)
-set_source_files_properties(host/metric/layers.c PROPERTIES OBJECT_DEPENDS "${metric_tables}"
-                            COMPILE_DEFINITIONS METRIC_TABLE_NAMES="${metric_table_names}")
+file(CONFIGURE OUTPUT generated/metric_table_names.h CONTENT "#define METRIC_TABLE_NAMES \"${metric_table_names}\"\n")
+set_source_files_properties(host/metric/layers.c PROPERTIES OBJECT_DEPENDS "${metric_tables}")
 target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty m)
 
 add_executable(hostprof host/cli/main.c)

@@ -34,19 +34,25 @@ struct error *number_list_has(const char *list, uint64_t most, uint64_t number, 
 static struct error *test_condition(const char *key, const char *value, const struct metric_cpu *cpu, bool *is_met) {
     const struct {
         const char *key;
-        const char *const *text;
-        const uint32_t *number;
+        const char *text;
+        uint32_t number;
+        bool is_number;
     } fields[] = {
-        {"machine", &cpu->machine, NULL},         {"pmu", &cpu->pmu, NULL},     {"vendor", &cpu->vendor, NULL},
-        {"family", NULL, &cpu->family},           {"model", NULL, &cpu->model}, {"stepping", NULL, &cpu->stepping},
-        {"implementer", NULL, &cpu->implementer}, {"part", NULL, &cpu->part},
+        {"machine", .text = cpu->machine},
+        {"pmu", .text = cpu->pmu},
+        {"vendor", .text = cpu->vendor},
+        {"family", .number = cpu->family, true},
+        {"model", .number = cpu->model, true},
+        {"stepping", .number = cpu->stepping, true},
+        {"implementer", .number = cpu->implementer, true},
+        {"part", .number = cpu->part, true},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(fields) && value && *value; i++) {
         if (g_ascii_strcasecmp(key, fields[i].key) != 0)
             continue;
-        if (fields[i].number)
-            return number_list_has(value, UINT32_MAX, *fields[i].number, is_met);
-        *is_met = *fields[i].text && fnmatch(value, *fields[i].text, FNM_CASEFOLD) == 0;
+        if (fields[i].is_number)
+            return number_list_has(value, UINT32_MAX, fields[i].number, is_met);
+        *is_met = fields[i].text && fnmatch(value, fields[i].text, FNM_CASEFOLD) == 0;
         return NULL;
     }
     return error_advise(error_new("'%s' is not a condition on the CPU", key),

@@ -1,11 +1,12 @@
 #include "host/metric/layers.h"
 
+#include <metric_table_names.h>
 #include <string.h>
 
 #define GENERIC_TABLE "generic"
 #define COMMON_TABLE "common"
 
-/* Each table's name and then its text, both ended by a NUL; an empty name ends the list. The build defines
+/* Each table's name and then its text, both ended by a NUL; an empty name ends the list. The build writes
  * METRIC_TABLE_NAMES from the files that are there. */
 __asm__(".pushsection .rodata\n"
         "builtin_tables:\n"
