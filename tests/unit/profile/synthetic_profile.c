@@ -30,7 +30,7 @@ struct synthetic synthetic_begin(void) {
     profile_builder_add_process(builder, &(struct profile_process){200, "a-very-long-nam"});
     for (size_t i = 0; i < ARRAY_LENGTH(threads); i++)
         profile_builder_add_thread(builder, &threads[i]);
-    return (struct synthetic){builder, run, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), 0};
+    return (struct synthetic){builder, run, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), 0, 0};
 }
 
 static uint32_t find_module(struct synthetic *synthetic, const char *name, bool has_symbols) {

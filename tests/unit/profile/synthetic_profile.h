@@ -22,6 +22,7 @@ struct synthetic {
     struct profile_run *run;
     GHashTable *modules;
     uint64_t now_ns; /* advances by one period with each timer sample */
+    uint32_t counter_count;
 };
 
 /* A healthy run. Its elapsed and CPU time follow the samples. */

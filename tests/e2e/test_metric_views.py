@@ -1,0 +1,97 @@
+"""The reports of the hardware analyses as users get them: with no PMU, on an emulated one and on a simulated card."""
+
+import contextlib
+import csv
+import io
+import os
+import pty
+import re
+import shlex
+import subprocess
+
+from harness.runner import EXECUTABLE, Recording
+from harness.simulation import knights_corner
+from harness.target import on_targets
+
+NEW_VIEWS = ("metrics", "issues", "events", "uncore", "bandwidth", "traffic")
+
+
+def on_a_terminal(recording, *options, **variables):
+    ours, theirs = pty.openpty()
+    env = {**recording.hostprof.env, "TERM": "xterm", **variables}
+    with subprocess.Popen([EXECUTABLE, "report", recording.path, *options], stdout=theirs, env=env):
+        os.close(theirs)
+        output = b""
+        with open(ours, "rb", buffering=0) as screen, contextlib.suppress(OSError):
+            while chunk := screen.read(4096):
+                output += chunk
+    return output.decode()
+
+
+@on_targets("armhf")
+def test_with_no_pmu_hardware_metrics_are_null_with_the_reason(hostprof, target, build):
+    options = ["--analysis=memory", "--frequency=250"]
+    recording = hostprof.record(build("scatter.c", arch=target.arch), "0.5", target=target, options=options)
+    rows = {(row["function"], row["metric"]): row for row in recording.rows("metrics")}
+    for function in (None, "scatter_over_memory"):
+        row = rows[function, "ipc"]
+        assert (row["value"], row["flagged"]) == (None, False)
+        assert "PMU" in row["reason"]
+    assert rows["scatter_over_memory", "ipc"]["verdict"] == "not enough data"
+    assert rows[None, "page_fault_rate"]["value"] > 0
+    assert [row["total_gb_s"] for row in recording.rows("bandwidth")] == [None]
+    for view in NEW_VIEWS:
+        table = list(csv.DictReader(io.StringIO(recording.report(f"--view={view}", "--format=csv"))))
+        assert len(table) == len(recording.rows(view))
+    for view in ("summary", "metrics", "issues", "bandwidth", "traffic"):
+        assert "PMU" in recording.report(f"--view={view}")
+
+
+def test_the_snapshots_commands_repeat_the_run(hostprof, sshd):
+    command = ["sh", "-c", 'printf "%s|" "$GREETING" "$@"; sleep 0.2', "sh", "it's $HOME", "", "two\nlines"]
+    options = ["--analysis=snapshot", "--env=GREETING=hello there"]
+    recording = hostprof.record(*command, target=sshd.target, options=options)
+    summary = recording.summary()
+    assert "cpu_utilization" in summary["flagged_metrics"]
+    step = summary["next_analyses"].index("hotspots")
+    assert recording.report().splitlines()[-1].strip() == summary["next_commands"][-1]
+
+    script = f'hostprof() {{ {shlex.quote(str(EXECUTABLE))} "$@"; }}; {summary["next_commands"][step]}'
+    env = {**hostprof.env, "GREETING": "hello there"}
+    again = subprocess.run(["bash", "-c", script], cwd=hostprof.cwd, env=env, capture_output=True, text=True, check=True)
+    assert again.stdout == recording.stdout == "hello there|it's $HOME||two\nlines|"
+    assert sshd.target.destination in again.stderr
+
+
+@on_targets("riscv64")
+def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, build):
+    program = hostprof.place(build("scatter.c", arch="riscv64"))
+    result = hostprof.run(*target.options, "--analysis=general", "--frequency=250", "-o", "a.hostprof", program, "3")
+    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr)
+    assert not re.search(r"data-bound +spin_in_registers", result.stderr)
+
+    recording = Recording(hostprof, hostprof.cwd / "a.hostprof")
+    flagged = {row["function"] for row in recording.rows("issues") if row["metric"] == "dtlb_mpki"}
+    assert "scatter_over_memory" in flagged
+    assert "spin_in_registers" not in flagged
+    lines = [row for row in recording.rows("lines") if row["file"] and "dtlb_mpki" in row["flagged"]]
+    assert {row["function"] for row in lines} & {"scatter_over_memory", "spin_in_registers"} == {"scatter_over_memory"}
+    assert recording.rows("threads")[0]["dtlb_mpki"] > 0
+
+
+def test_flags_on_a_terminal_and_the_options_of_a_report(hostprof):
+    recording = knights_corner().record(hostprof, 10, "--analysis=general")
+    assert re.search(r"\x1b\[1;33m *~?[0-9.]+%?!", on_a_terminal(recording, "--view=issues"))
+    plain = on_a_terminal(recording, "--view=issues", NO_COLOR="1")
+    assert "\x1b" not in plain
+    assert re.search(r"[0-9%]!.*below 95% +L1 hit rate", plain)
+    assert "software prefetches" in " ".join(recording.report("--view=metrics").split())
+
+    assert {row["group"] for row in recording.rows("metrics", "--groups=TLB")} == {"basic", "tlb"}
+    assert "l9" in hostprof.run("report", recording.path, "--groups=l9", status=125).stderr
+    table = hostprof.cwd / "lenient.metrics"
+    table.write_text("[thresholds]\ncpi > 100\n")
+    assert "cpi" in {row["metric"] for row in recording.rows("issues")}
+    assert "cpi" not in {row["metric"] for row in recording.rows("issues", f"--metrics={table}")}
+    table.write_text("[thresholds]\ncpi >\n")
+    assert "lenient.metrics:2" in hostprof.run("report", recording.path, f"--metrics={table}", status=125).stderr
