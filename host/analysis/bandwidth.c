@@ -109,8 +109,9 @@ static void put_span(struct chart *chart, uint64_t from_ns, uint64_t to_ns) {
     while (chart->next_sample < profile->samples.count && profile->samples.at[chart->next_sample].time_ns < to_ns)
         chart->next_sample++;
     g_autoptr(GArray) causes = traffic_rank(chart->traffic, first, chart->next_sample);
-    const struct traffic_row *cause = causes->len ? &g_array_index(causes, struct traffic_row, 0) : NULL;
     struct bandwidth bandwidth = measure_span(chart, from_ns, to_ns);
+    const struct traffic_row *cause =
+        causes->len && bandwidth.gb_per_s != 0 ? &g_array_index(causes, struct traffic_row, 0) : NULL;
 
     struct table *table = chart->table;
     table_put_number(table, seconds_from_ns(from_ns));
@@ -154,8 +155,10 @@ static void add_notes(const struct chart *chart, struct bandwidth whole) {
     table_add_note(chart->table, "Mean: %s GB/s, %s.", quantity_measure((struct measure){.value = whole.gb_per_s}).text,
                    whole.is_estimate ? "an estimate from the events of the program's cores"
                                      : "of the whole machine, by its memory controllers");
-    metric_add_cpu_note(chart->table, whole.metric);
-    if (selection->by_task || selection->by_module || selection->by_function)
+    metric_add_cpu_note(chart->table->notes, whole.metric);
+    if (chart->basis == BASIS_COUNTED)
+        table_add_note(chart->table, "This recording has only the mean of the whole run.");
+    else if (selection->by_task || selection->by_module || selection->by_function)
         table_add_note(chart->table, "Of the filters, only --time applies to the bandwidth. All apply to its causes.");
     note_causes(chart);
 }
@@ -169,7 +172,7 @@ static void add_columns(struct table *table, bool has_causes) {
     table_add_column(table, "estimate", NULL, COLUMN_BOOLEAN);
     table_add_column(table, "reason", NULL, COLUMN_TEXT);
     table_add_column(table, NULL, "", COLUMN_BAR);
-    table_add_column(table, "function", has_causes ? "Mostly from" : "", COLUMN_FUNCTION);
+    table_add_column(table, "function", has_causes ? "Top function" : "", COLUMN_FUNCTION);
     table_add_column(table, "function_percent", NULL, COLUMN_PERCENT);
     table_set_spare(table, "read_gb_s", 2);
     table_set_spare(table, "write_gb_s", 2);

@@ -153,7 +153,8 @@ void view_bottom_up(const struct selection *selection, struct table *table) {
                     weight_noun(selection));
     tree_add_columns(table, selection, layout);
     AUTO(metric_columns)
-    metrics = metric_columns_add(table, selection, METRICS_OF_SELF, selection->by_function ? "" : "total_s");
+    metrics =
+        metric_columns_add(table, selection, METRICS_OF_SELF, selection->by_function ? "verdict" : "total_s verdict");
 
     AUTO(call_tree) tree = call_tree_with_counters(selection);
     if (metrics)

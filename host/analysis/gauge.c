@@ -111,7 +111,7 @@ void gauge_add(struct gauge *gauge, uint32_t first, uint32_t end) {
 }
 
 /* A count of nearly nothing has a wide margin for its size, and may still settle its threshold: no misses among many
- * loads is an answer. A value that is flagged for being high must itself rest on enough samples. */
+ * loads is an answer. A value that is flagged for being high must at least be greater than its margin. */
 static bool is_known(const struct metric_value *value) {
     bool is_percent = g_str_equal(value->metric->unit, "%");
     bool is_past = value->standing == METRIC_FLAGGED || value->standing == METRIC_EXCUSED;
@@ -119,7 +119,7 @@ static bool is_known(const struct metric_value *value) {
         return is_past || !is_percent || value->margin <= MAX_MARGIN_POINTS || value->standing == METRIC_GOOD;
     if (value->standing == METRIC_UNJUDGED)
         return is_percent && value->margin <= 1;
-    return value->high_is_bad ? value->standing == METRIC_GOOD : is_past;
+    return value->high_is_bad ? value->standing == METRIC_GOOD || (is_past && value->margin <= value->value) : is_past;
 }
 
 static void hide_if_unknown(struct metric_value *value) {
@@ -220,11 +220,6 @@ void gauge_read_selection(struct gauge *gauge) {
 struct metric_verdict gauge_verdict(const struct gauge *gauge) {
     struct metric_verdict verdict = metric_verdict_reach(gauge->values[gauge->main_part],
                                                          gauge->model->parts[gauge->main_part].table->metric_count);
-    size_t kept = 0;
-    for (size_t i = 0; i < verdict.figure_count; i++)
-        if (!verdict.figures[i]->reason)
-            verdict.figures[kept++] = verdict.figures[i];
-    verdict.figure_count = kept;
     if (verdict.reason && gauge->model->no_hardware)
         verdict.reason = gauge->model->no_hardware;
     return verdict;

@@ -60,7 +60,7 @@ void view_lines(const struct selection *selection, struct table *table) {
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
     table_add_column(table, "module", NULL, COLUMN_TEXT);
     weights_add_columns(table, selection, WEIGHTS_SELF_FIRST);
-    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s");
+    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s verdict");
 
     g_autofree uint32_t *keys = find_line_keys(profile);
     if (metrics)

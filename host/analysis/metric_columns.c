@@ -2,10 +2,10 @@
 
 #include "host/analysis/metric_words.h"
 
-/* What goes first when a screen is narrow is last here. Flagged columns stay longest of all. */
+/* What goes first when a screen is narrow is last here. A flag halves a column's figure. */
 enum {
-    SPARE_VERDICT = 2,
-    SPARE_HEADLINE,
+    SPARE_VERDICT = 1,
+    SPARE_HEADLINE = 4,
     SPARE_OF_VIEW,
     SPARE_METRIC,
 };
@@ -28,12 +28,11 @@ struct metric_columns *metric_columns_add(struct table *table, const struct sele
     struct metric_columns *columns = g_new(struct metric_columns, 1);
     *columns = (struct metric_columns){
         table, gauge_create(selection), reach, g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new()};
+    table_add_column(table, "verdict", model->no_hardware ? NULL : "Verdict", COLUMN_TEXT);
+    table_set_spare(table, "verdict", SPARE_VERDICT);
     g_auto(GStrv) spares = g_strsplit(spare_keys, " ", -1);
     for (char **key = spares; *key; key++)
         table_set_spare(table, *key, SPARE_OF_VIEW);
-
-    table_add_column(table, "verdict", model->no_hardware ? NULL : "Verdict", COLUMN_TEXT);
-    table_set_spare(table, "verdict", SPARE_VERDICT);
     table_add_column(table, "flagged", NULL, COLUMN_LIST);
     for (unsigned i = 0; i < model->shown->len; i++) {
         const struct shown_metric *shown = metric_model_shown(model, i);
@@ -42,10 +41,11 @@ struct metric_columns *metric_columns_add(struct table *table, const struct sele
             continue;
         g_ptr_array_add(columns->metrics, (void *)shown);
         g_ptr_array_add(columns->keys, (char *)add_column(table, part, shown->metric));
-        metric_add_cpu_note(table, shown->metric);
+        metric_add_cpu_note(table->notes, shown->metric);
     }
-    table_add_note(table, "Metrics %s; - is too few samples.",
-                   reach == METRICS_OF_SELF ? "leave out callees" : "include callees");
+    if (!model->no_hardware)
+        table_add_note(table, "%sA dash means too few samples.",
+                       reach == METRICS_OF_SELF ? "Metrics leave out callees. " : "");
     return columns;
 }
 
@@ -71,7 +71,7 @@ void metric_columns_put_gauge(struct metric_columns *columns) {
         if (value->standing != METRIC_FLAGGED)
             continue;
         g_ptr_array_add(columns->flagged, columns->keys->pdata[i]);
-        metric_explain(table->explanations, value, gauge->model->parts[shown->part].core_type);
+        metric_explain(table->explanations, value, gauge->model->parts[shown->part].core_type, columns->keys->pdata[i]);
     }
 }
 

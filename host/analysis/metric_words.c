@@ -7,6 +7,8 @@ enum {
     ROUGH_MARGIN_POINTS = 5,
 };
 
+#define CLOSE_SEVERITY 1.005
+
 static bool is_percent(const struct metric *metric) {
     return g_str_equal(metric->unit, "%");
 }
@@ -18,6 +20,7 @@ struct measure metric_measure(const struct metric_value *value) {
         .value = value->reason ? NAN : value->value,
         .is_percent = is_percent(value->metric),
         .is_rough = is_rough || value->is_estimate,
+        .is_close = value->standing == METRIC_FLAGGED && value->severity < CLOSE_SEVERITY,
         .is_flagged = value->standing == METRIC_FLAGGED,
     };
 }
@@ -41,17 +44,21 @@ char *metric_complaint(const struct metric_value *value) {
     return g_strdup_printf("%s is %s, %s", label, quantity_measure(metric_measure(value)).text, limit);
 }
 
-void metric_explain(GArray *explanations, const struct metric_value *value, const char *core_type) {
+void metric_explain(GArray *explanations, const struct metric_value *value, const char *core_type, const char *column) {
     const struct metric *metric = value->metric;
     /* A threshold may differ from scope to scope, so the heading has only its direction. */
     g_autofree char *heading = g_strdup_printf("%s %s (%s%s%s)", value->high_is_bad ? "High" : "Low", metric->id,
                                                metric->title, core_type ? ", on " : "", core_type ? core_type : "");
-    explanations_add(explanations, heading, metric->meaning, metric->advice);
+    g_autofree char *key = g_strjoin(".", metric->id, core_type, NULL);
+    explanations_add(explanations, column ? column : key, heading, metric->meaning, metric->advice);
 }
 
-void metric_add_cpu_note(struct table *table, const struct metric *metric) {
-    if (*metric->note && !g_ptr_array_find_with_equal_func(table->notes, metric->note, g_str_equal, NULL))
-        table_add_note(table, "%s", metric->note);
+void metric_add_cpu_note(GPtrArray *notes, const struct metric *metric) {
+    for (unsigned i = 0; i < notes->len; i++)
+        if (g_str_has_suffix(notes->pdata[i], metric->note))
+            return;
+    if (*metric->note)
+        g_ptr_array_add(notes, g_strconcat(metric->title, ": ", metric->note, NULL));
 }
 
 double metric_least_coverage(const struct profile *profile, bool *user_only) {

@@ -17,11 +17,12 @@ char *metric_limit(const struct metric_value *value);
 /* "Memory bound is 45.0%, above 20%". */
 char *metric_complaint(const struct metric_value *value);
 
-/* Adds the explanation of a flagged value, unless its metric has one. `core_type` may be NULL. */
-void metric_explain(GArray *explanations, const struct metric_value *value, const char *core_type);
+/* Adds the explanation of a flagged value, unless its metric has one. `core_type` may be NULL, and so may `column`, the
+ * heading of a column that it is to be shown with. */
+void metric_explain(GArray *explanations, const struct metric_value *value, const char *core_type, const char *column);
 
-/* Adds a note on what is special about the metric on this CPU, unless the table has that note. */
-void metric_add_cpu_note(struct table *table, const struct metric *metric);
+/* Adds what is special about the metric on this CPU, unless `notes` has that already. */
+void metric_add_cpu_note(GPtrArray *notes, const struct metric *metric);
 
 /* Adds the notes that hold for all of a recording's metrics. */
 void metric_add_run_notes(struct table *table, const struct selection *selection);

@@ -24,7 +24,7 @@ static void add_columns(struct table *table, bool is_issues) {
     table_add_column(table, "flagged", NULL, COLUMN_BOOLEAN);
     table_add_column(table, "reason", NULL, COLUMN_TEXT);
     table_add_column(table, "unit", NULL, COLUMN_TEXT);
-    table_add_column(table, "margin", "+/-", COLUMN_MEASURE);
+    table_add_column(table, "margin", NULL, COLUMN_MEASURE);
     table_add_column(table, "coverage", NULL, COLUMN_PERCENT);
     table_add_column(table, "estimate", NULL, COLUMN_BOOLEAN);
     table_add_column(table, "threshold", NULL, COLUMN_MEASURE);
@@ -37,9 +37,10 @@ static void add_columns(struct table *table, bool is_issues) {
     table_add_column(table, "verdict", NULL, COLUMN_TEXT);
     table_add_column(table, "meaning", NULL, COLUMN_TEXT);
     table_add_column(table, "advice", NULL, COLUMN_TEXT);
+    table_add_column(table, NULL, "+/-", COLUMN_TEXT);
+    table_set_spare(table, NULL, 1);
     table_add_column(table, NULL, is_issues ? "Flagged" : "Flag if", COLUMN_TEXT);
     table_add_column(table, NULL, "Metric", COLUMN_TEXT);
-    table_set_spare(table, "margin", 2);
 }
 
 static char *label_row(const struct listing *listing, const struct metric_value *value) {
@@ -56,6 +57,7 @@ static void put_row(const struct listing *listing, const struct shown_metric *sh
     const struct metric *metric = shown->metric;
     struct table *table = listing->table;
     struct measure measure = metric_measure(value);
+    struct measure margin = {.value = !value->reason && value->margin > 0 ? value->margin : NAN};
     bool is_whole = listing->function == PROFILE_NONE;
     g_autofree char *limit = metric_limit(value);
     g_autofree char *complaint = measure.is_flagged ? metric_complaint(value) : NULL;
@@ -67,7 +69,7 @@ static void put_row(const struct listing *listing, const struct shown_metric *sh
     table_put_integer(table, measure.is_flagged);
     table_put_text(table, value->reason ? value->reason : complaint);
     table_put_text(table, *metric->unit ? metric->unit : NULL);
-    table_put_measure(table, (struct measure){.value = !value->reason && value->margin > 0 ? value->margin : NAN});
+    table_put_measure(table, margin);
     table_put_number_if(table, !value->reason, 100 * value->coverage);
     table_put_integer(table, value->is_estimate);
     table_put_measure(table, (struct measure){.value = value->threshold});
@@ -80,14 +82,16 @@ static void put_row(const struct listing *listing, const struct shown_metric *sh
     table_put_text(table, is_whole || listing->gauge->is_minor ? NULL : listing->verdict.name);
     table_put_text(table, measure.is_flagged ? metric->meaning : NULL);
     table_put_text(table, measure.is_flagged && *metric->advice ? metric->advice : NULL);
+    struct quantity margin_text = quantity_measure(margin);
+    table_put_text(table, isnan(margin.value) ? "" : margin_text.text);
     table_put_text(table, limit ? limit : "");
     table_put_text(table, label);
     table_end_row(table);
 
     if (!value->reason)
-        metric_add_cpu_note(table, metric);
+        metric_add_cpu_note(table->notes, metric);
     if (measure.is_flagged)
-        metric_explain(table->explanations, value, listing->gauge->model->parts[shown->part].core_type);
+        metric_explain(table->explanations, value, listing->gauge->model->parts[shown->part].core_type, NULL);
 }
 
 static void begin_section(const struct listing *listing, uint32_t part) {
@@ -110,7 +114,7 @@ static bool is_listed(const struct listing *listing, const struct shown_metric *
         return value->standing == METRIC_FLAGGED;
     bool is_measured = !value->reason || value->reason == gauge_too_few_samples;
     if (listing->table->sink->is_for_people)
-        return is_measured;
+        return !value->reason || (is_measured && shown->needs_pmu);
     return listing->function == PROFILE_NONE || is_measured || (shown->needs_pmu && !shown->metric->is_for_whole_run);
 }
 

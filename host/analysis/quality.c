@@ -189,11 +189,14 @@ static int compare_levels(const void *left, const void *right) {
 void quality_judge(struct summary *summary, const struct selection *selection, const GArray *modules) {
     const struct profile *profile = selection->profile;
     judge_ending(summary);
-    judge_sample_count(summary, selection);
-    judge_losses(summary, profile);
-    judge_coverage(summary, profile);
-    judge_stacks(summary);
-    judge_symbols(summary, selection, modules);
+    /* A snapshot's figures are counted, so flaws in its samples do not touch them. */
+    if (summary->lead != LEAD_METRICS) {
+        judge_sample_count(summary, selection);
+        judge_losses(summary, profile);
+        judge_coverage(summary, profile);
+        judge_stacks(summary);
+        judge_symbols(summary, selection, modules);
+    }
     for (uint32_t i = 0; i < profile->notices.count; i++)
         summary_add_finding(summary, FINDING_NOTE, profile->notices.at[i].remedy, "%s", profile->notices.at[i].message);
     g_array_sort(summary->findings, compare_levels);

@@ -19,14 +19,6 @@ static struct summary_metric describe(const struct metric_value *value, const ch
     };
 }
 
-static void add_cpu_note(struct summary *summary, const struct metric *metric) {
-    for (unsigned i = 0; i < summary->metric_notes->len; i++)
-        if (g_str_equal(summary->metric_notes->pdata[i], metric->note))
-            return;
-    if (*metric->note)
-        g_ptr_array_add(summary->metric_notes, g_strdup(metric->note));
-}
-
 /* How many of a metric's ancestors have values; or -1 if one of those is fine, so that it stays closed. */
 static int open_depth(const struct metric_value *values, const struct metric *metric) {
     int depth = 0;
@@ -51,9 +43,9 @@ static void add_snapshot(struct summary *summary, const struct gauge *gauge) {
         struct summary_metric metric = describe(value, model->parts[shown->part].core_type);
         metric.depth = (unsigned)depth;
         g_array_append_val(summary->metrics, metric);
-        add_cpu_note(summary, shown->metric);
+        metric_add_cpu_note(summary->metric_notes, shown->metric);
         if (metric.measure.is_flagged)
-            metric_explain(summary->explanations, value, metric.core_type);
+            metric_explain(summary->explanations, value, metric.core_type, NULL);
     }
 }
 
@@ -115,10 +107,24 @@ static void add_step(struct summary *summary, const struct profile *profile, con
     }
 }
 
-static void add_next_steps(struct summary *summary, const struct gauge *gauge) {
+/* A part's table can also work out metrics that are not shown, such as those that belong to another part. */
+static void unflag_hidden(struct gauge *gauge, uint32_t part) {
+    const struct metric_model *model = gauge->model;
+    size_t count = model->parts[part].table->metric_count;
+    g_autofree bool *is_shown = g_new0(bool, count + 1);
+    for (unsigned i = 0; i < model->shown->len; i++)
+        if (metric_model_shown(model, i)->part == part)
+            is_shown[metric_model_shown(model, i)->metric->index] = true;
+    for (size_t i = 0; i < count; i++)
+        if (!is_shown[i])
+            gauge->values[part][i].standing = METRIC_UNJUDGED;
+}
+
+static void add_next_steps(struct summary *summary, struct gauge *gauge) {
     const struct metric_model *model = gauge->model;
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct metric_next_step));
     for (uint32_t i = 0; i < model->part_count; i++) {
+        unflag_hidden(gauge, i);
         struct metric_next_step found[METRIC_MAX_NEXT_STEPS];
         size_t count = metric_next_steps(gauge->values[i], model->parts[i].table->metric_count, found);
         g_array_append_vals(steps, found, (unsigned)count);
@@ -137,12 +143,12 @@ static void add_figure(struct summary *summary, struct summary_verdict *verdict,
             return;
     struct summary_metric figure = describe(value, NULL);
     g_array_append_val(verdict->figures, figure);
-    add_cpu_note(summary, value->metric);
+    metric_add_cpu_note(summary->metric_notes, value->metric);
     if (figure.measure.is_flagged)
-        metric_explain(summary->explanations, value, verdict->core_type);
+        metric_explain(summary->explanations, value, verdict->core_type, NULL);
 }
 
-/* The figures behind the verdict, then the function's other flags as far as there is room. */
+/* The figures behind the verdict, then as far as there is room the function's other flags and its headlines. */
 static void add_verdict(struct summary *summary, const struct gauge *gauge, const struct key_weight *row) {
     const struct metric_model *model = gauge->model;
     struct metric_verdict reached = gauge_verdict(gauge);
@@ -156,10 +162,15 @@ static void add_verdict(struct summary *summary, const struct gauge *gauge, cons
     };
     for (size_t i = 0; i < reached.figure_count; i++)
         add_figure(summary, &verdict, reached.figures[i]);
-    for (unsigned i = 0; i < model->shown->len && verdict.figures->len < METRIC_VERDICT_MAX_FIGURES; i++) {
-        const struct shown_metric *shown = metric_model_shown(model, i);
-        if (gauge_value(gauge, shown)->standing == METRIC_FLAGGED && (!shown->part || shown->part == gauge->main_part))
-            add_figure(summary, &verdict, gauge_value(gauge, shown));
+    for (int are_headlines = 0; are_headlines <= 1; are_headlines++) {
+        for (unsigned i = 0; i < model->shown->len && verdict.figures->len < METRIC_VERDICT_MAX_FIGURES; i++) {
+            const struct shown_metric *shown = metric_model_shown(model, i);
+            const struct metric_value *value = gauge_value(gauge, shown);
+            bool is_headline = shown->metric->is_headline && shown->metric->evidence && !value->reason;
+            if ((!shown->part || shown->part == gauge->main_part) &&
+                (are_headlines ? is_headline : value->standing == METRIC_FLAGGED))
+                add_figure(summary, &verdict, value);
+        }
     }
     g_array_append_val(summary->verdicts, verdict);
 }

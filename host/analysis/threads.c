@@ -73,7 +73,8 @@ void view_processes(const struct selection *selection, struct table *table) {
     table_add_column(table, "threads", "Threads", COLUMN_COUNT);
     table_add_column(table, "start_s", "Start", COLUMN_SECONDS);
     table_add_column(table, "end_s", "End", COLUMN_SECONDS);
-    AUTO(metric_columns) metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "threads start_s end_s");
+    AUTO(metric_columns)
+    metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "threads start_s end_s verdict");
     if (metrics)
         gauge_place_tasks(metrics->gauge, true);
 
@@ -140,7 +141,7 @@ void view_threads(const struct selection *selection, struct table *table) {
     table_add_column(table, "start_s", NULL, COLUMN_SECONDS);
     table_add_column(table, "end_s", NULL, COLUMN_SECONDS);
     AUTO(metric_columns)
-    metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "running_s blocked_s preempted_s off_cpu_s");
+    metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "running_s blocked_s preempted_s off_cpu_s verdict");
     if (metrics)
         gauge_place_tasks(metrics->gauge, false);
 

@@ -34,9 +34,11 @@ static struct descent descent_init(const struct selection *selection, struct tab
     struct descent descent = {.selection = selection, .table = table, .tree = call_tree_with_counters(selection)};
     call_tree_sort(descent.tree);
     tree_add_columns(table, selection, WEIGHTS_TOTAL_FIRST);
-    descent.metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "self_s");
+    descent.metrics = metric_columns_add(table, selection, METRICS_OF_ALL, "self_s verdict");
     if (descent.metrics)
         place_nodes(&descent);
+    if (descent.metrics && !selection->metrics->no_hardware)
+        table_add_note(table, "Metrics include callees.");
     return descent;
 }
 

@@ -107,6 +107,6 @@ void view_traffic(const struct selection *selection, struct table *table) {
     if (traffic->problem)
         table_add_note(table, "The traffic of functions is unknown: %s.", traffic->problem);
     else
-        metric_add_cpu_note(table, traffic->metric);
+        metric_add_cpu_note(table->notes, traffic->metric);
     metric_advise_memory_analysis(table, selection);
 }

@@ -1,5 +1,7 @@
 #include "host/render/text_summary_metrics.h"
 
+#include <math.h>
+
 #include "host/render/text_flags.h"
 
 enum {
@@ -17,7 +19,7 @@ static unsigned add_figures(const struct page *page, const GArray *figures, size
     for (; count < figures->len; count++) {
         const struct summary_metric *figure = metric_at(figures, count);
         g_autofree char *name = text_display(page->style, figure->label);
-        g_autofree char *value = text_flags_mark(figure->measure);
+        g_autofree char *value = isnan(figure->measure.value) ? g_strdup("unknown") : text_flags_mark(figure->measure);
         size_t width = text_width(name) + strlen(" ") + strlen(value);
         bool fits = !count || used + strlen(", ") + width + strlen(",") <= page->columns;
         if (!fits && !--lines)
@@ -134,8 +136,8 @@ void page_add_metric_notes(const struct page *page) {
     for (unsigned i = 0; i < summary->metric_notes->len; i++)
         g_string_append_printf(text, " %s", (const char *)summary->metric_notes->pdata[i]);
     if (summary->unavailable_metrics)
-        g_string_append_printf(text, " Unavailable here: %u, which --view=metrics explains.",
-                               summary->unavailable_metrics);
+        g_string_append_printf(text, " --view=metrics says why %u more %s unavailable.", summary->unavailable_metrics,
+                               summary->unavailable_metrics == 1 ? "is" : "are");
     page_add_field(page, "Metrics", text->str);
 }
 

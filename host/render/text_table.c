@@ -47,7 +47,7 @@ struct text_sink {
     GPtrArray *groups;
     bool is_tree;
     bool has_rough_values;
-    unsigned crowded_out; /* columns of measures */
+    GPtrArray *crowded_out; /* the headings of columns of measures */
 };
 
 static bool is_number(enum column_type type) {
@@ -139,7 +139,7 @@ static void note_cell(struct text_sink *text, struct text_column *column, const 
                       struct text_row *row) {
     if (cell->is_missing)
         return;
-    column->has_values = true;
+    column->has_values |= column->column->type != COLUMN_TEXT || *cell->text;
     if (column->column->type == COLUMN_MEASURE) {
         column->has_flags |= cell->measure.is_flagged;
         text->has_rough_values |= cell->measure.is_rough;
@@ -179,13 +179,13 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
     return true;
 }
 
-/* The column that is missed least, or the number of columns if all are needed. A flag makes a column the last to go. */
+/* The column that is missed least, or the number of columns if all are needed. A flag halves its figure. */
 static unsigned find_sparest(const struct text_sink *text) {
     unsigned sparest = text->columns->len;
     unsigned highest = 1;
     for (unsigned i = 0; i < text->columns->len; i++) {
         const struct text_column *column = &g_array_index(text->columns, struct text_column, i);
-        unsigned spare = column->has_flags ? MIN(column->spare, 1) : column->spare;
+        unsigned spare = column->has_flags ? column->spare / 2 : column->spare;
         if (spare >= highest) {
             highest = spare;
             sparest = i;
@@ -214,7 +214,9 @@ static void drop_spare_columns(struct text_sink *text) {
     }
     size_t screen = text->style.columns ? text->style.columns : FILE_COLUMNS;
     for (unsigned i = 0; columns_wanted(text) > screen && (i = find_sparest(text)) < text->columns->len;) {
-        text->crowded_out += g_array_index(text->columns, struct text_column, i).column->type == COLUMN_MEASURE;
+        const struct column *column = g_array_index(text->columns, struct text_column, i).column;
+        if (column->type == COLUMN_MEASURE)
+            g_ptr_array_add(text->crowded_out, (char *)column->heading);
         g_array_remove_index(text->columns, i);
     }
     for (unsigned i = 0; i < text->columns->len; i++) {
@@ -238,7 +240,7 @@ static void fit_columns(struct text_sink *text) {
         else if (i == text->columns->len - 1)
             column->width = MAX(screen - MIN(used, screen), MIN_NAME_COLUMNS);
         else if (!is_number(column->column->type) && wanted > screen)
-            column->width = MIN(column->width, screen / 4);
+            column->width = MIN(column->width, MAX(screen / 4, column->width - MIN(column->width, wanted - screen)));
         used += column->width + TEXT_GRID_GAP;
     }
 }
@@ -351,14 +353,29 @@ static char *describe_pruning(const struct table *table, bool is_tree) {
     return g_string_free(g_string_append(text, "; --limit=0 shows all."), FALSE);
 }
 
-static void append_measure_notes(const struct text_sink *text, GString *page, size_t columns) {
+/* Returns how many it left out, as their columns were. */
+static unsigned append_explanations(const struct text_sink *text, const struct table *table, GString *page,
+                                    size_t columns) {
+    g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(struct explanation));
+    for (unsigned i = 0; i < table->explanations->len; i++) {
+        const struct explanation *explanation = &g_array_index(table->explanations, struct explanation, i);
+        if (!g_ptr_array_find_with_equal_func(text->crowded_out, explanation->key, g_str_equal, NULL))
+            g_array_append_vals(shown, explanation, 1);
+    }
+    text_flags_explain(page, &text->style, shown, columns);
+    return table->explanations->len - shown->len;
+}
+
+static void append_measure_notes(const struct text_sink *text, unsigned hidden_flags, GString *page, size_t columns) {
     if (text->has_rough_values)
         text_append_wrapped(page, &text->style, COLOR_NONE, "", 0, "~ marks an estimate, or a value from few samples.",
                             columns);
-    if (!text->crowded_out)
+    if (!text->crowded_out->len)
         return;
-    g_autofree char *note = g_strdup_printf("No room for %u more metric%s: choose with --groups, or use --format=csv.",
-                                            text->crowded_out, plural(text->crowded_out));
+    g_autofree char *flags = hidden_flags ? g_strdup_printf(", %u with flags", hidden_flags) : g_strdup("");
+    g_autofree char *note =
+        g_strdup_printf("No room for %u more metric%s%s: choose with --groups, or use --format=csv.",
+                        text->crowded_out->len, plural(text->crowded_out->len), flags);
     text_append_wrapped(page, &text->style, COLOR_NONE, "", 0, note, columns);
 }
 
@@ -375,10 +392,10 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
     else
         g_string_append(page, "Nothing to show.\n");
 
-    text_flags_explain(page, style, table->explanations, columns);
-    if (is_compact || table->refused_rows || table->notes->len || text->has_rough_values || text->crowded_out)
+    unsigned hidden_flags = append_explanations(text, table, page, columns);
+    if (is_compact || table->refused_rows || table->notes->len || text->has_rough_values || text->crowded_out->len)
         g_string_append_c(page, '\n');
-    append_measure_notes(text, page, columns);
+    append_measure_notes(text, hidden_flags, page, columns);
     if (is_compact)
         text_append_wrapped(page, style, COLOR_NONE, "", 0,
                             "A function straight below another is the only one shown under it. A number before a "
@@ -403,6 +420,7 @@ static void finish(struct table_sink *sink, const struct table *table) {
     g_array_unref(text->columns);
     g_array_unref(text->rows);
     g_ptr_array_unref(text->groups);
+    g_ptr_array_unref(text->crowded_out);
     g_free(text);
 }
 
@@ -422,6 +440,7 @@ struct table_sink *text_open_styled(FILE *out, struct text_style style) {
         .style = style,
         .columns = g_array_new(FALSE, FALSE, sizeof(struct text_column)),
         .rows = g_array_new(FALSE, FALSE, sizeof(struct text_row)),
+        .crowded_out = g_ptr_array_new(),
         .groups = g_ptr_array_new_with_free_func(g_free),
     };
     g_array_set_clear_func(text->rows, clear_row);

@@ -31,7 +31,7 @@ struct quantity quantity_percent(double percent) {
     return quantity;
 }
 
-static struct quantity three_digits(double number) {
+static struct quantity three_digits(double number, int more_digits) {
     double size = fabs(number);
     if (number >= 1000 && number < 1e15)
         return quantity_count((uint64_t)round(number));
@@ -39,7 +39,7 @@ static struct quantity three_digits(double number) {
         return (struct quantity){"<0.001"};
     int decimals = size >= 100 || size == 0 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : 3;
     struct quantity quantity;
-    g_snprintf(quantity.text, sizeof(quantity.text), size >= 1e15 ? "%.*e" : "%.*f", decimals, number);
+    g_snprintf(quantity.text, sizeof(quantity.text), size >= 1e15 ? "%.*e" : "%.*f", decimals + more_digits, number);
     return quantity;
 }
 
@@ -47,10 +47,11 @@ struct quantity quantity_measure(struct measure measure) {
     if (!isfinite(measure.value))
         return (struct quantity){"-"};
     /* Miss ratios matter at a tenth of a percent, which is all that a share shows. */
-    bool is_share = measure.is_percent && measure.value >= 1 && measure.value <= 100;
+    bool is_share = measure.is_percent && !measure.is_close && measure.value >= 1 && measure.value <= 100;
     struct quantity quantity;
     g_snprintf(quantity.text, sizeof(quantity.text), "%s%s%s", measure.is_rough ? "~" : "",
-               is_share ? quantity_percent(measure.value).text : three_digits(measure.value).text,
+               is_share ? quantity_percent(measure.value).text
+                        : three_digits(measure.value, measure.is_close ? 2 : 0).text,
                measure.is_percent && !is_share ? "%" : "");
     return quantity;
 }

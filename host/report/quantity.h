@@ -20,6 +20,7 @@ struct measure {
     double value; /* NAN if it is unavailable */
     bool is_percent;
     bool is_rough; /* an estimate, or from few samples */
+    bool is_close; /* to its threshold, which three digits would make it seem to equal */
     bool is_flagged;
 };
 

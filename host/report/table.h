@@ -95,7 +95,7 @@ DEFINE_AUTO(table)
 void table_set_title(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type);
 
-/* For the last column that has this key, if any has. */
+/* For the last column that has this key, which may be NULL, if any has. */
 void table_set_spare(struct table *table, const char *key, unsigned spare);
 bool table_has_column(const struct table *table, const char *key);
 

@@ -70,10 +70,12 @@ struct synthetic counted_begin(const char *analysis) {
 
     for (const struct phase *phase = phases; phase < phases + ARRAY_LENGTH(phases); phase++) {
         for (size_t i = 0; i < EVENT_COUNT && is_sampled; i++) {
-            struct profile_sample sample = {.period = counters[i].count_per_sample, .thread = phase->thread, .event = events[i]};
+            struct profile_sample sample = {
+                .period = counters[i].count_per_sample, .thread = phase->thread, .event = events[i]};
             counted_add_samples(&s, sample, phase->stack, phase->thousands[i] * 1000);
         }
-        struct profile_interval interval = {s.now_ns, s.now_ns + (uint64_t)phase->ms * MS, phase->thousands[LLC_MISSES] * 1000, LLC_MISSES};
+        struct profile_interval interval = {s.now_ns, s.now_ns + (uint64_t)phase->ms * MS,
+                                            phase->thousands[LLC_MISSES] * 1000, LLC_MISSES};
         if (is_memory)
             profile_builder_add_interval(s.builder, &interval);
         synthetic_add(&s, phase->stack, phase->ms, phase->thread, PROFILE_TIMER_EVENT);

@@ -55,7 +55,7 @@ static void test_every_view_fits_and_explains_its_flags(void **state G_GNUC_UNUS
         g_autofree char *text = show("memory", views[i].name, plain_screen);
         assert_lacks(text, "^.{81}|\\e");
         if (matches(text, "[0-9%]!"))
-            assert_matches(text, "^! High dtlb_mpki[^!]*Try:");
+            assert_matches(text, "^! Low l1_hit_rate[^!]*Try:");
     }
 }
 
@@ -70,8 +70,8 @@ static void test_a_flag_has_a_mark_and_a_color(void **state G_GNUC_UNUSED) {
 
 static void test_a_narrow_screen_keeps_flagged_columns(void **state G_GNUC_UNUSED) {
     g_autofree char *text = show("general", "functions", plain_screen);
-    assert_matches(text, "6.00! +80.0%! +10.0! +10.0! .*gather$");
-    assert_matches(text, "^No room for \\d+ more metrics");
+    assert_matches(text, "6.00! +80.0%! +10.0! +data-bound +gather$");
+    assert_matches(text, "^No room for \\d+ more metrics, 1 with flags");
 }
 
 static void test_an_estimate_says_so(void **state G_GNUC_UNUSED) {
