@@ -143,6 +143,14 @@ def test_a_run_that_ends_during_its_delay_says_so(hostprof):
     assert "during its --delay" in hostprof.record("true", options=["--delay=10m"]).summary()["warnings"][-1]
 
 
+def test_time_on_a_cpu_that_was_left_out_is_put_down_to_that(hostprof, build):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    sampled, other = sorted(os.sched_getaffinity(0))[:2]
+    recording = hostprof.record("taskset", "-c", other, build("known_split.c"), "0.2", options=[f"--cpus={sampled}"])
+    assert "--cpus left out" in " ".join(recording.summary()["warnings"])
+
+
 @on_targets("local")
 def test_agent_cpu_confines_the_agent_and_not_the_program(hostprof, target):
     if len(os.sched_getaffinity(0)) < 2:
