@@ -66,7 +66,6 @@ static const char *add_collection(struct run_facts *facts, const Hp__Collection 
         run->unwind = intern(facts, collection->unwind == HP__UNWIND_MODE__FRAME_POINTERS ? "fp" : "dwarf");
     run->frequency_hz = collection->frequency_hz;
     run->sampled_cpus = collection->sampled_cpus;
-    run->sampled_cpus = collection->sampled_cpus;
     run->stack_copy_bytes = collection->stack_copy_bytes;
     run->kernel_sampled = collection->kernel_sampled;
     run->switches_recorded = collection->switches_recorded;
