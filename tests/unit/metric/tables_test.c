@@ -162,6 +162,7 @@ static const struct worked_case fallbacks[] = {
     {"generic", "instructions=4e9 dTLB-load-misses=6e6 LLC-load-misses=1e7",
      "dtlb_mpki=1.5! dtlb_miss_ratio=- ipc=- l1_hit_rate=- dram_bandwidth=0.32~"},
     {"cortex-a53", "cycles=12e9 instructions=4e9", "cpi=3! l1_hit_rate=- dtlb_mpki=- memory_bound=- dram_bandwidth=-"},
+    {"cortex-a53", "cycles=12e9 instructions=4e9 INST_IN_KERNEL=2e9", "ipc=0.5"},
     {"cortex-a72", "instructions=4e9 L1-dcache-loads=1e9 L1-dcache-load-misses=8e7", "l1_hit_rate=92! l1_mpki=20"},
     {"armv8", ARM_COUNTS, "dtlb_mpki=3! dtlb_miss_ratio=1.2 llc_mpki=- dram_bandwidth=0.96~ dram_traffic=1920~"},
     {"knights-corner", "cycles=12e9 instructions=2e9 dTLB-load-misses=4e6", "cpi=6! dtlb_mpki=2! vector_intensity=-"},
