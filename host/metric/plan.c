@@ -7,7 +7,7 @@
 struct planner {
     const struct metric_table *table;
     GPtrArray *wishes;
-    bool *is_visited;       /* by symbol */
+    bool *is_visited;       /* by symbol, twice: for any metric, and for one of bandwidth */
     bool *is_for_bandwidth; /* by event */
     GPtrArray **replaces;   /* by event: those that it is a fallback for; or NULL */
 };
@@ -37,9 +37,10 @@ static void visit_steps(struct planner *planner, const GArray *steps, bool is_fo
 static void visit_symbol(struct planner *planner, const struct symbol *symbol, bool is_for_bandwidth) {
     if (symbol->event)
         planner->is_for_bandwidth[symbol->event_index] |= is_for_bandwidth;
-    if (!symbol->formulas || planner->is_visited[symbol->index])
+    bool *is_visited = &planner->is_visited[2 * symbol->index + is_for_bandwidth];
+    if (!symbol->formulas || *is_visited)
         return;
-    planner->is_visited[symbol->index] = true;
+    *is_visited = true;
     g_autoptr(GPtrArray) previous = g_ptr_array_new();
     for (guint i = 0; i < symbol->formulas->len; i++) {
         const struct formula_entry *entry = symbol->formulas->pdata[i];
@@ -128,7 +129,7 @@ static bool add_fallbacks(const struct planner *planner, GArray *sets, bool is_s
 
 struct metric_plan *metric_plan_create(const struct metric_table *table, const char *analysis, unsigned groups) {
     g_autoptr(GPtrArray) wishes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autofree bool *is_visited = g_new0(bool, table->rules->symbols->len);
+    g_autofree bool *is_visited = g_new0(bool, 2 * table->rules->symbols->len);
     g_autofree bool *is_for_bandwidth = g_new0(bool, table->event_count);
     g_autofree GPtrArray **replaces = g_new0(GPtrArray *, table->event_count);
     struct planner planner = {table, wishes, is_visited, is_for_bandwidth, replaces};

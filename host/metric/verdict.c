@@ -27,7 +27,7 @@ static struct witnesses call(const struct metric_value *values, size_t count, un
         if (!(kinds >> value->metric->evidence & 1) || testimony(values, value) != standing)
             continue;
         const struct metric_value *carried = value;
-        for (size_t i = 0; i < found.count && standing == METRIC_FLAGGED; i++)
+        for (size_t i = 0; i < found.count; i++)
             if (carried->severity > found.values[i]->severity) {
                 const struct metric_value *displaced = found.values[i];
                 found.values[i] = carried;
@@ -64,15 +64,18 @@ struct metric_verdict metric_verdict_reach(const struct metric_value *values, si
     found = call(values, count, CACHE | TLB, METRIC_FLAGGED);
     if (found.count)
         return conclude(METRIC_DATA_BOUND, found, NULL);
-    found = call(values, count, STALLS | CACHE | TLB, METRIC_UNSURE);
-    if (found.count)
-        return conclude(METRIC_NOT_ENOUGH_DATA, found, "there are too few samples to tell; run for longer");
 
-    /* Code can miss the caches and not the TLB, so a quiet TLB clears it only if it also keeps pace. */
+    /* Code can miss the caches and not the TLB, so a quiet TLB clears it only if it also keeps pace. A doubt stands in
+     * the way only where it leans to the bad side. */
     found = call(values, count, CACHE | TLB | PACE, METRIC_GOOD);
+    struct witnesses doubts = call(values, count, STALLS | CACHE | TLB, METRIC_UNSURE);
     bool has_tlb = call(values, count, TLB, METRIC_GOOD).count;
-    if (call(values, count, CACHE, METRIC_GOOD).count || (has_tlb && call(values, count, PACE, METRIC_GOOD).count))
+    bool is_cleared =
+        call(values, count, CACHE, METRIC_GOOD).count || (has_tlb && call(values, count, PACE, METRIC_GOOD).count);
+    if (is_cleared && !(doubts.count && doubts.values[0]->severity > 0))
         return conclude(METRIC_COMPUTE_BOUND, found, NULL);
+    if (doubts.count)
+        return conclude(METRIC_NOT_ENOUGH_DATA, doubts, "there are too few samples to tell; run for longer");
     return conclude(METRIC_NOT_ENOUGH_DATA, found, "no cache misses or memory stalls were measured");
 }
 

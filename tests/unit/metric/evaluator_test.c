@@ -148,6 +148,7 @@ static void a_minor_scope_has_a_verdict_but_no_flags(void **state) {
     assert_int_equal(metric_verdict_reach(run->values, run->table->metric_count).bound, METRIC_DATA_BOUND);
 }
 
+#define HITTING_LOADS "instructions=1e6 L1-dcache-loads=5e5 L1-dcache-load-misses=1e3 "
 #define MISSING_LOADS "MEM_INST_RETIRED.ALL_LOADS=100 MEM_LOAD_RETIRED.L1_HIT=50 "
 
 static void the_verdict_rests_on_the_best_evidence(void **state) {
@@ -165,6 +166,8 @@ static void the_verdict_rests_on_the_best_evidence(void **state) {
         {"generic", "instructions=1e6 cache-misses=3e4 dTLB-load-misses=5e4", 0, "data-bound", "dtlb_mpki"},
         {"generic", "L1-dcache-loads=100 L1-dcache-load-misses=1", 0, "compute-bound", "l1_hit_rate"},
         {"generic", "L1-dcache-loads=100 L1-dcache-load-misses=1", 10, "not enough data", "l1_hit_rate"},
+        {"generic", HITTING_LOADS "dTLB-load-misses=900", 100, "compute-bound", "l1_hit_rate"},
+        {"generic", HITTING_LOADS "dTLB-load-misses=1100", 100, "not enough data", "dtlb_mpki"},
         {"generic", "cycles=100 instructions=100 dTLB-load-misses=0", 0, "compute-bound", "cpi"},
         {"generic", "cycles=900 instructions=100 dTLB-load-misses=0", 0, "not enough data", "dtlb_mpki"},
         {"generic", "cycles=100 instructions=100", 0, "not enough data", "cpi"},

@@ -73,6 +73,10 @@ static void knights_corner_pairs_each_ratio_on_two_counters(void **state) {
     assert_int_equal(sets_with(plan, "DATA_PAGE_WALK", "DATA_READ_OR_WRITE"), 1);
     assert_int_equal(sets_with(plan, "LONG_DATA_PAGE_WALK", "DATA_READ_OR_WRITE"), 1);
     assert_int_equal(sets_with(plan, "L2_DATA_READ_MISS_MEM_FILL", "L2_DATA_WRITE_MISS_MEM_FILL"), 0);
+    size_t bandwidth_sets = 0;
+    for (size_t i = 0; i < plan->set_count; i++)
+        bandwidth_sets += plan->sets[i].is_for_bandwidth && !plan->sets[i].stands_in_for_count;
+    assert_int_equal(bandwidth_sets, 5);
 }
 
 static void an_event_may_be_held_to_one_set(void **state) {
