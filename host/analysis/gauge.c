@@ -184,6 +184,9 @@ void gauge_read_run(struct gauge *gauge) {
         .kernel_s = NAN,
         .elapsed_s = seconds_from_ns(run->elapsed_ns),
     };
+    /* With --cpus the counters saw only a part of the program's CPU time. */
+    if (run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide)
+        whole.cpu_s = gauge->selected_ns / 1e9;
     if (run->user_ns || run->system_ns)
         whole.kernel_s = whole.cpu_s * (double)run->system_ns / ((double)run->user_ns + (double)run->system_ns);
     else if (run->kernel_sampled && gauge->selected_ns > 0)

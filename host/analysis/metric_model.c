@@ -98,7 +98,9 @@ static struct error *create_part(struct metric_model *model, uint32_t index, con
     const struct profile_core_type *type =
         profile->core_types.count ? &profile->core_types.at[index ? index - 1 : 0] : &unknown;
     struct machine_part *part = &model->parts[index];
-    uint32_t cpus = index ? type->cpu_count : profile->run.online_cpus;
+    uint32_t cpus = index                       ? type->cpu_count
+                    : profile->run.sampled_cpus ? profile->run.sampled_cpus
+                                                : profile->run.online_cpus;
     part->cpus = cpus ? (double)cpus : NAN;
     part->threads_per_core = MAX(type->threads_per_core, 1);
     if (index) {

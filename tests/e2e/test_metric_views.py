@@ -31,13 +31,14 @@ def on_a_terminal(recording, *options, **variables):
 @on_targets("armhf")
 def test_with_no_pmu_hardware_metrics_are_null_with_the_reason(hostprof, target, build):
     options = ["--analysis=memory", "--frequency=250"]
-    recording = hostprof.record(build("scatter.c", arch=target.arch), "0.5", target=target, options=options)
+    recording = hostprof.record(build("known_split.c", arch=target.arch), "0.3", target=target, options=options)
     rows = {(row["function"], row["metric"]): row for row in recording.rows("metrics")}
-    for function in (None, "scatter_over_memory"):
+    hottest = recording.rows("functions")[0]["function"]
+    for function in (None, hottest):
         row = rows[function, "ipc"]
         assert (row["value"], row["flagged"]) == (None, False)
         assert "PMU" in row["reason"]
-    assert rows["scatter_over_memory", "ipc"]["verdict"] == "not enough data"
+    assert rows[hottest, "ipc"]["verdict"] == "not enough data"
     assert rows[None, "page_fault_rate"]["value"] > 0
     assert [row["total_gb_s"] for row in recording.rows("bandwidth")] == [None]
     for view in NEW_VIEWS:
@@ -67,7 +68,7 @@ def test_the_snapshots_commands_repeat_the_run(hostprof, sshd):
 def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, build):
     program = hostprof.place(build("scatter.c", arch="riscv64"))
     result = hostprof.run(*target.options, "--analysis=general", "--frequency=250", "-o", "a.hostprof", program, "3")
-    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr)
+    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr), result.stderr
     assert not re.search(r"data-bound +spin_in_registers", result.stderr)
 
     recording = Recording(hostprof, hostprof.cwd / "a.hostprof")

@@ -85,6 +85,14 @@ static struct profile *no_pmu(void) {
     return synthetic_finish(&s);
 }
 
+static struct profile *on_one_cpu_of_four(void) {
+    struct synthetic s = counted_begin("snapshot");
+    s.run->online_cpus = 4;
+    s.run->sampled_cpus = 1;
+    s.run->cpu_ns *= 3;
+    return synthetic_finish(&s);
+}
+
 static struct profile *with_broken_table(void) {
     struct synthetic s = counted_begin("general");
     profile_builder_add_user_table(s.builder, &(struct profile_user_table){"old.metrics", "[formulas]\ncpi = (\n"});
@@ -173,6 +181,12 @@ static const struct metric_case {
      {.view = "metrics", .filters = {.threads = NAMES("worker")}},
      "metric,value",
      "ipc,null cpi,null",
+     true},
+    {"counts on some CPUs go with the time on those",
+     on_one_cpu_of_four,
+     {.view = "metrics"},
+     "metric,value",
+     "frequency,0.991 cpu_utilization,100",
      true},
     {"no PMU",
      no_pmu,
