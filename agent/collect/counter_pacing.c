@@ -3,29 +3,40 @@
 enum {
     MAX_SAMPLES_PER_TICK = 4, /* of the timer */
     TICKS_TO_JUDGE_BY = 16,
+    SAMPLES_BY_CHANCE = 4,
     MAX_DOUBLINGS = 5,
 };
 
 static void double_period(const struct kernel *kernel, struct counter *counter) {
-    uint64_t period = counter->event->period << ++counter->pacing.doublings | 1;
+    uint64_t period = counter->event->period << ++counter->doublings | 1;
     const struct counter_grid *grid = &counter->grid;
     for (size_t i = 0; i < grid->rows * grid->columns; i++)
         if (grid->fds[i] >= 0)
             kernel->control_event(grid->fds[i], PERF_EVENT_IOC_PERIOD, (long)&period);
 }
 
+/* How many samples one counter may take for each of the timer's. The kernel lowers its limit to the rate at which
+ * samples take a quarter of a CPU, but holds each event to that separately, so here they share it. */
+static double allowed_per_tick(const struct counter_plan *counters) {
+    double timer_hz = counters->plan->frequency_hz;
+    double limit_hz = (double)kernel_setting(counters->kernel, "perf_event_max_sample_rate", INT32_MAX);
+    double share_hz = limit_hz * timer_hz / counters->samples_hz;
+    double allowed = share_hz / (limit_hz < timer_hz ? limit_hz : timer_hz);
+    return allowed < MAX_SAMPLES_PER_TICK ? allowed : MAX_SAMPLES_PER_TICK;
+}
+
 void counter_pacing_adjust(struct counter_set *set, const struct intake *intake) {
-    uint64_t ticks = intake->event_samples[0];
+    uint64_t ticks = intake->event_samples[0] - set->paced_ticks;
+    if (!set->sampled_count || ticks < TICKS_TO_JUDGE_BY)
+        return;
+    set->paced_ticks += ticks;
+    double allowed = allowed_per_tick(set->plan) * (double)ticks + SAMPLES_BY_CHANCE;
     for (struct counter *counter = set->counters; counter < set->counters + set->count; counter++) {
-        if (!counter->sample_event || !counter->event->period || counter->pacing.doublings == MAX_DOUBLINGS)
+        if (!counter->sample_event || !counter->event->period)
             continue;
-        struct counter_pacing *last = &counter->pacing;
-        uint64_t samples = intake->event_samples[counter->sample_event];
-        uint64_t throttles = intake->event_throttles[counter->sample_event];
-        /* A kernel that has run out of patience throttles the rarest event too, which slowing would only blind. */
-        uint64_t allowed_per_tick = throttles > last->throttles ? 1 : MAX_SAMPLES_PER_TICK;
-        if (samples - last->samples > allowed_per_tick * (ticks - last->ticks + TICKS_TO_JUDGE_BY))
+        uint64_t samples = intake->event_samples[counter->sample_event] - counter->paced_samples;
+        counter->paced_samples += samples;
+        if ((double)samples > allowed && counter->doublings < MAX_DOUBLINGS)
             double_period(set->plan->kernel, counter);
-        *last = (struct counter_pacing){last->doublings, ticks, samples, throttles};
     }
 }

@@ -1,4 +1,4 @@
-/* Slows down a counter that samples far faster than its table foresaw, or that the kernel throttles.
+/* Slows down a counter that samples far faster than its table foresaw, or than a slow target can bear.
  *
  * Each sample carries its period, so counts stay right. The kernel passes a new period on only to threads that start
  * later, not to those that have inherited the event already. */

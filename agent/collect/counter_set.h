@@ -21,14 +21,6 @@ struct counter_grid {
     size_t columns;
 };
 
-/* For agent/collect/counter_pacing.h: the totals at its last look. */
-struct counter_pacing {
-    unsigned doublings;
-    uint64_t ticks;
-    uint64_t samples;
-    uint64_t throttles;
-};
-
 /* An event in one group. */
 struct counter {
     const struct counter_event *event;
@@ -41,7 +33,8 @@ struct counter {
     struct source *sources;           /* for the intake to know its samples by; one for each CPU */
     char *problem;                    /* why its group could not be opened after all; or NULL */
     const char *remedy;
-    struct counter_pacing pacing;
+    unsigned doublings; /* of its period; see agent/collect/counter_pacing.h */
+    uint64_t paced_samples;
 };
 
 struct counter_set {
@@ -53,6 +46,7 @@ struct counter_set {
     uint32_t sampled_count;
     struct counter_grid clocks[CORE_TYPES_MAX];
     size_t descriptor_count;
+    uint64_t paced_ticks; /* the timer's samples at the last pacing */
 };
 
 /* Opens the groups, which start with counter_set_enable or at the child's exec, as `sources` do. Nothing fails. */

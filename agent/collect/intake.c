@@ -26,7 +26,6 @@ void intake_init(struct intake *intake, struct source_set *sources, size_t event
     intake->kernel_symbols = kernel_symbols_create(root, intake->batch);
     intake->event_samples = memory_zeroed(event_count, sizeof *intake->event_samples);
     intake->foreign_samples = memory_zeroed(event_count, sizeof *intake->foreign_samples);
-    intake->event_throttles = memory_zeroed(event_count, sizeof *intake->event_throttles);
     task_table_init(&intake->tasks, root, intake->batch, intake->modules, outbox);
 
     struct scrubber *scrubber = intake->scrubber = memory_zeroed(1, sizeof *scrubber);
@@ -46,7 +45,6 @@ void intake_deinit(struct intake *intake) {
     free(intake->scrubber);
     free(intake->event_samples);
     free(intake->foreign_samples);
-    free(intake->event_throttles);
     memset(intake, 0, sizeof *intake);
 }
 
@@ -221,7 +219,6 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
     }
     struct thread *thread = find_writer(intake, source, &who);
     count_recent(ring, thread != NULL);
-    intake->event_throttles[source->event] += record->type == PERF_RECORD_THROTTLE;
     if (!thread) {
         intake->foreign_samples[source->event] += record->type == PERF_RECORD_SAMPLE;
         return;

@@ -28,8 +28,7 @@ struct intake {
     uint64_t exits;
     uint64_t *event_samples;   /* how many of each event came */
     uint64_t *foreign_samples; /* and how many more were of other processes */
-    uint64_t *event_throttles;
-    uint64_t switches; /* off a CPU, by the switch records */
+    uint64_t switches;         /* off a CPU, by the switch records */
     uint64_t migrations;
     Hp__Totals totals; /* the losses, throttles and samples */
 };

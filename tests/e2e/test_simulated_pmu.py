@@ -186,6 +186,15 @@ def test_an_event_that_floods_is_slowed_down_and_still_adds_up(hostprof):
     assert misses["count"] == approx(10e9 * 0.08, rel=0.01)
 
 
+def test_counters_share_the_kernels_limit_on_samples(hostprof):
+    machine = generic_machine(counters=8)
+    machine.files["proc/sys/kernel/perf_event_max_sample_rate"] = 400
+    rates = {CYCLES: 8, INSTRUCTIONS: 8, L1_LOADS: 8, L1_MISSES: 0.5}
+    machine.functions = {"race": Function(5, rates)}
+    rows = machine.record(hostprof, 20, "--analysis=general").rows("events", "--limit=0")
+    assert 100 < sum(row["samples"] or 0 for row in rows if row["event"] != "cpu-clock") / 40 < 500
+
+
 def test_the_default_run_leaves_the_pmu_to_the_users_own_event(hostprof):
     recording = knights_corner().record(hostprof, 1, "--event=hwp_l2miss")
     assert "not scaled" not in recording.stderr

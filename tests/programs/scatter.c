@@ -1,9 +1,8 @@
-/* Alternates between a function that reads all over 64 MB and one that keeps to its registers, each for half of the
- * CPU seconds given (1 by default). */
+/* Alternates between a function that reads all over 64 MB and one that keeps to its registers. They split the CPU
+ * seconds given (1 by default) 4:1. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <time.h>
 
 #define NOINLINE __attribute__((noinline))
@@ -11,7 +10,7 @@
 enum {
     MEMORY_BYTES = 64 << 20,
     STEPS = 20000,
-    TURN_MS = 50,
+    TURN_MS = 100,
 };
 
 static volatile uint32_t state = 1;
@@ -39,19 +38,21 @@ static double cpu_time_ms(void) {
 }
 
 int main(int argc, char **argv) {
-    /* Huge pages would fit the TLB. And 16,384 page faults would miss it nearly as often as the scattering does. */
-    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-    uint8_t *memory =
-        mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    uint8_t *memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return 1;
+    /* QEMU's TLB holds 4 KB pages whatever their real size, and 16,384 page faults would miss it more often than the
+     * scattering does. Pages never written would all be one page of zeroes, which fits a real cache. */
+    madvise(memory, MEMORY_BYTES, MADV_HUGEPAGE);
+    for (size_t offset = 0; offset < MEMORY_BYTES; offset += 4096)
+        memory[offset] = 0;
 
     double end_ms = cpu_time_ms() + 1000 * (argc > 1 ? strtod(argv[1], NULL) : 1);
     while (cpu_time_ms() < end_ms) {
         double start_ms = cpu_time_ms();
         while (cpu_time_ms() < start_ms + TURN_MS)
             scatter_over_memory(memory);
-        double turn_end_ms = 2 * cpu_time_ms() - start_ms;
+        double turn_end_ms = start_ms + 1.25 * (cpu_time_ms() - start_ms);
         while (cpu_time_ms() < turn_end_ms)
             spin_in_registers();
     }
