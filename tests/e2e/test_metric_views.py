@@ -12,6 +12,7 @@ import subprocess
 from harness.runner import EXECUTABLE, Recording
 from harness.simulation import knights_corner
 from harness.target import on_targets
+from harness.tools import run
 
 NEW_VIEWS = ("metrics", "issues", "events", "uncore", "bandwidth", "traffic")
 
@@ -59,16 +60,18 @@ def test_the_snapshots_commands_repeat_the_run(hostprof, sshd):
 
     script = f'hostprof() {{ {shlex.quote(str(EXECUTABLE))} "$@"; }}; {summary["next_commands"][step]}'
     env = {**hostprof.env, "GREETING": "hello there"}
-    again = subprocess.run(["bash", "-c", script], cwd=hostprof.cwd, env=env, capture_output=True, text=True, check=True)
+    again = run("bash", "-c", script, cwd=hostprof.cwd, env=env)
     assert again.stdout == recording.stdout == "hello there|it's $HOME||two\nlines|"
     assert sshd.target.destination in again.stderr
 
 
 @on_targets("riscv64")
-def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, build):
+def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, boards, build):
     program = hostprof.place(build("scatter.c", arch="riscv64"))
-    result = hostprof.run(*target.options, "--analysis=general", "--frequency=250", "-o", "a.hostprof", program, "3")
-    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr), result.stderr
+    options = ["--analysis=general", "--frequency=100", "-o", "a.hostprof"]
+    with boards("riscv64").needing_a_whole_cpu():
+        result = hostprof.run(*target.options, *options, program, "6")
+    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr)
     assert not re.search(r"data-bound +spin_in_registers", result.stderr)
 
     recording = Recording(hostprof, hostprof.cwd / "a.hostprof")

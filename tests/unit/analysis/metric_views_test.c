@@ -196,7 +196,7 @@ static const struct metric_case {
      true},
     {"a report's own table",
      general,
-     {.view = "functions", .filters = {.metrics = {&own_table, 1}}},
+     {.view = "functions", .filters = {.metrics = {&own_table, 1, 0}}},
      "function,samples,metric.samples,flagged",
      "gather,600,600,l1_hit_rate|llc_mpki|dtlb_mpki",
      true},
