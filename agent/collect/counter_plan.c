@@ -69,7 +69,7 @@ static void explain_refusal(const struct counter_plan *counters, struct counter_
     } else if (errnum == ENOENT || errnum == ENODEV || errnum == EINVAL || errnum == EOPNOTSUPP) {
         event->problem = memory_printf("the target's CPU or kernel does not offer it");
         /* Some PMUs cannot leave the kernel out. */
-        event->remedy = errnum != ENOENT && event->exclude_kernel ? counters->allow_kernel : NULL;
+        event->remedy = errnum != ENOENT && !counters->plan->features.kernel_samples ? counters->allow_kernel : NULL;
     } else {
         event->problem = memory_printf("the kernel refuses it: %s", strerror(errnum));
     }

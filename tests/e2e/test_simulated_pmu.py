@@ -47,7 +47,7 @@ def generic_machine(**changes):
 def metrics(recording, core_type=None):
     """The rows by function, which is None for the whole run, and metric."""
     rows = recording.rows("metrics", "--limit=0")
-    return {(row["function"], row["metric"]): row for row in rows if not core_type or core_type in str(row["core_type"])}
+    return {(row["function"], row["metric"]): row for row in rows if core_type in (None, row["core_type"])}
 
 
 def events(recording):
@@ -233,7 +233,7 @@ def skylake(**changes):
 
 def test_uncore_units_add_up_to_bandwidth_over_time(hostprof):
     rows = skylake().record(hostprof, 2, "--analysis=memory").rows("bandwidth", "--limit=0")
-    streaming = [row for row in rows if row["end_s"] < 0.99]
+    streaming = [row for row in rows if 0 < row["time_s"] < 0.85]
     computing = [row for row in rows if row["time_s"] > 1.01]
     assert len(streaming) >= 8
     assert len(computing) >= 8
@@ -289,7 +289,7 @@ def big_little(**changes):
 def test_each_core_type_has_its_own_events_and_its_own_time(hostprof, analysis):
     recording = big_little().record(hostprof, 2, f"--analysis={analysis}")
     function = "work" if analysis == "general" else None
-    for core_type, ipc, hit_rate in (("53", 0.5, 90), ("72", 1, 95)):
+    for core_type, ipc, hit_rate in (("cortex-a53", 0.5, 90), ("cortex-a72", 1, 95)):
         found = metrics(recording, core_type)
         assert found[function, "ipc"]["value"] == approx(ipc, rel=0.02)
         assert found[function, "l1_hit_rate"]["value"] == approx(hit_rate, rel=0.005)

@@ -96,6 +96,8 @@ static bool look_up(const struct perf_event_attr *attr, struct counter *counter)
                                  ? 1
                                  : g_key_file_get_double(pmu.description, pmu.functions[i], key, NULL);
     }
+    if (attr->exclude_user) /* the program never enters the kernel */
+        memset(counter->per_ns, 0, sizeof counter->per_ns);
     g_autofree char *cpus = g_key_file_get_string(pmu.description, "pmus", type, NULL);
     counter->is_uncore = g_strcmp0(cpus, "uncore") == 0;
     if (!cpu_mask_parse(cpus, &counter->cpus))
