@@ -253,6 +253,7 @@ static void a_cpu_gets_its_table(void **state) {
         {AMD(0x17, 0x01), "generic"},
         {AMD(0x17, 0x31), "zen2"},
         {AMD(0x19, 0x01), "zen3"},
+        {AMD(0x19, 0x30), "zen3"},
         {AMD(0x19, 0x50), "zen3"},
         {AMD(0x19, 0x11), "zen4"},
         {AMD(0x19, 0x61), "zen4"},
