@@ -169,6 +169,8 @@ static const struct worked_case fallbacks[] = {
     {"knights-landing", "MEM_UOPS_RETIRED.L2_MISS_LOADS=1e7", "dram_bandwidth=0.32~ dram_read_bandwidth=-"},
     {"skylake", "CPU_CLK_UNHALTED.THREAD_P=12e9 UOPS_RETIRED.RETIRE_SLOTS=12e9 LONGEST_LAT_CACHE.MISS=5e7",
      "retiring=25~ dram_bandwidth=1.6~"},
+    {"ice-lake", "TOPDOWN.SLOTS_P=60e9 UOPS_RETIRED.SLOTS=12e9", "retiring=20"},
+    {"sapphire-rapids", "TOPDOWN.SLOTS_P=60e9 TOPDOWN.BACKEND_BOUND_SLOTS=36e9", "backend_bound=60!"},
     {"zen4", ZEN_COUNTS, "dram_bandwidth=0.96~"},
     {"sapphire-rapids", SOFTWARE_COUNTS, "ipc=- memory_bound=- cpu_utilization=75 page_fault_rate=30000!"},
 };
