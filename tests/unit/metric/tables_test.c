@@ -219,6 +219,16 @@ static void whichever_events_open_are_used(void **state) {
     }
 }
 
+static void skylake_without_smt_has_four_slots_a_cycle(void **state) {
+    (void)state;
+    struct metric_scope scope = counted_run_scope;
+    scope.threads_per_core = 1;
+    const char *counts = "CPU_CLK_UNHALTED.THREAD_P=12e9 UOPS_RETIRED.RETIRE_SLOTS=12e9 "
+                         "CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE=0 CPU_CLK_UNHALTED.REF_XCLK=2e8";
+    AUTO(counted_run) run = counted_run_create(table_named("skylake", NULL), counts, 0, scope);
+    check_answers(run, "retiring=25");
+}
+
 static void every_metric_is_explained(void **state) {
     (void)state;
     for (size_t i = 0; i < ARRAY_LENGTH(whole_tables); i++) {
@@ -290,6 +300,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_metric_of_every_table_has_its_worked_answer),
         cmocka_unit_test(whichever_events_open_are_used),
+        cmocka_unit_test(skylake_without_smt_has_four_slots_a_cycle),
         cmocka_unit_test(every_metric_is_explained),
         cmocka_unit_test(a_cpu_gets_its_table),
     };
