@@ -108,8 +108,8 @@ static int open_uncore(struct counter_set *set, struct counter *counter) {
 /* An event for one CPU is enabled while its thread runs on any, so its own time says nothing about a part of them. */
 static int open_clock(struct counter_set *set, const struct counter_group *group, const struct counter_grid **result) {
     struct counter_grid *clock = &set->clocks[group->members[0]->asked->core_type];
-    const struct counter_event task_clock = {.encoding = {PERF_TYPE_SOFTWARE, {PERF_COUNT_SW_TASK_CLOCK}},
-                                             .exclude_kernel = true};
+    const struct counter_event task_clock = {
+        .encoding = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_TASK_CLOCK}}, .exclude_kernel = true};
     int errnum = clock->fds ? 0 : open_grid(set, &task_clock, true, &group->cpus, NULL, clock);
     if (errnum)
         close_grid(clock);

@@ -16,7 +16,7 @@ enum {
 static GKeyFile *description;
 static struct kernel kernel;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker chooses these names. */
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __real_poll(struct pollfd *fds, nfds_t count, int timeout_ms);
 int __real_uname(struct utsname *names);
@@ -79,4 +79,4 @@ int __wrap_uname(struct utsname *names) {
     g_strlcpy(names->machine, machine, sizeof names->machine);
     return status;
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming) */
