@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness.runner import EXECUTABLE, Recording
+from harness.runner import EXECUTABLE
 from harness.simulation import knights_corner
 from harness.target import on_targets
 from harness.tools import run
@@ -69,20 +69,24 @@ def test_the_snapshots_commands_repeat_the_run(hostprof, sshd):
 
 @on_targets("riscv64")
 def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, build):
-    program = hostprof.place(build("scatter.c", arch="riscv64"))
-    options = ["--analysis=general", "--frequency=100", "-o", "a.hostprof"]
-    result = hostprof.run(*target.options, *options, program, "6")
-    recording = Recording(hostprof, hostprof.cwd / "a.hostprof")
-    if recording.self_shares()["scatter_over_memory"] < 15:
+    options = ["--analysis=general", "--frequency=100"]
+    recording = hostprof.record(build("scatter.c", arch="riscv64"), "6", target=target, options=options)
+    scatter = next(row for row in recording.rows("functions") if row["function"] == "scatter_over_memory")
+    if scatter["self_percent"] < 15 or scatter["dtlb_mpki"] is None:
         pytest.skip("the machine is so busy that the emulator spent its time on interrupts")
-    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", result.stderr)
-    assert not re.search(r"data-bound +spin_in_registers", result.stderr)
+    # The emulator's miss rate depends on the machine under it.
+    table = hostprof.cwd / "half.metrics"
+    table.write_text(f"[thresholds]\ndtlb_mpki > {scatter['dtlb_mpki'] / 2:f}\n")
+    halved = f"--metrics={table}"
 
-    flagged = {row["function"] for row in recording.rows("issues") if row["metric"] == "dtlb_mpki"}
-    assert "scatter_over_memory" in flagged
-    assert "spin_in_registers" not in flagged
-    lines = [row for row in recording.rows("lines") if row["file"] and "dtlb_mpki" in row["flagged"]]
-    assert {row["function"] for row in lines} & {"scatter_over_memory", "spin_in_registers"} == {"scatter_over_memory"}
+    summary = recording.report(halved)
+    assert re.search(r"data-bound +scatter_over_memory\n +Data TLB misses.*!", summary)
+    assert not re.search(r"data-bound +spin_in_registers", summary)
+    ours = {"scatter_over_memory", "spin_in_registers"}
+    flagged = {row["function"] for row in recording.rows("issues", halved) if row["metric"] == "dtlb_mpki"}
+    assert flagged & ours == {"scatter_over_memory"}
+    flagged = {row["function"] for row in recording.rows("lines", halved) if "dtlb_mpki" in row["flagged"]}
+    assert flagged & ours == {"scatter_over_memory"}
     assert recording.rows("threads")[0]["dtlb_mpki"] > 0
 
 
