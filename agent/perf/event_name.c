@@ -137,17 +137,28 @@ static bool parse_modifiers(const char *text, struct event_spec *spec) {
     return true;
 }
 
-/* "PMU/TERMS/MODIFIERS" */
+/* "PMU/TERMS/MODIFIERS". The PMU "cpu" stands for that of each kind of core that has the terms. */
 static struct error *parse_pmu_event(const struct pmu_list *pmus, char *text, struct event_spec *spec) {
     const char *pmu_name = strsep(&text, "/");
     const char *terms = strsep(&text, "/");
     if (!text || !*terms || !parse_modifiers(text + (*text == ':'), spec))
         return error_advise(error_new("it is malformed"), "write it as PMU/TERMS/, such as cpu/event=0x3c/");
-    for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->count; pmu++)
-        if (strcasecmp(pmu->name, pmu_name) == 0 || (pmu->is_core && strcasecmp(pmu_name, "cpu") == 0))
-            TRY(pmu_encode(pmu, terms, add_encoding(spec, pmu, pmu->type)->config));
-    if (spec->encoding_count)
+    struct error *refusal = NULL;
+    for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->count; pmu++) {
+        if (strcasecmp(pmu->name, pmu_name) != 0 && !(pmu->is_core && strcasecmp(pmu_name, "cpu") == 0))
+            continue;
+        uint64_t config[3] = {0, 0, 0};
+        struct error *error = pmu_encode(pmu, terms, config);
+        if (!error)
+            memcpy(add_encoding(spec, pmu, pmu->type)->config, config, sizeof config);
+        refusal = error_keep_first(refusal, error);
+    }
+    if (spec->encoding_count) {
+        error_destroy(refusal);
         return NULL;
+    }
+    if (refusal)
+        return refusal;
     return error_advise(error_new("the target has no PMU named '%s'", pmu_name),
                         "it lists its PMUs in /sys/bus/event_source/devices");
 }

@@ -108,9 +108,13 @@ static void each_kind_of_core_has_its_own_encoding(void **state) {
         assert_int_equal(event_spec_on_cpu(&spec, 2)->type, 9);
         assert_int_equal(event_spec_on_cpu(&spec, 2)->config[0], 4);
     }
-    struct event_spec big_only = parse(kernel, "armv8_cortex_a72/l1d_cache/");
-    assert_null(event_spec_on_cpu(&big_only, 1));
-    assert_non_null(event_spec_on_cpu(&big_only, 3));
+    simulated_file("sys/bus/event_source/devices/armv8_cortex_a72/events/inst_spec", "event=0x1b\n");
+    static const char *const big_only[] = {"armv8_cortex_a72/l1d_cache/", "inst_spec", "cpu/inst_spec/"};
+    for (size_t i = 0; i < ARRAY_LENGTH(big_only); i++) {
+        struct event_spec spec = parse(kernel, big_only[i]);
+        assert_null(event_spec_on_cpu(&spec, 1));
+        assert_non_null(event_spec_on_cpu(&spec, 3));
+    }
 }
 
 int main(void) {
