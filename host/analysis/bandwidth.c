@@ -45,7 +45,8 @@ static struct bandwidth measure_part(const struct chart *chart, const struct mac
     if (!metric)
         return (struct bandwidth){NAN, NAN, NAN, false, "this CPU has no event for it", NULL};
     g_autofree struct metric_value *values = g_new(struct metric_value, part->table->metric_count);
-    struct metric_scope scope = {chart->counts, NAN, NAN, elapsed_s, part->cpus, part->threads_per_core, NAN, false};
+    struct metric_scope scope = {chart->counts,   NAN, NAN, elapsed_s, part->cpus, part->threads_per_core,
+                                 .busy_cpus = NAN};
     metric_evaluate(part->evaluators[chart->basis], &scope, values);
     const struct metric_value *value = &values[metric->index];
     return (struct bandwidth){

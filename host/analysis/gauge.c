@@ -183,6 +183,7 @@ void gauge_read_run(struct gauge *gauge) {
         .cpu_s = run->has_cpu_time ? seconds_from_ns(run->cpu_ns) : NAN,
         .kernel_s = NAN,
         .elapsed_s = seconds_from_ns(run->elapsed_ns),
+        .skips_kernel = !run->kernel_sampled && run->system_ns,
     };
     /* With --cpus the counters saw only a part of the program's CPU time. */
     if (run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide)

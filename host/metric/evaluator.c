@@ -43,10 +43,13 @@ static const char *read_input(const struct formula_input *input, const struct me
         [FACT_CPUS] = "the number of CPUs is not known",
         [FACT_THREADS_PER_CORE] = "the number of threads in a core is not known",
         [FACT_BUSY_CPUS] = "the number of busy CPUs is not known",
+        [FACT_COUNTED_S] = "the CPU time in which events were counted is not known",
     };
     if (!input->parts) {
+        double counted_s = scope->cpu_s - (scope->skips_kernel ? scope->kernel_s : 0);
         const double facts[FACT_COUNT] = {scope->cpu_s, scope->kernel_s,         scope->elapsed_s,
-                                          scope->cpus,  scope->threads_per_core, scope->busy_cpus};
+                                          scope->cpus,  scope->threads_per_core, scope->busy_cpus,
+                                          counted_s};
         *value = facts[input->symbol->index];
         return isnan(*value) ? unknown[input->symbol->index] : NULL;
     }

@@ -27,6 +27,7 @@ struct metric_scope {
     double threads_per_core; /* 1 without SMT */
     double busy_cpus;        /* the whole run's CPU time over its elapsed time, in every scope */
     bool is_minor;           /* it has under METRIC_HOT_PERCENT of the CPU time, so nothing is flagged */
+    bool skips_kernel;       /* the counts leave the kernel out, although cpu_s has it */
 };
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-static const char *const fact_names[FACT_COUNT] = {"cpu_s", "kernel_s",         "elapsed_s",
-                                                   "cpus",  "threads_per_core", "busy_cpus"};
+static const char *const fact_names[FACT_COUNT] = {"cpu_s",     "kernel_s", "elapsed_s", "cpus", "threads_per_core",
+                                                   "busy_cpus", "counted_s"};
 
 struct symbol *metric_rules_find(const struct metric_rules *rules, const char *name) {
     g_autofree char *key = g_ascii_strdown(name, -1);

@@ -18,6 +18,7 @@ enum fact {
     FACT_CPUS,
     FACT_THREADS_PER_CORE,
     FACT_BUSY_CPUS,
+    FACT_COUNTED_S,
     FACT_COUNT,
 };
 

@@ -229,6 +229,14 @@ static void skylake_without_smt_has_four_slots_a_cycle(void **state) {
     check_answers(run, "retiring=25");
 }
 
+static void cycles_of_user_space_are_divided_by_its_time_alone(void **state) {
+    (void)state;
+    struct metric_scope scope = counted_run_scope;
+    scope.skips_kernel = true;
+    AUTO(counted_run) run = counted_run_create(table_named("generic", NULL), "cycles=27e9", 0, scope);
+    check_answers(run, "frequency=3");
+}
+
 static void every_metric_is_explained(void **state) {
     (void)state;
     for (size_t i = 0; i < ARRAY_LENGTH(whole_tables); i++) {
@@ -301,6 +309,7 @@ int main(void) {
         cmocka_unit_test(every_metric_of_every_table_has_its_worked_answer),
         cmocka_unit_test(whichever_events_open_are_used),
         cmocka_unit_test(skylake_without_smt_has_four_slots_a_cycle),
+        cmocka_unit_test(cycles_of_user_space_are_divided_by_its_time_alone),
         cmocka_unit_test(every_metric_is_explained),
         cmocka_unit_test(a_cpu_gets_its_table),
     };
