@@ -68,7 +68,8 @@ double metric_least_coverage(const struct profile *profile, bool *user_only) {
         if (!counter_is_of_core(counter) || counter_problem(counter))
             continue;
         least = MIN(least, counter_coverage(counter));
-        *user_only |= counter->user_only;
+        /* Where the kernel can be counted, a table that leaves it out of one event has another for it. */
+        *user_only |= counter->user_only && !profile->run.kernel_sampled;
     }
     return least;
 }

@@ -298,6 +298,12 @@ def test_each_core_type_has_its_own_events_and_its_own_time(hostprof, analysis):
     assert cycles == approx([3e9, 6e9], rel=0.01)
 
 
+@pytest.mark.parametrize("paranoid", [1, 2])
+def test_counts_are_said_to_leave_the_kernel_out_only_where_they_do(hostprof, paranoid):
+    report = big_little(paranoid=paranoid).record(hostprof, 1).report("--view=metrics")
+    assert ("leave out what happened in the kernel" in report) == (paranoid == 2)
+
+
 def test_events_marks_what_opens_on_this_machine_for_this_user(hostprof):
     def statuses(machine):
         result = hostprof.run("events", f"--agent={AGENT}", "--format=json", env=machine.environment(hostprof))
