@@ -111,7 +111,7 @@ def test_a_pmu_gives_real_samples(hostprof, target, build):
 def test_an_event_that_the_target_lacks_is_explained(hostprof, target):
     result = hostprof.run("record", *target.options, "--event=LLC-load-misses", "true", status=125)
     assert "cannot measure the event 'LLC-load-misses'" in result.stderr
-    assert "hostprof check" in result.stderr
+    assert "hostprof events" in result.stderr
 
 
 def decompressed(recording):
