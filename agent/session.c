@@ -11,7 +11,7 @@
 #include "agent/run.h"
 #include "common/clock.h"
 
-/* Longer than the host's own limit, since a host may just be suspended or busy. */
+/* Beyond what --link-timeout asks for, since a host may just be suspended or busy. */
 #define HOST_SILENCE_LIMIT_NS (60 * NS_PER_S)
 #define FAREWELL_LIMIT_NS (10 * NS_PER_S)
 
@@ -31,7 +31,7 @@ struct session {
     struct run *run;
     int signal_fd;
     bool host_is_gone;
-    bool link_may_go_silent;
+    uint64_t silence_limit_ns; /* 0 for none */
     uint64_t last_heard_ns;
     uint64_t next_heartbeat_ns;
 };
@@ -62,7 +62,8 @@ static struct error *dispatch(struct session *session, const struct frame *frame
     if (!message)
         return error_new("the agent cannot read the host's message");
     if (message->body_case == HP__TO_AGENT__BODY_START && !session->run) {
-        session->link_may_go_silent = message->start->link_may_go_silent;
+        if (message->start->link_may_go_silent)
+            session->silence_limit_ns = HOST_SILENCE_LIMIT_NS + message->start->link_timeout_s * NS_PER_S;
         return run_create(message, &session->outbox, &session->run);
     }
     struct error *error = NULL;
@@ -112,8 +113,8 @@ static struct error *keep_alive(struct session *session) {
         control_send(&session->outbox, HP__TO_HOST__BODY_HEARTBEAT, NULL);
         session->next_heartbeat_ns = now_ns + HP__PROTOCOL__HEARTBEAT_MS * NS_PER_MS;
     }
-    if (session->link_may_go_silent && now_ns - session->last_heard_ns > HOST_SILENCE_LIMIT_NS)
-        return error_new("the agent gave up, having heard nothing from the host for a minute");
+    if (session->silence_limit_ns && now_ns - session->last_heard_ns > session->silence_limit_ns)
+        return error_new("the agent gave up, having heard nothing from the host for a minute or more");
     return NULL;
 }
 

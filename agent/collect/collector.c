@@ -121,13 +121,13 @@ static struct error *open_rings(struct collector *collector) {
     return NULL;
 }
 
-/* From /proc, in whole ticks: all CPU time for a system-wide run, or that of an attached process. */
+/* From /proc, in whole ticks: all CPU time for a system-wide run, or that of the process where no counter tells. */
 static struct busy_time accounted_cpu_time(const struct collector *collector) {
     const char *root = collector->kernel.root;
     if (collector->sources.scope == COLLECT_SYSTEM)
         return machine_busy_time(root, &collector->plan.sampled_cpus);
     struct task_status status = {.cpu_ns = 0};
-    if (collector->sources.scope == COLLECT_PROCESS)
+    if (collector->sources.scope == COLLECT_PROCESS || plan_is_many_core(&collector->plan))
         process_read_status(root, (uint32_t)collector->sources.pid, 0, &status);
     return (struct busy_time){status.cpu_ns, status.system_ns};
 }
@@ -209,10 +209,10 @@ static struct event_total read_event_total(const struct collector *collector, ui
     return total;
 }
 
-static void send_totals(struct collector *collector, uint64_t elapsed) {
+static void send_totals(struct collector *collector, uint64_t elapsed, bool read_counters) {
     Hp__Totals *totals = &collector->intake.totals;
     AUTO_FREE uint64_t *counts = memory_zeroed(collector->plan.event_count, sizeof *counts);
-    for (uint32_t event = 0; event < collector->plan.event_count; event++)
+    for (uint32_t event = 0; read_counters && event < collector->plan.event_count; event++)
         counts[event] = read_event_total(collector, event).count;
     /* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
     const struct busy_time *baseline = &collector->cpu_baseline;
@@ -274,7 +274,7 @@ struct error *collector_poll(struct collector *collector) {
         intake_scan(intake);
     task_table_trim(&intake->tasks);
     TRY(batch_flush(intake->batch));
-    send_totals(collector, elapsed_ns(collector));
+    send_totals(collector, elapsed_ns(collector), !plan_is_many_core(&collector->plan));
     return NULL;
 }
 
@@ -328,7 +328,7 @@ struct error *collector_finish(struct collector *collector) {
     intake_drain(intake);
     count_unreported_losses(collector);
     TRY(batch_flush(intake->batch));
-    send_totals(collector, elapsed);
+    send_totals(collector, elapsed, true);
     counter_records_send_readings(&collector->counters, intake, elapsed);
 
     for (uint32_t event = 1; event < collector->plan.event_count; event++)

@@ -121,7 +121,7 @@ void counter_records_poll(const struct counter_set *set, const struct intake *in
     if (elapsed_ns < OVER_TIME_INTERVAL_NS || elapsed_ns < schedule->over_time_ns ||
         outbox_backlog(intake->outbox) >= OUTBOX_DROP_SAMPLES_BYTES)
         return;
-    bool all = elapsed_ns >= schedule->all_ns;
+    bool all = elapsed_ns >= schedule->all_ns && !plan_is_many_core(set->plan->plan);
     uint64_t before_ns = agent_cpu_ns();
     send_readings(set, intake, elapsed_ns, all);
     uint64_t rest_ns = REST_PER_READING * (agent_cpu_ns() - before_ns);

@@ -9,9 +9,10 @@
 
 enum {
     MAX_EVENTS = 32,
-    MAX_HZ = 100000,          /* the kernel's timer has a shortest period of 10 microseconds */
-    TOTAL_DEFAULT_HZ = 32000, /* over all CPUs */
+    MAX_HZ = 100000,           /* the kernel's timer has a shortest period of 10 microseconds */
+    MANY_CORE_TOTAL_HZ = 8000, /* by default, over all CPUs: one thread has to scrub them all */
     LOWEST_DEFAULT_HZ = 100,
+    FEW_CORES = 32,
     TOTAL_RING_BYTES = 64 << 20,
     MAX_RING_BYTES = 1 << 30,
     MIN_RING_BYTES = 16 << 10,
@@ -148,7 +149,8 @@ uint32_t plan_rate_limit_hz(const struct kernel *kernel) {
 
 static void choose_frequency(struct plan *plan, const struct kernel *kernel, struct outbox *outbox) {
     uint32_t cpu_count = cpu_mask_count(&plan->sampled_cpus);
-    uint32_t default_hz = (uint32_t)clamp(TOTAL_DEFAULT_HZ / cpu_count / 50 * 50, LOWEST_DEFAULT_HZ, PLAN_DEFAULT_HZ);
+    uint32_t share_hz = (uint32_t)clamp(MANY_CORE_TOTAL_HZ / cpu_count / 25 * 25, LOWEST_DEFAULT_HZ, PLAN_DEFAULT_HZ);
+    uint32_t default_hz = cpu_count > FEW_CORES ? share_hz : PLAN_DEFAULT_HZ;
     uint32_t wanted_hz = plan->asked_hz ? plan->asked_hz : default_hz;
     uint32_t limit_hz = plan_rate_limit_hz(kernel);
     plan->frequency_hz = wanted_hz < limit_hz ? wanted_hz : limit_hz;
@@ -170,11 +172,17 @@ static uint64_t samples_in(const struct plan *plan, uint64_t milliseconds) {
     return ((uint64_t)plan->frequency_hz * plan->event_count + plan->counter_samples_hz) * milliseconds / 1000;
 }
 
+bool plan_is_many_core(const struct plan *plan) {
+    return cpu_mask_count(&plan->online_cpus) > FEW_CORES;
+}
+
 /* Each sample takes the whole size of the copy in the ring, however little of it the stack fills. */
 static void size_stack_copy(struct plan *plan) {
     if (plan->unwind != HP__UNWIND_MODE__DWARF)
         return;
-    uint64_t fitting_bytes = power_of_two_below(plan->ring_bytes / clamp(samples_in(plan, 32), 16, 256));
+    /* With many rings, each waits longer for its turn. */
+    uint64_t ring_samples = clamp(samples_in(plan, 32), plan_is_many_core(plan) ? 64 : 16, 256);
+    uint64_t fitting_bytes = power_of_two_below(plan->ring_bytes / ring_samples);
     uint64_t wanted_bytes = plan->asked_stack_bytes ? plan->asked_stack_bytes
                                                     : clamp(fitting_bytes, MIN_STACK_BYTES, PLAN_FULL_STACK_BYTES);
     plan->stack_copy_bytes = (uint32_t)clamp(wanted_bytes, 0, plan->ring_bytes / MIN_RING_SAMPLES);

@@ -49,6 +49,10 @@ void plan_deinit(struct plan *plan);
 /* Probes the kernel, chooses the rate and the sizes, and sends a notice for each thing given up. */
 MUST_USE struct error *plan_fit(struct plan *plan, const struct kernel *kernel, struct outbox *outbox);
 
+/* Reading an inherited counter waits for each CPU that it runs on, in turn, and holds up the program's forks meanwhile.
+ * On a many-core machine the rings would fill before that is done, so counters are read only when the run ends. */
+bool plan_is_many_core(const struct plan *plan);
+
 /* Sizes the rings for this many more samples a second on each CPU. */
 void plan_add_counter_samples(struct plan *plan, const struct kernel *kernel, uint32_t samples_hz);
 

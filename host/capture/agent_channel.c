@@ -20,7 +20,8 @@ struct agent_channel {
     struct buffer outgoing;
     struct buffer incoming;
     bool greeted;
-    unsigned silence_limit_s;
+    unsigned timeout_s;
+    unsigned silence_limit_s; /* longer than that while the agent is busy */
     uint64_t last_heard_ns;
     uint64_t next_heartbeat_ns;
 };
@@ -33,6 +34,7 @@ struct error *agent_channel_open(const struct link_options *options, struct agen
         .link = link,
         .target = g_strdup(options->target),
         .arena = message_arena_create(),
+        .timeout_s = SILENCE_LIMIT_S,
         .silence_limit_s = SILENCE_LIMIT_S,
         .last_heard_ns = clock_now_ns(),
     };
@@ -46,6 +48,10 @@ void agent_channel_destroy(struct agent_channel *channel) {
     buffer_deinit(&channel->incoming);
     g_free(channel->target);
     g_free(channel);
+}
+
+void agent_channel_set_timeout(struct agent_channel *channel, unsigned timeout_s) {
+    channel->timeout_s = channel->silence_limit_s = timeout_s;
 }
 
 const char *agent_channel_folder(const struct agent_channel *channel) {
@@ -87,7 +93,8 @@ struct error *agent_channel_exchange(struct agent_channel *channel, struct pollf
         channel->last_heard_ns = clock_now_ns();
     else if (clock_now_ns() - channel->last_heard_ns > channel->silence_limit_s * NS_PER_S)
         return error_advise(error_new("%s has sent nothing for %u seconds", channel->target, channel->silence_limit_s),
-                            "check the link, and that the target is still up");
+                            "check the link, and that the target is still up; if it is only overloaded, "
+                            "raise --link-timeout");
     return NULL;
 }
 
@@ -125,6 +132,6 @@ struct error *agent_channel_next(struct agent_channel *channel, struct agent_mes
         channel->greeted = message->control->hello->protocol == HP__PROTOCOL__PROTOCOL_VERSION;
     if (!channel->greeted || (!message->control && !message->record && frame->kind != FRAME_STREAM))
         return not_our_agent(channel);
-    channel->silence_limit_s = kind == HP__TO_HOST__BODY_BUSY ? BUSY_SILENCE_LIMIT_S : SILENCE_LIMIT_S;
+    channel->silence_limit_s = MAX(channel->timeout_s, kind == HP__TO_HOST__BODY_BUSY ? BUSY_SILENCE_LIMIT_S : 0);
     return kind == HP__TO_HOST__BODY_FAILURE ? error_from_failure(message->control->failure) : NULL;
 }

@@ -20,6 +20,9 @@ MUST_USE struct error *agent_channel_open(const struct link_options *options, st
 void agent_channel_destroy(struct agent_channel *channel);
 DEFINE_AUTO(agent_channel)
 
+/* How long the agent may be silent before the link counts as lost, instead of the default. */
+void agent_channel_set_timeout(struct agent_channel *channel, unsigned timeout_s);
+
 /* As agent_link_folder. */
 const char *agent_channel_folder(const struct agent_channel *channel);
 

@@ -213,6 +213,8 @@ struct error *capture_run(const struct capture_request *request, const struct ca
 
     struct capture capture = {request, observer, result, writer, modules, uploads, fetches, plan, .stop_fd = -1};
     TRY(agent_channel_open(&request->link, &capture.channel));
+    if (request->start.link_timeout_s)
+        agent_channel_set_timeout(capture.channel, request->start.link_timeout_s);
     capture.stop_fd = observer->on_connected(observer->context);
     struct error *error = converse(&capture);
     if (result->recording_path)

@@ -13,6 +13,8 @@ enum {
     MIN_RING_BYTES = 8 << 10,
     MAX_RING_BYTES = 1 << 30,
     MAX_CPU = 8191,
+    MIN_LINK_TIMEOUT_S = 2, /* a heartbeat comes each second */
+    MAX_LINK_TIMEOUT_S = 86400,
     MAX_STEM_BYTES = 100,
 };
 
@@ -30,6 +32,7 @@ enum typed {
     PROCESS_NAME,
     DURATION,
     DELAY,
+    LINK_TIMEOUT,
     CWD,
     TYPED_COUNT,
 };
@@ -85,6 +88,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"system-wide", 0, 0, G_OPTION_ARG_NONE, &options->system_wide, "Every process, and the kernel", NULL},
         {"duration", 0, 0, one, &typed[DURATION], "Stop after this long", "SECONDS"},
         {"delay", 0, 0, one, &typed[DELAY], "Start sampling after this long", "SECONDS"},
+        {"link-timeout", 0, 0, one, &typed[LINK_TIMEOUT], "Give up on a silent target after this long (default: 15)",
+         "SECONDS"},
         {"env", 0, 0, many, &options->environment, "Set a variable for the program (repeatable)", "NAME=VALUE"},
         {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
         {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
@@ -238,6 +243,8 @@ static struct error *read_subject(struct record_options *options) {
     TRY(read_number("--pid", typed[PID], false, 1, INT32_MAX, &start->pid));
     if (typed[PROCESS_NAME] && !*typed[PROCESS_NAME])
         return error_advise(error_new("--process-name is empty"), "give the name that `ps` shows on the target");
+    TRY(read_number("--link-timeout", typed[LINK_TIMEOUT], false, MIN_LINK_TIMEOUT_S, MAX_LINK_TIMEOUT_S,
+                    &start->link_timeout_s));
     if (typed[DELAY])
         TRY(arguments_seconds("--delay", typed[DELAY], &start->delay_ns));
     if (typed[DURATION])

@@ -122,3 +122,14 @@ def test_when_the_agent_is_killed_hostprof_says_so_and_the_program_ends(hostprof
     assert process.returncode == 125
     wait_until(lambda: not is_running(program), "the program ends")
     assert not Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()["complete"]
+
+
+@on_targets("x86_64")
+def test_link_timeout_sets_how_long_a_target_may_be_silent(hostprof, target):
+    process = hostprof.start("record", *target.options, "--link-timeout=2", "sh", "-c", "echo $PPID; exec sleep 300")
+    agent = int(process.stdout.readline())
+    os.kill(agent, signal.SIGSTOP)
+    stderr = process.communicate()[1]
+    os.kill(agent, signal.SIGKILL)
+    assert process.returncode == 125
+    assert "sent nothing for 2 seconds" in stderr

@@ -107,7 +107,10 @@ def test_64_busy_threads_on_64_cpus(hostprof, boards, build, login):
     board = boards("arm64", "--cpus", "64")
     program = build("crowd.c", arch="arm64")
     with limited_user(board, "-Sn 64") as user:
-        recording = hostprof.record(program, "busy", 64, 2, target=user if login == "user" else board.root)
+        # Sixty-four emulated CPUs on a few real ones leave the board's network stalled for long spells.
+        options = ["--link-timeout=200"]
+        target = user if login == "user" else board.root
+        recording = hostprof.record(program, "busy", 64, 2, target=target, options=options)
     summary = recording.summary()
     print({key: summary[key] for key in ("samples", "lost_samples", "frequency_hz", "stack_copy_bytes", "elapsed_s")})
     assert sum(row["samples"] > 0 for row in recording.rows("threads")) == 64
