@@ -16,9 +16,9 @@ static __attribute__((noinline)) void short_part(void) {
     add_up(10000000);
 }
 
-void _start(void); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void _start(void); /* NOLINT: the linker's name */
 
-void _start(void) { /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void _start(void) { /* NOLINT: the linker's name */
     long_part();
     short_part();
 #ifdef __aarch64__
