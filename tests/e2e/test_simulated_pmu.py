@@ -165,7 +165,7 @@ def test_cpus_limits_the_counts_without_scaling_them_up(hostprof):
 
 def test_many_cpus_are_sampled_whole_without_counting_other_processes(hostprof):
     machine = generic_machine(cpus="0-95", other_threads=(40,))
-    recording = machine.record(hostprof, 20, "--analysis=general", "--buffer-size=64K")
+    recording = machine.record(hostprof, 20, "--analysis=general", "--buffer-size=64K", "--frequency=300")
     assert_true_counts(machine, recording, 20)
     assert metrics(recording)["slow", "cpi"]["value"] == approx(4, rel=0.05)
 
