@@ -21,6 +21,7 @@ struct profile_builder {
     struct {
         size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
         size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
+        size_t series, series_spans, series_values;
     } capacity;
     struct row_index functions;
     struct row_index frames;
@@ -55,6 +56,9 @@ void profile_destroy(struct profile *profile) {
                             profile->rerun_options.at, profile->asked_groups.at};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         free((void *)tables[i]);
+    free((void *)profile->series.at);
+    free((void *)profile->series_spans.at);
+    free((void *)profile->series_values.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
     g_string_chunk_free(owned->strings);
     g_free(owned);
@@ -226,6 +230,22 @@ void profile_builder_add_command_word(struct profile_builder *builder, const cha
 void profile_builder_add_rerun_option(struct profile_builder *builder, const char *option) {
     const char *row = profile_builder_intern(builder, option);
     APPEND(builder, rerun_options, row);
+}
+
+void profile_builder_add_series_span(struct profile_builder *builder, const struct profile_series_span *span) {
+    APPEND(builder, series_spans, *span);
+}
+
+void profile_builder_add_series(struct profile_builder *builder, const struct profile_series *series,
+                                const double *values) {
+    struct profile_series row = *series;
+    row.name = profile_builder_intern(builder, row.name);
+    row.problem = profile_builder_intern(builder, row.problem);
+    row.remedy = profile_builder_intern(builder, row.remedy);
+    row.first_value = builder->profile->series_values.count;
+    for (uint32_t i = 0; values && i < builder->profile->series_spans.count; i++)
+        APPEND(builder, series_values, values[i]);
+    APPEND(builder, series, row);
 }
 
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
+#include "host/profile/series.h"
 
 struct profile_builder;
 
@@ -35,6 +36,11 @@ void profile_builder_add_user_table(struct profile_builder *builder, const struc
 void profile_builder_add_asked_group(struct profile_builder *builder, const char *name);
 void profile_builder_add_command_word(struct profile_builder *builder, const char *word);
 void profile_builder_add_rerun_option(struct profile_builder *builder, const char *option);
+
+/* All spans come first. `values` has one for each of them, or is NULL for a series that has a problem. */
+void profile_builder_add_series_span(struct profile_builder *builder, const struct profile_series_span *span);
+void profile_builder_add_series(struct profile_builder *builder, const struct profile_series *series,
+                                const double *values);
 
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);

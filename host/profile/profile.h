@@ -195,6 +195,10 @@ struct profile {
     PROFILE_TABLE(struct profile_sample) samples; /* in time order, to within microseconds across CPUs */
     PROFILE_TABLE(struct profile_switch) switches;
 
+    PROFILE_TABLE(struct profile_series) series; /* see host/profile/series.h */
+    PROFILE_TABLE(struct profile_series_span) series_spans;
+    PROFILE_TABLE(double) series_values;
+
     PROFILE_TABLE(struct profile_core_type) core_types; /* empty in a recording that has no counters */
     PROFILE_TABLE(struct profile_counter) counters;
     PROFILE_TABLE(struct profile_interval) intervals;
