@@ -22,6 +22,7 @@ struct profile_builder {
         size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
         size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
         size_t series, series_spans, series_values;
+        size_t call_paths, cut_calls;
     } capacity;
     struct row_index functions;
     struct row_index frames;
@@ -59,6 +60,8 @@ void profile_destroy(struct profile *profile) {
     free((void *)profile->series.at);
     free((void *)profile->series_spans.at);
     free((void *)profile->series_values.at);
+    free((void *)profile->call_paths.at);
+    free((void *)profile->cut_calls.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
     g_string_chunk_free(owned->strings);
     g_free(owned);
@@ -246,6 +249,18 @@ void profile_builder_add_series(struct profile_builder *builder, const struct pr
     for (uint32_t i = 0; values && i < builder->profile->series_spans.count; i++)
         APPEND(builder, series_values, values[i]);
     APPEND(builder, series, row);
+}
+
+uint32_t profile_builder_add_call_path(struct profile_builder *builder, const struct profile_call_path *path) {
+    return APPEND(builder, call_paths, *path);
+}
+
+void profile_builder_add_cut_call(struct profile_builder *builder, const struct profile_cut_call *call) {
+    APPEND(builder, cut_calls, *call);
+}
+
+struct profile_call_facts *profile_builder_call_facts(struct profile_builder *builder) {
+    return &builder->profile->call_facts;
 }
 
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {

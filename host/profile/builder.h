@@ -42,6 +42,10 @@ void profile_builder_add_series_span(struct profile_builder *builder, const stru
 void profile_builder_add_series(struct profile_builder *builder, const struct profile_series *series,
                                 const double *values);
 
+uint32_t profile_builder_add_call_path(struct profile_builder *builder, const struct profile_call_path *path);
+void profile_builder_add_cut_call(struct profile_builder *builder, const struct profile_cut_call *call);
+struct profile_call_facts *profile_builder_call_facts(struct profile_builder *builder);
+
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);
 struct profile_thread *profile_builder_thread(struct profile_builder *builder, uint32_t index);

@@ -11,6 +11,7 @@
 #include "common/memory.h"
 #include "common/profile_run.h"
 #include "common/stack_end.h"
+#include "host/profile/calls.h"
 
 #define PROFILE_NONE UINT32_MAX
 
@@ -198,6 +199,10 @@ struct profile {
     PROFILE_TABLE(struct profile_series) series; /* see host/profile/series.h */
     PROFILE_TABLE(struct profile_series_span) series_spans;
     PROFILE_TABLE(double) series_values;
+
+    PROFILE_TABLE(struct profile_call_path) call_paths;
+    PROFILE_TABLE(struct profile_cut_call) cut_calls;
+    struct profile_call_facts call_facts;
 
     PROFILE_TABLE(struct profile_core_type) core_types; /* empty in a recording that has no counters */
     PROFILE_TABLE(struct profile_counter) counters;
