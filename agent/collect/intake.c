@@ -116,6 +116,8 @@ static void take_sample(struct intake *intake, const struct source *source, stru
     }
     intake->sampled_thread = thread;
     struct process *process = thread->process;
+    intake->scrubber->tid = thread->tid;
+    intake->scrubber->code_version = intake->tasks.code_version;
     scrub_sample(intake->scrubber, &process->code, &parsed,
                  backlog >= OUTBOX_SHORTEN_STACKS_BYTES ? SHORTENED_STACK_BYTES : SNAPSHOT_MAX_STACK_BYTES);
     struct stack_snapshot *snapshot = &intake->scrubber->snapshot;

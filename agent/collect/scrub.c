@@ -6,6 +6,10 @@
  * do, since the unwinder tells a cut stack from a broken one by a frame that lies beyond the copy. */
 #define STACK_REACH_BYTES (UINT64_C(8) << 20)
 
+enum {
+    COMPARED_BYTES = 512 /* at a time */
+};
+
 /* What decides, for one sample, which values are kept. */
 struct rules {
     struct scrubber *scrubber;
@@ -48,15 +52,16 @@ static void scrub_registers(const struct rules *rules) {
     }
 }
 
+/* Adds what is kept of the copy's first `size_bytes` to the snapshot's words. */
 static inline __attribute__((always_inline)) void scrub_words(const struct rules *given, const uint8_t *copy,
-                                                              const size_t word_bytes) {
+                                                              size_t size_bytes, const size_t word_bytes) {
     const struct rules rules = *given; /* so that it can stay in registers */
     struct stack_snapshot *snapshot = &rules.scrubber->snapshot;
     const uint64_t stack_addr = snapshot->stack_addr;
     const bool keep_data = rules.scrubber->keep_data;
     size_t skipped = (size_t)(0 - stack_addr) & (word_bytes - 1);
-    size_t count = snapshot->stack_bytes > skipped ? (snapshot->stack_bytes - skipped) / word_bytes : 0;
-    struct stack_word *next = snapshot->words;
+    size_t count = size_bytes > skipped ? (size_bytes - skipped) / word_bytes : 0;
+    struct stack_word *next = snapshot->words + snapshot->word_count;
     while (count--) {
         size_t offset = skipped + count * word_bytes;
         uint64_t value;
@@ -74,6 +79,47 @@ static inline __attribute__((always_inline)) void scrub_words(const struct rules
             *next++ = (struct stack_word){stack_addr + offset, keep_data ? value : kept};
     }
     snapshot->word_count = (uint32_t)(next - snapshot->words);
+}
+
+/* How many bytes at the end of the copy are as the memo has them. */
+static size_t unchanged_bytes(const struct scrubber *scrubber, const struct scrub_memo *memo, const uint8_t *copy) {
+    const struct stack_snapshot *snapshot = &scrubber->snapshot;
+    uint64_t end_addr = snapshot->stack_addr + snapshot->stack_bytes;
+    if (!scrubber->tid || memo->tid != scrubber->tid || memo->code_version != scrubber->code_version ||
+        memo->word_bytes != snapshot->word_bytes || memo->end_addr != end_addr || end_addr % sizeof(uint64_t))
+        return 0;
+    size_t limit = memo->size_bytes < snapshot->stack_bytes ? memo->size_bytes : snapshot->stack_bytes;
+    size_t same = 0;
+    while (same + COMPARED_BYTES <= limit &&
+           memcmp(copy + snapshot->stack_bytes - same - COMPARED_BYTES,
+                  memo->copy + sizeof memo->copy - same - COMPARED_BYTES, COMPARED_BYTES) == 0)
+        same += COMPARED_BYTES;
+    return same;
+}
+
+static void scrub_stack(const struct rules *rules, const uint8_t *copy) {
+    struct scrubber *scrubber = rules->scrubber;
+    struct stack_snapshot *snapshot = &scrubber->snapshot;
+    struct scrub_memo *memo = &scrubber->memos[scrubber->tid % SCRUB_MEMOS];
+    size_t changed_bytes = snapshot->stack_bytes - unchanged_bytes(scrubber, memo, copy);
+    snapshot->words = memo->words;
+    snapshot->word_count = changed_bytes < snapshot->stack_bytes ? memo->word_count : 0;
+    while (snapshot->word_count &&
+           memo->words[snapshot->word_count - 1].runtime_addr < snapshot->stack_addr + changed_bytes)
+        snapshot->word_count--;
+    if (snapshot->word_bytes == 8)
+        scrub_words(rules, copy, changed_bytes, 8);
+    else
+        scrub_words(rules, copy, changed_bytes, 4);
+
+    memo->tid = scrubber->tid;
+    memo->code_version = scrubber->code_version;
+    memo->end_addr = snapshot->stack_addr + snapshot->stack_bytes;
+    memo->word_bytes = snapshot->word_bytes;
+    memo->size_bytes = snapshot->stack_bytes;
+    memo->word_count = snapshot->word_count;
+    if (changed_bytes)
+        memcpy(memo->copy + sizeof memo->copy - snapshot->stack_bytes, copy, changed_bytes);
 }
 
 static void load_registers(struct scrubber *scrubber, const struct sample_record *sample) {
@@ -125,7 +171,6 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
                   uint32_t stack_limit_bytes) {
     struct stack_snapshot *snapshot = &scrubber->snapshot;
     memset(snapshot, 0, sizeof *snapshot);
-    snapshot->words = scrubber->words;
     snapshot->user_chain.addrs = scrubber->user_chain;
     snapshot->kernel_chain.addrs = scrubber->kernel_chain;
     /* A 32-bit agent does not know the registers of a 64-bit program. */
@@ -140,8 +185,5 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
     scrub_registers(&rules);
     snapshot->shortened = sample->stack_bytes > stack_limit_bytes;
     snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : (uint32_t)sample->stack_bytes;
-    if (snapshot->word_bytes == 8)
-        scrub_words(&rules, sample->stack, 8);
-    else
-        scrub_words(&rules, sample->stack, 4);
+    scrub_stack(&rules, sample->stack);
 }

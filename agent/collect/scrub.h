@@ -12,6 +12,22 @@
 /* Told of each kept address that lies in a range whose `used` is false. */
 typedef void scrub_code_callback(void *context, struct code_range *range, uint64_t runtime_addr);
 
+enum {
+    SCRUB_MEMOS = 8
+};
+
+/* A stack copy and what was kept of it. Most of a thread's next copy is the same, and is not looked at again. */
+struct scrub_memo {
+    uint32_t tid;
+    uint64_t code_version;
+    uint8_t word_bytes;
+    uint64_t end_addr;
+    uint32_t size_bytes;
+    uint32_t word_count;
+    struct stack_word words[SNAPSHOT_MAX_STACK_BYTES / 4];
+    uint8_t copy[SNAPSHOT_MAX_STACK_BYTES]; /* its last `size_bytes` */
+};
+
 struct scrubber {
     /* Set by the owner */
     const struct register_layout *layout; /* may be NULL if regs_mask is 0 */
@@ -21,9 +37,13 @@ struct scrubber {
     scrub_code_callback *on_code;
     void *context;
 
+    /* Set by the owner for each sample */
+    uint32_t tid;          /* 0 to reuse nothing */
+    uint64_t code_version; /* changes whenever that thread's code map does */
+
     /* The latest result, and the storage behind it */
     struct stack_snapshot snapshot;
-    struct stack_word words[SNAPSHOT_MAX_STACK_BYTES / 4];
+    struct scrub_memo memos[SCRUB_MEMOS];
     uint64_t user_chain[SNAPSHOT_MAX_CHAIN];
     uint64_t kernel_chain[SNAPSHOT_MAX_CHAIN];
 };

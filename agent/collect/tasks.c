@@ -127,6 +127,7 @@ struct thread *task_table_fork(struct task_table *table, const struct task_recor
         return thread;
     if (is_process)
         end_threads(table, record->pid, &(struct pid_list){NULL, 0});
+    table->code_version += is_process;
     thread = add_thread(table, record->pid, record->tid);
     const struct process *parent = id_map_get(&table->processes, record->parent_pid);
     if (is_process && parent && parent != thread->process) {
@@ -152,6 +153,7 @@ struct thread *task_table_exec(struct task_table *table, uint32_t pid, const cha
     end_threads(table, pid, &(struct pid_list){&pid, 1});
     settle_jit_symbols(thread->process);
     code_map_deinit(&thread->process->code);
+    table->code_version++;
     send_named(table, HP__TASK__KIND__EXEC, thread, name);
     return thread;
 }
@@ -174,6 +176,7 @@ void task_table_map(struct task_table *table, const struct thread *thread, const
     if (!module && known && !known->module && known->end >= end)
         return;
     code_map_add(&process->code, mapping->runtime_addr, end, module);
+    table->code_version++;
     Hp__Task task = describe(table, HP__TASK__KIND__MAPPING, thread);
     task.runtime_addr = mapping->runtime_addr;
     task.size_bytes = mapping->size_bytes;

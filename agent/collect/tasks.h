@@ -36,6 +36,7 @@ struct task_table {
     struct id_map threads;
     struct id_map processes;
     size_t history_count;
+    uint64_t code_version; /* counts the changes of all processes' code maps */
 };
 
 void task_table_init(struct task_table *table, const char *root, struct batch *batch, struct module_table *modules,

@@ -136,12 +136,45 @@ static void signed_return_addresses_and_the_vector_length_stay(void **state) {
     assert_int_equal(snapshot->regs[46], 4);
 }
 
+/* One thread's stack grows, shrinks and changes at random, and now and then a library is loaded. */
+static void reusing_the_previous_copy_changes_nothing(void **state) {
+    const uint64_t code = 0x400000;
+    const uint64_t top = 0x7ffc00100000;
+    struct bench *bench = make_bench(state, EM_X86_64, 8, code, top);
+    bench->scrubber.tid = 9;
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint64_t stack[2048] = {0};
+    for (uint64_t round = 0; round < 2000; round++) {
+        size_t first = (size_t)g_rand_int_range(random, 0, ARRAY_LENGTH(stack));
+        size_t changed_end = round % 3 ? first + 40 : (size_t)g_rand_int_range(random, 0, ARRAY_LENGTH(stack));
+        for (size_t i = round % 3 ? first : changed_end - (changed_end > 0); i < MIN(changed_end, 2048); i++) {
+            const uint64_t values[] = {0, SECRET, code + i, top - 8, code + 0x200000 + i * 0x100};
+            stack[i] = values[g_rand_int_range(random, 0, ARRAY_LENGTH(values))];
+        }
+        if (round % 100 == 99) {
+            uint64_t start = code + 0x200000 + round / 100 * 0x4000;
+            code_map_add(&bench->code, start, start + 0x4000, 3);
+            bench->scrubber.code_version++;
+        }
+        size_t size = sizeof stack - first * 8;
+        bench->regs[bench->scrubber.layout->sp] = top - size;
+        const struct stack_snapshot reused = *scrub(bench, stack + first, size, UINT32_MAX);
+        bench->scrubber.tid = 0;
+        const struct stack_snapshot *fresh = scrub(bench, stack + first, size, UINT32_MAX);
+        bench->scrubber.tid = 9;
+        assert_ptr_not_equal(reused.words, fresh->words);
+        assert_int_equal(reused.word_count, fresh->word_count);
+        assert_memory_equal(reused.words, fresh->words, fresh->word_count * sizeof *fresh->words);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(only_code_and_upward_stack_pointers_stay, tear_down),
         cmocka_unit_test_teardown(the_user_chain_ends_before_the_first_data, tear_down),
         cmocka_unit_test_teardown(a_32_bit_thumb_program_on_a_64_bit_kernel, tear_down),
         cmocka_unit_test_teardown(signed_return_addresses_and_the_vector_length_stay, tear_down),
+        cmocka_unit_test_teardown(reusing_the_previous_copy_changes_nothing, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
