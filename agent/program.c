@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "agent/process_list.h"
+#include "agent/spawner.h"
 #include "common/clock.h"
 #include "common/memory.h"
 
@@ -45,7 +46,7 @@ char *program_find(const char *name) {
 }
 
 static void __attribute__((noreturn))
-run_child(const char *path, char *const *argv, const int stdio_fds[3], int gate_fd) {
+run_child(const char *path, char *const *argv, const int stdio_fds[3], int gate_fd, bool repeats) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int signal_number = 1; signal_number < NSIG; signal_number++)
@@ -55,6 +56,8 @@ run_child(const char *path, char *const *argv, const int stdio_fds[3], int gate_
     sigprocmask(SIG_SETMASK, &none, NULL);
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio_fds[fd], fd);
+    if (repeats)
+        spawner_serve(path, argv, gate_fd);
 
     char go;
     if (read(gate_fd, &go, 1) == 1) {
@@ -79,7 +82,7 @@ struct error *program_fork(struct program *program, const char *path, char *cons
         return error_from_errno(errno, "cannot start %s", path);
     if (pid == 0) {
         fd_close(&agent_end);
-        run_child(path, argv, stdio_fds, child_end);
+        run_child(path, argv, stdio_fds, child_end, program->repeats);
     }
     setpgid(pid, pid);
     program->pid = pid;
@@ -121,7 +124,28 @@ static struct error *explain_exec_failure(const char *path, int errnum) {
     return error;
 }
 
+static struct error *judge_exec(const struct program *program, int errnum) {
+    if (errnum == 0)
+        return NULL;
+    return error_with_status(explain_exec_failure(program->path, errnum),
+                             errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static struct error *start_next_run(struct program *program) {
+    struct spawn_result result;
+    if (!spawner_ask(program->gate_fd, &result))
+        return error_new("cannot start %s: the process that starts each run was killed", program->path);
+    if (result.pid) {
+        program->pid = result.pid;
+        program->ended = false;
+    }
+    return judge_exec(program, result.errnum);
+}
+
 struct error *program_release(struct program *program) {
+    program->release_ns = clock_now_ns();
+    if (program->repeats)
+        return start_next_run(program);
     AUTO_CLOSE int gate_fd = fd_steal(&program->gate_fd);
     int errnum = 0;
     ssize_t size = write(gate_fd, "", 1);
@@ -131,10 +155,7 @@ struct error *program_release(struct program *program) {
         while (size < 0 && errno == EINTR);
     if (size < 0)
         return error_from_errno(errno, "cannot start %s", program->path);
-    if (errnum == 0)
-        return NULL;
-    return error_with_status(explain_exec_failure(program->path, errnum),
-                             errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    return judge_exec(program, errnum);
 }
 
 void program_stop(struct program *program, int signal_number) {

@@ -12,10 +12,12 @@
 struct program {
     pid_t pid;
     char *path;
-    int gate_fd; /* a byte written here lets the child exec; it answers only if that fails */
+    int gate_fd;  /* a byte written here lets the child exec; it answers only if that fails */
+    bool repeats; /* set before the fork, which then makes a spawner: see agent/spawner.h */
     bool ended;
     int wait_status;
     uint64_t start_ticks;
+    uint64_t release_ns;
     uint64_t user_ns; /* of the program and its descendants, as far as they have been reaped */
     uint64_t system_ns;
     int next_signal; /* while it is being stopped */
@@ -29,7 +31,7 @@ char *program_find(const char *name);
 MUST_USE struct error *program_fork(struct program *program, const char *path, char *const *argv,
                                     const int stdio_fds[3]);
 
-/* Lets the child exec, and fails with status 126 or 127 if it cannot. */
+/* Lets the child exec, and fails with status 126 or 127 if it cannot. If it `repeats`, each call starts a run. */
 MUST_USE struct error *program_release(struct program *program);
 
 /* Sends `signal_number` to its group, and stronger ones from program_poll while it lives on. */

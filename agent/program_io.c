@@ -75,6 +75,7 @@ void program_io_receive(struct program_io *io, const Hp__ToAgent *message) {
     case HP__TO_AGENT__BODY_INPUT:
         if (io->fds[STDIN_FILENO] >= 0)
             buffer_append(&io->input, message->input.data, message->input.len);
+        io->has_had_input |= message->input.len > 0;
         io->input_ended = message->input.len == 0;
         break;
     case HP__TO_AGENT__BODY_OUTPUT_WRITTEN:

@@ -15,6 +15,7 @@ struct program_io {
     int fds[PROGRAM_IO_FDS]; /* the agent's ends, by the program's descriptor number; -1 once closed */
     struct buffer input;
     bool input_ended;
+    bool has_had_input;
     size_t unacknowledged_bytes;
     bool program_ended;
     size_t drain_bytes; /* read since it did */

@@ -8,6 +8,7 @@
 #include "agent/file_sender.h"
 #include "agent/launch.h"
 #include "agent/process_list.h"
+#include "agent/repetition.h"
 #include "common/clock.h"
 
 enum {
@@ -33,6 +34,7 @@ struct run {
     struct file_sender *files;
     struct program program;
     struct program_io io;
+    struct repetition repetition;
     struct process_entry attached;
     uint64_t delay_end_ns;
     uint64_t deadline_ns;  /* of --duration, or 0 */
@@ -56,6 +58,10 @@ void run_destroy(struct run *run) {
     free(run);
 }
 
+static bool samples_whole_program(const Hp__Start *start) {
+    return !start->delay_ns && !start->system_wide && !start->collect->n_cpus;
+}
+
 struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run **run) {
     AUTO(run) created = memory_zeroed(1, sizeof *created);
     const Hp__Start *start = message->start;
@@ -76,6 +82,9 @@ struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run
     }
     if (!start->collect)
         return error_new("the host did not say what to collect");
+    created->program.repeats = start->runs > 0;
+    created->repetition.planned_runs = start->runs;
+    created->repetition.is_all_sampled = samples_whole_program(start);
     TRY(collector_create(start->collect, outbox, &created->collector));
     if (start->workspace)
         TRY(workspace_open(start->workspace, outbox, &created->workspace));
@@ -113,6 +122,8 @@ static struct error *start_sampling(struct run *run) {
         run->deadline_ns = run->delay_end_ns + start->duration_ns;
     if (start->launch)
         TRY(program_release(&run->program));
+    if (start->runs)
+        collector_follow_child(run->collector, run->program.pid);
 
     Hp__Started started = HP__STARTED__INIT;
     AUTO_FREE char *subject = memory_printf("%s (process %d)", run->attached.name, (int)run->attached.pid);
@@ -168,14 +179,15 @@ static void note_program_end(struct run *run) {
     int status = run->program.wait_status;
     run->outcome.cause = WIFSIGNALED(status) ? HP__OUTCOME__CAUSE__SIGNALED : HP__OUTCOME__CAUSE__EXITED;
     run->outcome.code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    bool all_was_sampled = !run->start->delay_ns && !run->start->system_wide && !run->start->collect->n_cpus;
-    if (all_was_sampled) {
+    if (samples_whole_program(run->start)) {
         run->outcome.user_ns = run->program.user_ns;
         run->outcome.system_ns = run->program.system_ns;
     }
 }
 
 static struct error *sample(struct run *run, bool ring_is_ready) {
+    if (run->program.ended && !run->stop_requested)
+        TRY(repetition_advance(&run->repetition, &run->program, run->collector, run->outbox));
     uint64_t now_ns = clock_now_ns();
     if (run->program.ended) {
         note_program_end(run);
@@ -190,6 +202,9 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
     } else {
         return NULL;
     }
+    if (run->repetition.ended_runs > 1 && run->io.has_had_input)
+        outbox_add_notice(run->outbox, "the runs shared one stdin, so only the first read it from its start",
+                          "have the program read a file, which --upload takes along");
     if (now_ns < run->delay_end_ns)
         outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
                           "give a shorter --delay");

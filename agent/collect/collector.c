@@ -278,6 +278,19 @@ struct error *collector_poll(struct collector *collector) {
     return NULL;
 }
 
+struct error *collector_send_counts(struct collector *collector) {
+    TRY(collector_poll(collector));
+    uint64_t elapsed = elapsed_ns(collector);
+    send_totals(collector, elapsed, true);
+    counter_records_send_readings(&collector->counters, &collector->intake, elapsed);
+    return NULL;
+}
+
+void collector_follow_child(struct collector *collector, pid_t pid) {
+    collector->sources.pid = pid;
+    collector->intake.child_has_started = false;
+}
+
 bool collector_has_live_tasks(const struct collector *collector) {
     return collector->intake.tasks.threads.count > 0;
 }

@@ -48,6 +48,13 @@ int collector_fd(const struct collector *collector);
 /* Drains the rings, and flushes a batch and the Totals at least twice a second. */
 MUST_USE struct error *collector_poll(struct collector *collector);
 
+/* Drains the rings, and sends the Totals and every counter's reading as they are now. */
+MUST_USE struct error *collector_send_counts(struct collector *collector);
+
+/* `pid` inherited the events of the process that the collector started with, has just called exec, and stands for the
+ * program from now on. */
+void collector_follow_child(struct collector *collector, pid_t pid);
+
 /* Whether any task that is being followed has yet to exit, as of the last poll. */
 bool collector_has_live_tasks(const struct collector *collector);
 

@@ -157,7 +157,7 @@ static void take_name(struct intake *intake, const struct source *source, const 
      * the new program's mappings simply replace what they overlap. */
     bool is_first =
         sources->scope == COLLECT_CHILD && !intake->child_has_started && name->pid == (uint32_t)sources->pid;
-    intake->child_has_started = true;
+    intake->child_has_started |= is_first;
     struct thread *thread = task_table_find(&intake->tasks, name->pid, name->tid);
     if (name->is_exec || is_first) {
         bool is_wanted = thread ? listens_to(intake, thread, source)

@@ -17,6 +17,7 @@ const struct view views[] = {
     {"bandwidth", "memory traffic over time", view_bandwidth, {0}},
     {"traffic", "the functions that caused the memory traffic", view_traffic, {.max_rows = 40}},
     {"uncore", "counts of the events outside the cores", view_uncore, {0}},
+    {"runs", "elapsed and CPU time of each run of --repeat", view_runs, {0}},
     {"modules", "time in each binary, and the state of its symbols", view_modules, {.max_rows = 100}},
     {"processes", "time in each process", view_processes, {.max_rows = 100}},
     {"threads", "running, blocked and preempted time of each thread", view_threads, {.max_rows = 300}},

@@ -38,6 +38,7 @@ void view_issues(const struct selection *selection, struct table *table);
 void view_uncore(const struct selection *selection, struct table *table);
 void view_bandwidth(const struct selection *selection, struct table *table);
 void view_traffic(const struct selection *selection, struct table *table);
+void view_runs(const struct selection *selection, struct table *table);
 void view_modules(const struct selection *selection, struct table *table);
 void view_processes(const struct selection *selection, struct table *table);
 void view_threads(const struct selection *selection, struct table *table);

@@ -5,6 +5,7 @@
 #include "host/cli/arguments.h"
 #include "host/cli/metric_files.h"
 #include "host/metric/groups.h"
+#include "host/profile/repetition.h"
 
 enum {
     MAX_FREQUENCY_HZ = 100000,
@@ -32,6 +33,7 @@ enum typed {
     PROCESS_NAME,
     DURATION,
     DELAY,
+    REPEAT,
     LINK_TIMEOUT,
     CWD,
     TYPED_COUNT,
@@ -88,6 +90,7 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"system-wide", 0, 0, G_OPTION_ARG_NONE, &options->system_wide, "Every process, and the kernel", NULL},
         {"duration", 0, 0, one, &typed[DURATION], "Stop after this long", "SECONDS"},
         {"delay", 0, 0, one, &typed[DELAY], "Start sampling after this long", "SECONDS"},
+        {"repeat", 0, 0, one, &typed[REPEAT], "Run the program N times, so that diff knows how runs vary", "N"},
         {"link-timeout", 0, 0, one, &typed[LINK_TIMEOUT], "Give up on a silent target after this long (default: 15)",
          "SECONDS"},
         {"env", 0, 0, many, &options->environment, "Set a variable for the program (repeatable)", "NAME=VALUE"},
@@ -232,6 +235,20 @@ static struct error *check_program_options(const struct record_options *options)
     return NULL;
 }
 
+static struct error *read_repeat(struct record_options *options) {
+    char **typed = options->typed;
+    TRY(read_number("--repeat", typed[REPEAT], false, 1, PROFILE_MAX_REPETITIONS, &options->start.runs));
+    if (typed[REPEAT] && !options->command)
+        return error_advise(error_new("--repeat is for a program that hostprof starts"), "leave it out when attaching");
+    if (options->start.runs == 1)
+        options->start.runs = 0;
+    if (options->start.runs && (typed[DURATION] || typed[DELAY]))
+        return error_advise(error_new("--repeat records whole runs, which %s would cut short",
+                                      typed[DURATION] ? "--duration" : "--delay"),
+                            "record whole runs, and compare a part of each with `hostprof diff --time=FROM-TO`");
+    return NULL;
+}
+
 static struct error *read_subject(struct record_options *options) {
     char **typed = options->typed;
     Hp__Start *start = &options->start;
@@ -253,6 +270,7 @@ static struct error *read_subject(struct record_options *options) {
         return error_advise(error_new("--duration cannot be 0"), "leave it out to record until the end");
     start->process_name = typed[PROCESS_NAME];
     start->system_wide = options->system_wide;
+    TRY(read_repeat(options));
     return check_program_options(options);
 }
 

@@ -23,6 +23,7 @@ struct profile_builder {
         size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
         size_t series, series_spans, series_values;
         size_t call_paths, cut_calls;
+        size_t repetitions, repetition_counts;
     } capacity;
     struct row_index functions;
     struct row_index frames;
@@ -62,6 +63,8 @@ void profile_destroy(struct profile *profile) {
     free((void *)profile->series_values.at);
     free((void *)profile->call_paths.at);
     free((void *)profile->cut_calls.at);
+    free((void *)profile->repetitions.at);
+    free((void *)profile->repetition_counts.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
     g_string_chunk_free(owned->strings);
     g_free(owned);
@@ -261,6 +264,15 @@ void profile_builder_add_cut_call(struct profile_builder *builder, const struct 
 
 struct profile_call_facts *profile_builder_call_facts(struct profile_builder *builder) {
     return &builder->profile->call_facts;
+}
+
+void profile_builder_add_repetition(struct profile_builder *builder, const struct profile_repetition *repetition,
+                                    const double *counts) {
+    struct profile_repetition row = *repetition;
+    row.first_count = builder->profile->repetition_counts.count;
+    for (uint32_t i = 0; i < row.counter_count + row.event_count; i++)
+        APPEND(builder, repetition_counts, counts[i]);
+    APPEND(builder, repetitions, row);
 }
 
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
+#include "host/profile/repetition.h"
 #include "host/profile/series.h"
 
 struct profile_builder;
@@ -45,6 +46,10 @@ void profile_builder_add_series(struct profile_builder *builder, const struct pr
 uint32_t profile_builder_add_call_path(struct profile_builder *builder, const struct profile_call_path *path);
 void profile_builder_add_cut_call(struct profile_builder *builder, const struct profile_cut_call *call);
 struct profile_call_facts *profile_builder_call_facts(struct profile_builder *builder);
+
+/* `counts` has the run's counters, then its events. */
+void profile_builder_add_repetition(struct profile_builder *builder, const struct profile_repetition *repetition,
+                                    const double *counts);
 
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);

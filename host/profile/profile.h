@@ -204,6 +204,9 @@ struct profile {
     PROFILE_TABLE(struct profile_cut_call) cut_calls;
     struct profile_call_facts call_facts;
 
+    PROFILE_TABLE(struct profile_repetition) repetitions; /* see host/profile/repetition.h */
+    PROFILE_TABLE(double) repetition_counts;
+
     PROFILE_TABLE(struct profile_core_type) core_types; /* empty in a recording that has no counters */
     PROFILE_TABLE(struct profile_counter) counters;
     PROFILE_TABLE(struct profile_interval) intervals;

@@ -201,7 +201,11 @@ static void add_course(const struct page *page) {
     g_autoptr(GDateTime) start = run->start_unix_s ? g_date_time_new_from_unix_local(run->start_unix_s) : NULL;
     g_autofree char *date = start ? g_date_time_format(start, "%F %R %Z") : NULL;
     g_autoptr(GString) text = g_string_new(date);
-    if (summary->process_count > 1)
+    if (run->ended_runs < run->planned_runs)
+        add_item(text, ", ", "%u of %u runs summed", run->ended_runs, run->planned_runs);
+    else if (run->ended_runs > 1)
+        add_item(text, ", ", "%u runs summed", run->ended_runs);
+    if (summary->process_count > MAX(run->ended_runs, 1))
         add_item(text, ", ", "%s processes", quantity_count(summary->process_count).text);
     if (summary->thread_count > summary->process_count)
         add_item(text, ", ", "%s threads", quantity_count(summary->thread_count).text);

@@ -139,6 +139,9 @@ const char *run_facts_add_agent_record(struct run_facts *facts, const Hp__AgentR
         return add_totals(facts, record->totals);
     case HP__AGENT_RECORD__BODY_READINGS:
         return counter_facts_add_readings(&facts->counters, facts->builder, record->readings);
+    case HP__AGENT_RECORD__BODY_RUN_END:
+        return repeat_facts_add_end(&facts->repeats, facts->builder, &facts->counters, facts->events,
+                                    facts->event_count, record->run_end);
     case HP__AGENT_RECORD__BODY_OUTCOME:
         return add_outcome(facts, record->outcome);
     default:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/replay/counter_facts.h"
+#include "host/replay/repeat_facts.h"
 #include "proto/record.pb-c.h"
 
 /* Zeroed but for `builder`, nothing is known. */
@@ -13,6 +14,7 @@ struct run_facts {
     struct profile_event events[REPLAY_MAX_EVENTS];
     uint32_t event_count; /* 0 until sampling is set up */
     struct counter_facts counters;
+    struct repeat_facts repeats;
 
     struct profile_notice notices[REPLAY_MAX_NOTICES];
     uint32_t notice_count;

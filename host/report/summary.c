@@ -129,6 +129,7 @@ static void add_totals(struct table *table, const struct summary *summary) {
     add_text(table, "incomplete_reason", run->incomplete);
     add_seconds(table, "user_s", has_split, run->user_ns);
     add_seconds(table, "system_s", has_split, run->system_ns);
+    add_integer(table, "runs", true, MAX(run->ended_runs, 1));
     add_integer(table, "processes", true, summary->process_count);
     add_integer(table, "threads", true, summary->thread_count);
     add_text(table, "event", summary->event);
