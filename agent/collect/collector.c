@@ -14,8 +14,6 @@
 enum {
     FLUSH_MS = 500 - COLLECTOR_POLL_MS,
     AGENT_NICENESS = -15,
-    FIRST_SYMBOL_PASS_S = 10,
-    SYMBOL_LINES_PER_POLL = 1000,
     EXITS_WORTH_A_MOVE = 32,
 };
 
@@ -34,7 +32,6 @@ struct collector {
     bool is_sampling;
     struct busy_time cpu_baseline;
     uint64_t next_flush_ns;
-    uint64_t next_symbol_pass_ns; /* from the start */
 };
 
 struct error *collector_create_on(const struct kernel *kernel, const Hp__CollectOptions *options, struct outbox *outbox,
@@ -43,7 +40,6 @@ struct error *collector_create_on(const struct kernel *kernel, const Hp__Collect
     collector->kernel = *kernel;
     collector->outbox = outbox;
     collector->delay_fd = -1;
-    collector->next_symbol_pass_ns = FIRST_SYMBOL_PASS_S * NS_PER_S;
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (collector->epoll_fd < 0)
         return error_from_errno(errno, "cannot create an epoll descriptor");
@@ -259,12 +255,7 @@ struct error *collector_poll(struct collector *collector) {
     if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
 
-    /* So that a run which is cut short has most of its names. The passes are costly, and grow rare. */
-    if (elapsed_ns(collector) >= collector->next_symbol_pass_ns) {
-        kernel_symbols_begin_pass(intake->kernel_symbols);
-        collector->next_symbol_pass_ns *= 4;
-    }
-    kernel_symbols_continue_pass(intake->kernel_symbols, SYMBOL_LINES_PER_POLL);
+    kernel_symbols_poll(intake->kernel_symbols, elapsed_ns(collector));
 
     if (now_ns < collector->next_flush_ns)
         return NULL;

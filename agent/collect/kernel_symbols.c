@@ -3,11 +3,20 @@
 #include <string.h>
 
 #include "agent/collect/id_map.h"
+#include "agent/proc/machine.h"
 #include "agent/proc/symbol_text.h"
 #include "agent/proc/text_file.h"
+#include "common/clock.h"
 
 /* kallsyms gives no sizes. A symbol is taken to reach the next one, unless that is absurdly far. */
 #define MAX_FUNCTION_BYTES (UINT64_C(1) << 20)
+
+enum {
+    FIRST_PASS_S = 2,
+    PASS_SPACING = 8, /* each is this many times as far from the start */
+    LINES_PER_POLL = 1000,
+    LINES_PER_POLL_WHEN_BUSY = 50,
+};
 
 /* The symbols that lie above one wanted address and at or below the next. */
 struct gap {
@@ -23,6 +32,7 @@ struct kernel_symbols {
     struct batch *batch;
     struct id_map waiting; /* addresses for the next pass */
     struct id_map sent;    /* symbols' addresses */
+    uint64_t next_pass_ns;
 
     /* The pass under way */
     uint64_t *wanted; /* ascending; NULL between passes */
@@ -36,6 +46,7 @@ struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *bat
     struct kernel_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->root = root;
     symbols->batch = batch;
+    symbols->next_pass_ns = FIRST_PASS_S * NS_PER_S;
     return symbols;
 }
 
@@ -64,7 +75,7 @@ void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain
         id_map_mark(&symbols->waiting, chain->addrs[i] - (i > 0));
 }
 
-void kernel_symbols_begin_pass(struct kernel_symbols *symbols) {
+static void begin_pass(struct kernel_symbols *symbols) {
     if (symbols->wanted || !symbols->waiting.count)
         return;
     symbols->wanted = id_map_sorted_keys(&symbols->waiting);
@@ -128,7 +139,7 @@ static void send_symbols(struct kernel_symbols *symbols) {
     }
 }
 
-void kernel_symbols_continue_pass(struct kernel_symbols *symbols, size_t line_count) {
+static void continue_pass(struct kernel_symbols *symbols, size_t line_count) {
     for (; symbols->wanted && line_count; line_count--)
         if (!read_symbol(symbols)) {
             send_symbols(symbols);
@@ -136,8 +147,20 @@ void kernel_symbols_continue_pass(struct kernel_symbols *symbols, size_t line_co
         }
 }
 
+void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns) {
+    if (elapsed_ns >= symbols->next_pass_ns) {
+        begin_pass(symbols);
+        symbols->next_pass_ns *= PASS_SPACING;
+    }
+    if (symbols->wanted)
+        continue_pass(symbols, machine_has_cpu_to_spare(symbols->root) ? LINES_PER_POLL : LINES_PER_POLL_WHEN_BUSY);
+}
+
 void kernel_symbols_finish(struct kernel_symbols *symbols) {
-    kernel_symbols_continue_pass(symbols, SIZE_MAX);
-    kernel_symbols_begin_pass(symbols);
-    kernel_symbols_continue_pass(symbols, SIZE_MAX);
+    /* One pass for all the addresses is less than the rest of this one and then another. */
+    for (size_t i = 0; symbols->wanted && i < symbols->wanted_count; i++)
+        id_map_mark(&symbols->waiting, symbols->wanted[i]);
+    end_pass(symbols);
+    begin_pass(symbols);
+    continue_pass(symbols, SIZE_MAX);
 }

@@ -13,11 +13,9 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
 
 void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain *chain);
 
-/* Begins a pass, unless one is under way or no address waits for one. */
-void kernel_symbols_begin_pass(struct kernel_symbols *symbols);
-
-/* Reads up to `line_count` lines for the pass under way, if any. At its end, adds the symbols to the batch. */
-void kernel_symbols_continue_pass(struct kernel_symbols *symbols, size_t line_count);
+/* Does a little of a pass, so that a run which is cut short has most of its names. A pass ends by adding its symbols to
+ * the batch. Passes are costly, so they grow rare, and crawl where they would take the CPU from the program. */
+void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns);
 
 /* Names every address noted so far. */
 void kernel_symbols_finish(struct kernel_symbols *symbols);

@@ -1,6 +1,7 @@
 #include "agent/proc/machine.h"
 
 #include <ctype.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,6 +58,14 @@ char *machine_cpu_model(const char *root) {
 uint64_t machine_memory_bytes(const char *root) {
     AUTO_FREE char *kilobytes = text_file_field("MemTotal", "%s/proc/meminfo", root);
     return kilobytes ? strtoull(kilobytes, NULL, 10) << 10 : 0;
+}
+
+bool machine_has_cpu_to_spare(const char *root) {
+    AUTO_FREE char *load = text_file_line("%s/proc/loadavg", root);
+    int runnable = 0;
+    cpu_set_t allowed;
+    return load && sscanf(load, "%*s %*s %*s %d", &runnable) == 1 &&
+           sched_getaffinity(0, sizeof allowed, &allowed) == 0 && runnable <= CPU_COUNT(&allowed);
 }
 
 struct busy_time machine_busy_time(const char *root, const struct cpu_mask *cpus) {

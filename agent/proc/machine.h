@@ -34,6 +34,9 @@ char *machine_cpu_model(const char *root);
 /* 0 if unknown. */
 uint64_t machine_memory_bytes(const char *root);
 
+/* Whether the caller is keeping no other thread from running: no more are runnable than it has CPUs to choose from. */
+bool machine_has_cpu_to_spare(const char *root);
+
 struct busy_time {
     uint64_t total_ns;
     uint64_t system_ns; /* the part of that in the kernel */
