@@ -21,6 +21,8 @@ enum {
     CHAIN_SAMPLE_BYTES = 2048, /* generous, for a sample without a stack copy */
 };
 
+#define AMPLE_MEMORY_BYTES (UINT64_C(6) << 30)
+
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
     return value < low ? low : value > high ? high : value;
 }
@@ -192,8 +194,11 @@ static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint64_t sample_bytes = plan->unwind != HP__UNWIND_MODE__DWARF ? CHAIN_SAMPLE_BYTES
                             : plan->asked_stack_bytes              ? plan->asked_stack_bytes
                                                                    : PLAN_FULL_STACK_BYTES;
-    uint64_t wanted_bytes = clamp(clamp(samples_in(plan, 64), 64, 256) * sample_bytes, 256 << 10, 16 << 20);
     uint64_t memory_bytes = machine_memory_bytes(kernel->root);
+    /* The larger the ring, the fewer the agent's wake-ups, which are a third of its cost. */
+    uint64_t held_ms = memory_bytes >= AMPLE_MEMORY_BYTES ? 128 : 64;
+    uint64_t wanted_bytes = clamp(samples_in(plan, held_ms), held_ms, 4 * held_ms) * sample_bytes;
+    wanted_bytes = clamp(wanted_bytes, 256 << 10, MAX_RING_BYTES);
     uint64_t total_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
     uint64_t share_bytes = clamp(total_bytes / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
     uint32_t default_bytes = power_of_two_below(clamp(2 * wanted_bytes - 1, 0, share_bytes));
