@@ -7,6 +7,7 @@
 
 #include "agent/file_sender.h"
 #include "agent/launch.h"
+#include "agent/monitor/monitor.h"
 #include "agent/process_list.h"
 #include "agent/repetition.h"
 #include "common/clock.h"
@@ -29,7 +30,8 @@ struct run {
     const Hp__Start *start;
     struct outbox *outbox;
     enum phase phase;
-    struct collector *collector;
+    struct collector *collector; /* never started for the Counter Monitor */
+    struct monitor *monitor;
     struct workspace *workspace;
     struct file_sender *files;
     struct program program;
@@ -52,6 +54,8 @@ void run_destroy(struct run *run) {
     file_sender_destroy(run->files);
     if (run->collector)
         collector_destroy(run->collector);
+    if (run->monitor)
+        monitor_destroy(run->monitor);
     if (run->workspace)
         workspace_destroy(run->workspace);
     hp__to_agent__free_unpacked(run->message, NULL);
@@ -60,6 +64,10 @@ void run_destroy(struct run *run) {
 
 static bool samples_whole_program(const Hp__Start *start) {
     return !start->delay_ns && !start->system_wide && !start->collect->n_cpus;
+}
+
+static bool takes_samples(const struct run *run) {
+    return !run->start->collect->series_only;
 }
 
 struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run **run) {
@@ -86,6 +94,8 @@ struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run
     created->repetition.planned_runs = start->runs;
     created->repetition.is_all_sampled = samples_whole_program(start);
     TRY(collector_create(start->collect, outbox, &created->collector));
+    const struct kernel kernel = kernel_native();
+    TRY(monitor_create(&kernel, start->collect, outbox, &created->monitor));
     if (start->workspace)
         TRY(workspace_open(start->workspace, outbox, &created->workspace));
     *run = STEAL(created);
@@ -116,8 +126,12 @@ static struct error *start_sampling(struct run *run) {
     TRY(confine_agent(start));
     enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
     TRY(announce_busy(run));
-    TRY(collector_start(run->collector, scope, start->launch ? run->program.pid : run->attached.pid, start->delay_ns));
+    pid_t pid = start->launch ? run->program.pid : run->attached.pid;
+    monitor_attach(run->monitor, pid, start->launch != NULL, start->system_wide);
+    if (takes_samples(run))
+        TRY(collector_start(run->collector, scope, pid, start->delay_ns));
     run->delay_end_ns = clock_now_ns() + start->delay_ns;
+    monitor_begin(run->monitor, run->delay_end_ns);
     if (start->duration_ns)
         run->deadline_ns = run->delay_end_ns + start->duration_ns;
     if (start->launch)
@@ -185,6 +199,22 @@ static void note_program_end(struct run *run) {
     }
 }
 
+static bool attached_has_ended(const struct run *run) {
+    if (takes_samples(run))
+        return !collector_has_live_tasks(run->collector);
+    struct process_entry now;
+    return !process_entry_read(run->attached.pid, &now) || now.has_ended ||
+           now.start_ticks != run->attached.start_ticks;
+}
+
+static struct error *measure(struct run *run, uint64_t now_ns, bool ring_is_ready) {
+    monitor_poll(run->monitor, now_ns);
+    if (!ring_is_ready && now_ns < run->next_drain_ns)
+        return NULL;
+    run->next_drain_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;
+    return takes_samples(run) ? collector_poll(run->collector) : NULL;
+}
+
 static struct error *sample(struct run *run, bool ring_is_ready) {
     if (run->program.ended && !run->stop_requested)
         TRY(repetition_advance(&run->repetition, &run->program, run->collector, run->outbox));
@@ -193,14 +223,10 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
         note_program_end(run);
     } else if (run->deadline_ns && now_ns >= run->deadline_ns) {
         run->outcome.cause = HP__OUTCOME__CAUSE__DURATION;
-    } else if ((run->stop_requested && !run->start->launch) ||
-               (run->attached.pid && !collector_has_live_tasks(run->collector))) {
+    } else if ((run->stop_requested && !run->start->launch) || (run->attached.pid && attached_has_ended(run))) {
         run->outcome.cause = HP__OUTCOME__CAUSE__DETACHED;
-    } else if (ring_is_ready || now_ns >= run->next_drain_ns) {
-        run->next_drain_ns = now_ns + COLLECTOR_POLL_MS * NS_PER_MS;
-        return collector_poll(run->collector);
     } else {
-        return NULL;
+        return measure(run, now_ns, ring_is_ready);
     }
     if (run->repetition.ended_runs > 1 && run->io.has_had_input)
         outbox_add_notice(run->outbox, "the runs shared one stdin, so only the first read it from its start",
@@ -209,7 +235,9 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
         outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
                           "give a shorter --delay");
     TRY(announce_busy(run));
-    TRY(collector_finish(run->collector));
+    monitor_finish(run->monitor, now_ns);
+    if (takes_samples(run))
+        TRY(collector_finish(run->collector));
     program_stop(&run->program, SIGTERM);
     run->phase = ENDING;
     return NULL;
@@ -256,6 +284,8 @@ int run_watch(const struct run *run, struct pollfd fds[RUN_FDS]) {
         return run->phase == AWAITING_PROCESS ? SEARCH_INTERVAL_MS : COLLECTOR_POLL_MS;
     uint64_t now_ns = clock_now_ns();
     uint64_t due_ns = run->deadline_ns && run->deadline_ns < run->next_drain_ns ? run->deadline_ns : run->next_drain_ns;
+    if (monitor_due_ns(run->monitor) < due_ns)
+        due_ns = monitor_due_ns(run->monitor);
     return due_ns > now_ns ? (int)((due_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS) : 0;
 }
 

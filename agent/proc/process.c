@@ -9,6 +9,22 @@
 #include "common/clock.h"
 #include "common/memory.h"
 
+/* Positions in /proc/PID/stat, as proc(5) numbers them. */
+enum {
+    STAT_PARENT = 4,
+    STAT_MINOR_FAULTS = 10,
+    STAT_REAPED_MINOR_FAULTS,
+    STAT_MAJOR_FAULTS,
+    STAT_REAPED_MAJOR_FAULTS,
+    STAT_USER_TICKS,
+    STAT_SYSTEM_TICKS,
+    STAT_REAPED_USER_TICKS,
+    STAT_REAPED_SYSTEM_TICKS,
+    STAT_THREADS = 20,
+    STAT_START_TICKS = 22,
+    STAT_RESIDENT_PAGES = 24,
+};
+
 void pid_list_deinit(struct pid_list *list) {
     free(list->ids);
     memset(list, 0, sizeof *list);
@@ -20,8 +36,15 @@ static int compare_ids(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+bool pid_list_find(const struct pid_list *list, uint32_t id, size_t *index) {
+    const uint32_t *found = list->count ? bsearch(&id, list->ids, list->count, sizeof id, compare_ids) : NULL;
+    *index = found ? (size_t)(found - list->ids) : 0;
+    return found != NULL;
+}
+
 bool pid_list_has(const struct pid_list *list, uint32_t id) {
-    return list->count && bsearch(&id, list->ids, list->count, sizeof id, compare_ids);
+    size_t index = 0;
+    return pid_list_find(list, id, &index);
 }
 
 static struct pid_list keep_numbers(struct name_list names) {
@@ -41,6 +64,21 @@ struct pid_list process_list_threads(const char *root, uint32_t pid) {
     return keep_numbers(name_list_read("%s/proc/%u/task", root, pid));
 }
 
+static void take_fields(struct task_status *status, const uint64_t *fields) {
+    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    status->parent_pid = (uint32_t)fields[STAT_PARENT];
+    status->cpu_ns = (fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]) * tick_ns;
+    status->system_ns = fields[STAT_SYSTEM_TICKS] * tick_ns;
+    status->minor_faults = fields[STAT_MINOR_FAULTS];
+    status->major_faults = fields[STAT_MAJOR_FAULTS];
+    status->reaped_cpu_ns = (fields[STAT_REAPED_USER_TICKS] + fields[STAT_REAPED_SYSTEM_TICKS]) * tick_ns;
+    status->reaped_minor_faults = fields[STAT_REAPED_MINOR_FAULTS];
+    status->reaped_major_faults = fields[STAT_REAPED_MAJOR_FAULTS];
+    status->thread_count = fields[STAT_THREADS];
+    status->start_ticks = fields[STAT_START_TICKS];
+    status->resident_bytes = fields[STAT_RESIDENT_PAGES] * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 bool process_read_status(const char *root, uint32_t pid, uint32_t tid, struct task_status *status) {
     memset(status, 0, sizeof *status);
     CLEANUP(line_reader_deinit) struct line_reader reader;
@@ -53,18 +91,16 @@ bool process_read_status(const char *root, uint32_t pid, uint32_t tid, struct ta
     ssize_t size = reader.fd < 0 ? 0 : read(reader.fd, text, LINE_READER_BYTES);
     text[size > 0 ? size : 0] = '\0';
     const char *opening = strchr(text, '(');
-    const char *closing = strrchr(text, ')');
-    char state = 0;
-    unsigned long long user_ticks, system_ticks;
-    if (!opening || !closing || closing < opening ||
-        sscanf(closing, ") %c %" SCNu32 " %*s %*s %*s %*s %*s %*s %*s %*s %*s %llu %llu", &state, &status->parent_pid,
-               &user_ticks, &system_ticks) != 4)
+    char *closing = strrchr(text, ')');
+    if (!opening || !closing || closing < opening || strlen(closing) < strlen(") R 1"))
         return false;
     (void)snprintf(status->name, sizeof status->name, "%.*s", (int)(closing - opening - 1), opening + 1);
-    status->is_dead = state == 'Z' || state == 'X';
-    uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-    status->cpu_ns = (user_ticks + system_ticks) * tick_ns;
-    status->system_ns = system_ticks * tick_ns;
+    status->is_dead = closing[2] == 'Z' || closing[2] == 'X';
+    uint64_t fields[STAT_RESIDENT_PAGES + 1];
+    char *rest = closing + strlen(") R");
+    for (int position = STAT_PARENT; position <= STAT_RESIDENT_PAGES; position++)
+        fields[position] = strtoull(rest, &rest, 10);
+    take_fields(status, fields);
     return true;
 }
 

@@ -13,6 +13,7 @@ struct pid_list {
 
 void pid_list_deinit(struct pid_list *list);
 bool pid_list_has(const struct pid_list *list, uint32_t id);
+bool pid_list_find(const struct pid_list *list, uint32_t id, size_t *index);
 
 struct pid_list process_list_all(const char *root);
 struct pid_list process_list_threads(const char *root, uint32_t pid);
@@ -27,6 +28,14 @@ struct task_status {
     uint32_t parent_pid;
     uint64_t cpu_ns;    /* in whole clock ticks */
     uint64_t system_ns; /* the part of that in the kernel */
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t reaped_cpu_ns; /* of the children that it has waited for, and of theirs */
+    uint64_t reaped_minor_faults;
+    uint64_t reaped_major_faults;
+    uint64_t thread_count;
+    uint64_t start_ticks; /* tells a task from a later one with its id */
+    uint64_t resident_bytes;
 };
 
 /* Of thread `tid`, or with `tid` 0 of the whole process. Returns false, and zeroes `status`, if it is gone. */

@@ -96,6 +96,25 @@ char *text_file_field(const char *key, const char *path_format, ...) {
     return NULL;
 }
 
+bool text_line_number(const char *line, const char *key, uint64_t *number) {
+    if (*line != *key || strncmp(line, key, strlen(key)) != 0)
+        return false;
+    *number = strtoull(line + strlen(key), NULL, 10);
+    return true;
+}
+
+void text_file_numbers(const char *const *keys, size_t count, uint64_t *numbers, const char *path_format, ...) {
+    FORMAT_PATH(path, path_format);
+    CLEANUP(line_reader_deinit) struct line_reader reader;
+    line_reader_open(&reader, "%s", path);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = TEXT_NO_NUMBER;
+    size_t found = 0;
+    for (const char *line; found < count && (line = line_reader_next(&reader));)
+        for (size_t i = 0; i < count; i++)
+            found += text_line_number(line, keys[i], &numbers[i]);
+}
+
 static int is_visible(const struct dirent *entry) {
     return entry->d_name[0] != '.';
 }

@@ -19,6 +19,15 @@ long long text_file_number(long long fallback, const char *path_format, ...) PRI
 /* The VALUE of the first "KEY : VALUE" line, to be freed; NULL if there is none. */
 char *text_file_field(const char *key, const char *path_format, ...) PRINTF_LIKE(2);
 
+/* If `line` starts with `key`, gives the number after that, or 0 if none follows. */
+bool text_line_number(const char *line, const char *key, uint64_t *number);
+
+#define TEXT_NO_NUMBER UINT64_MAX
+
+/* The same for each of `keys`, in one pass over a file. One that starts no line gets TEXT_NO_NUMBER. */
+void text_file_numbers(const char *const *keys, size_t count, uint64_t *numbers, const char *path_format, ...)
+    PRINTF_LIKE(4);
+
 /* A folder's entries but for the hidden ones, sorted. */
 struct name_list {
     char **names;

@@ -100,7 +100,7 @@ static struct error *add_core_type(struct counter_request *request, const Hp__Pl
     request->table_names[index] = (char *)request->tables[index]->name;
     uint32_t first_event = request->events->len;
     add_events(request, index);
-    if (request->options->analysis)
+    if (request->options->analysis && !request->options->are_unwanted)
         add_groups(request, index, first_event);
     return NULL;
 }

@@ -10,6 +10,7 @@ struct metric_options {
     unsigned groups;      /* a sum of enum metric_group; 0 leaves it to the analysis */
     const struct metric_file *files;
     size_t file_count;
+    bool are_unwanted; /* the tables only give their events' names to --event */
 };
 
 struct counter_request;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/clock.h"
 #include "host/cli/arguments.h"
 #include "host/cli/metric_files.h"
 #include "host/metric/groups.h"
@@ -17,6 +18,8 @@ enum {
     MIN_LINK_TIMEOUT_S = 2, /* a heartbeat comes each second */
     MAX_LINK_TIMEOUT_S = 86400,
     MAX_STEM_BYTES = 100,
+    MIN_INTERVAL_MS = 10, /* the kernel counts CPU time in ticks of this */
+    MONITOR_INTERVAL_MS = 250,
 };
 
 /* Options that have to be checked and converted, as they were typed. */
@@ -24,6 +27,7 @@ enum typed {
     OUTPUT,
     ANALYSIS,
     FREQUENCY,
+    INTERVAL,
     UNWIND,
     STACK_SIZE,
     BUFFER_SIZE,
@@ -97,9 +101,10 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
         {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
         {"download", 0, 0, many, &options->downloads, "Bring one back afterwards (repeatable)", "PATH"},
-        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general or memory", "NAME"},
+        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general, memory, monitor", "NAME"},
         {"groups", 0, 0, many, &options->typed_groups, "Only these: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
         {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
+        {"interval", 0, 0, one, &typed[INTERVAL], "Between readings of counters (monitor: 0.25)", "SECONDS"},
         {"event", 0, 0, many, &options->typed_events, "Sample these events too", "NAME[,NAME...]"},
         {"unwind", 0, 0, one, &typed[UNWIND], "How stacks are taken: dwarf (default), fp, none", "MODE"},
         {"raw-stacks", 0, 0, G_OPTION_ARG_NONE, &options->raw_stacks, "Send stacks with the program's data in them",
@@ -178,19 +183,18 @@ static struct error *read_unwind(const char *text, Hp__UnwindMode *mode) {
 }
 
 static struct error *read_analysis(const char *text, const char **analysis) {
-    static const char *const names[] = {"hotspots", "snapshot", "general", "memory"};
+    static const char *const names[] = {"hotspots", "snapshot", "general", "memory", "monitor"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         *analysis = names[i];
         if (!text || g_ascii_strcasecmp(text, names[i]) == 0)
             return NULL;
     }
     return error_advise(error_new("this hostprof has no analysis '%s'", text),
-                        "it has: hotspots, snapshot, general, memory");
+                        "it has: hotspots, snapshot, general, memory, monitor");
 }
 
 static struct error *read_metrics(struct record_options *options) {
     struct metric_options *metrics = &options->metrics;
-    TRY(read_analysis(options->typed[ANALYSIS], &metrics->analysis));
     for (char **list = options->typed_groups; list && *list; list++)
         TRY(metric_groups_parse(*list, &metrics->groups));
     TRY(metric_files_read(&options->metric_files));
@@ -199,10 +203,34 @@ static struct error *read_metrics(struct record_options *options) {
     return NULL;
 }
 
+static struct error *read_series(struct record_options *options) {
+    static const char *const for_sampling[] = {"--frequency",   "--unwind", "--raw-stacks", "--stack-size",
+                                               "--buffer-size", "--cpus",   "--repeat"};
+    Hp__CollectOptions *collect = &options->collect;
+    const char *interval = options->typed[INTERVAL];
+    collect->series_interval_ns = collect->series_only ? MONITOR_INTERVAL_MS * NS_PER_MS : 0;
+    if (interval)
+        TRY(arguments_seconds("--interval", interval, &collect->series_interval_ns));
+    if (interval && collect->series_interval_ns < MIN_INTERVAL_MS * NS_PER_MS)
+        return error_advise(error_new("--interval cannot be '%s'", interval), "give 0.01 seconds or more");
+    if (!collect->series_only)
+        return NULL;
+    options->metrics.are_unwanted = true;
+    const char *stray = options->typed_groups ? "--groups" : NULL;
+    for (char **word = options->rerun_options; *word; word++)
+        for (size_t i = 0; i < ARRAY_LENGTH(for_sampling); i++)
+            stray = g_str_has_prefix(*word, for_sampling[i]) ? for_sampling[i] : stray;
+    if (stray)
+        return error_advise(error_new("%s is for sampling, and --analysis=monitor takes no samples", stray),
+                            "leave it out; --interval sets how often counters are read, and --event adds some");
+    return NULL;
+}
+
 static struct error *read_collection(struct record_options *options) {
     char **typed = options->typed;
     Hp__CollectOptions *collect = &options->collect;
     TRY(read_metrics(options));
+    TRY(read_series(options));
     uint32_t ring_bytes = 0;
     TRY(read_number("--frequency", typed[FREQUENCY], false, 1, MAX_FREQUENCY_HZ, &collect->frequency_hz));
     TRY(read_number("--stack-size", typed[STACK_SIZE], true, MIN_STACK_BYTES, MAX_STACK_BYTES,
@@ -252,6 +280,8 @@ static struct error *read_repeat(struct record_options *options) {
 static struct error *read_subject(struct record_options *options) {
     char **typed = options->typed;
     Hp__Start *start = &options->start;
+    if (options->collect.series_only && !typed[PID] && !typed[PROCESS_NAME] && !options->command)
+        options->system_wide = true;
     int choices = !!typed[PID] + !!typed[PROCESS_NAME] + (options->command || options->system_wide);
     if (choices != 1)
         return error_advise(
@@ -324,6 +354,8 @@ struct error *record_options_parse(const char *command, const char *summary, int
         memcpy(parsed->command, argv + 1, sizeof(char *) * (size_t)(argc - 1));
     }
     parsed->rerun_options = list_rerun_options(&parsed->settings);
+    TRY(read_analysis(parsed->typed[ANALYSIS], &parsed->metrics.analysis));
+    parsed->collect.series_only = g_str_equal(parsed->metrics.analysis, "monitor");
     TRY(read_subject(parsed));
     TRY(read_collection(parsed));
     TRY(settings_resolve(&parsed->settings));

@@ -2,6 +2,7 @@
 
 #include "host/replay/naming.h"
 #include "host/replay/sample_stack.h"
+#include "host/replay/series_facts.h"
 
 static const char past_limit[] = "it holds far more than a recording of its size can";
 
@@ -12,6 +13,7 @@ struct replayer {
     struct replay_budget budget;
     struct profile_builder *builder;
     struct run_facts facts;
+    struct series_facts series;
     struct modules *modules;
     struct tasks *tasks;
     struct unwinder *unwinder;
@@ -47,13 +49,14 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
     replayer->modules = modules_create(options, packed_folder, &replayer->budget);
     replayer->tasks = tasks_create(replayer->builder, &replayer->budget);
     replayer->unwinder = unwinder_create();
-    replayer->raw.budget = &replayer->budget;
+    replayer->raw.budget = replayer->series.budget = &replayer->budget;
     replayer->sent_symbols = sent_symbols_create(replayer->builder, &replayer->budget);
     return replayer;
 }
 
 void replayer_destroy(struct replayer *replayer) {
     sent_symbols_destroy(replayer->sent_symbols);
+    series_facts_deinit(&replayer->series);
     raw_stacks_deinit(&replayer->raw);
     unwinder_destroy(replayer->unwinder);
     g_clear_pointer(&replayer->tasks, tasks_destroy);
@@ -221,6 +224,8 @@ static void add_agent_record(struct replayer *replayer, const Hp__AgentRecord *r
         require(replayer, modules_add(replayer->modules, record->module), "it has too many modules");
     else
         replayer->fault = run_facts_add_agent_record(&replayer->facts, record);
+    if (!replayer->fault)
+        replayer->fault = series_facts_add_record(&replayer->series, record);
 }
 
 bool replayer_feed(struct replayer *replayer, const struct recording_item *item, uint64_t recording_bytes) {
@@ -240,6 +245,7 @@ struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     g_autofree char *fault = NULL;
     if (replayer->fault)
         fault = g_strdup_printf("the recording is damaged, and was read only in part: %s", replayer->fault);
+    series_facts_finish(&replayer->series, replayer->builder);
     run_facts_finish(&replayer->facts, replayer->last_ns, fault ? fault : damage);
     tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
     g_clear_pointer(&replayer->tasks, tasks_destroy);

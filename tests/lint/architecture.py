@@ -7,8 +7,9 @@ from pathlib import Path
 # Each folder may include itself, common/, proto/ and these folders or files.
 MAY_INCLUDE = {
     "common": [],
-    "agent": ["agent/collect", "agent/perf", "agent/proc"],
+    "agent": ["agent/collect", "agent/monitor", "agent/perf", "agent/proc"],
     "agent/collect": ["agent/perf", "agent/proc", "agent/outbox.h"],
+    "agent/monitor": ["agent/collect", "agent/perf", "agent/proc", "agent/outbox.h"],
     "agent/perf": ["agent/proc"],
     "agent/proc": [],
     "host/transport": [],

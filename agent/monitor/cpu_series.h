@@ -1,0 +1,20 @@
+/* The series of the CPUs and the scheduler, from /proc/stat and cpufreq. Zeroed, nothing has been read. */
+#pragma once
+
+#include "agent/monitor/series.h"
+#include "agent/proc/machine.h"
+
+struct cpu_series {
+    struct watched_cpu *cpus; /* by number */
+    size_t count;
+    size_t capacity;
+    struct cpu_mask online; /* at the latest reading */
+    bool has_cpufreq;
+    bool has_looked_for_cpufreq;
+    struct busy_time busy; /* of all CPUs, since the first reading */
+};
+
+void cpu_series_deinit(struct cpu_series *cpus);
+
+/* Without `each_frequency`, only the busiest CPUs are asked theirs, as asking can interrupt a CPU. */
+void cpu_series_read(struct cpu_series *cpus, const char *root, bool each_frequency, struct series_table *table);

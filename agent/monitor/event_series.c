@@ -1,0 +1,216 @@
+#include "agent/monitor/event_series.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "agent/collect/descriptor_limit.h"
+#include "agent/perf/event_open.h"
+
+struct count_reading {
+    uint64_t count;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+};
+
+struct count_source {
+    int fd;
+    int cpu; /* or -1, on a thread */
+    struct count_reading latest;
+};
+
+/* One event, for the program or for the system. */
+struct counted_event {
+    const struct planned_event *event;
+    struct series *series;
+    bool on_cpus;
+    bool has_failed;
+    struct count_source *sources;
+    size_t count;
+    size_t capacity;
+};
+
+struct event_series {
+    const struct kernel *kernel;
+    const Hp__CollectOptions *options;
+    struct series_table *table;
+    struct outbox *outbox;
+    struct plan plan;
+    struct counted_event *counted;
+    size_t count;
+};
+
+struct error *event_series_create(const struct kernel *kernel, const Hp__CollectOptions *options,
+                                  struct series_table *table, struct outbox *outbox, struct event_series **events) {
+    AUTO(event_series) created = memory_zeroed(1, sizeof *created);
+    created->kernel = kernel;
+    created->options = options;
+    created->table = table;
+    created->outbox = outbox;
+    TRY(plan_init(&created->plan, kernel, options));
+    created->counted = memory_zeroed(2 * created->plan.event_count, sizeof *created->counted);
+    *events = STEAL(created);
+    return NULL;
+}
+
+static void close_sources(struct counted_event *counted) {
+    while (counted->count)
+        fd_close(&counted->sources[--counted->count].fd);
+}
+
+void event_series_destroy(struct event_series *events) {
+    for (size_t i = 0; i < events->count; i++) {
+        close_sources(&events->counted[i]);
+        free(events->counted[i].sources);
+    }
+    free(events->counted);
+    plan_deinit(&events->plan);
+    free(events);
+}
+
+/* A sum that lacks some threads or CPUs would pass for the whole, so the series is given up. */
+static void give_up(struct counted_event *counted, const struct error *cause) {
+    counted->has_failed = true;
+    close_sources(counted);
+    series_explain(counted->series, cause->message, cause->remedy);
+}
+
+static struct error *explain_failure(const struct counted_event *counted, int errnum) {
+    if (errnum == EMFILE)
+        return descriptor_limit_error(2 * counted->count);
+    struct error *error = error_from_errno(errnum, "the target cannot count it");
+    if (errnum != EACCES && errnum != EPERM)
+        return error_advise(error, "`hostprof events` shows what it has; most virtual machines have no PMU");
+    AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", counted->on_cpus ? 0 : 1);
+    return error_advise(error, "use --sudo, or run on the target: %s", command);
+}
+
+static void open_source(const struct event_series *events, struct counted_event *counted,
+                        const struct event_encoding *encoding, pid_t tid, int cpu) {
+    const struct event_spec *spec = &counted->event->spec;
+    struct perf_event_attr attr;
+    memset(&attr, 0, sizeof attr);
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.inherit = cpu < 0;
+    attr.exclude_user = spec->exclude_user;
+    attr.exclude_kernel = spec->exclude_kernel || !events->plan.features.kernel_samples;
+    attr.exclude_hv = attr.exclude_user || attr.exclude_kernel;
+    struct count_source source = {-1, cpu, {0, 0, 0}};
+    source.fd = event_encoding_open(events->kernel, &events->plan.features, encoding, attr, tid, cpu, -1);
+    if (source.fd >= 0) {
+        counted->sources = memory_reserve(counted->sources, &counted->capacity, counted->count + 1, sizeof source);
+        counted->sources[counted->count++] = source;
+    } else if (errno != ESRCH && !(errno == ENODEV && counted->count)) { /* the thread or the CPU has just gone */
+        struct error *cause = explain_failure(counted, errno);
+        give_up(counted, cause);
+        error_destroy(cause);
+    }
+}
+
+static void open_on_threads(const struct event_series *events, struct counted_event *counted,
+                            const struct family *family) {
+    const struct event_spec *spec = &counted->event->spec;
+    for (size_t i = 0; i < family->count; i++) {
+        CLEANUP(pid_list_deinit) struct pid_list tids = process_list_threads(family->root, family->members[i].pid);
+        descriptor_limit_raise((counted->count + tids.count * spec->encoding_count) * events->options->n_events);
+        for (size_t thread = 0; thread < tids.count; thread++)
+            for (size_t form = 0; form < spec->encoding_count && !counted->has_failed; form++)
+                open_source(events, counted, &spec->encodings[form], (pid_t)tids.ids[thread], -1);
+    }
+}
+
+static void open_on_cpus(const struct event_series *events, struct counted_event *counted,
+                         const struct cpu_mask *online) {
+    struct cpu_mask covered = {{0}};
+    for (size_t i = 0; i < counted->count; i++)
+        cpu_mask_add(&covered, (uint32_t)counted->sources[i].cpu);
+    for (uint32_t cpu = 0; cpu < CPU_MASK_LIMIT && !counted->has_failed; cpu++)
+        if (cpu_mask_has(online, cpu) && !cpu_mask_has(&covered, cpu) && event_spec_on_cpu(&counted->event->spec, cpu))
+            open_source(events, counted, event_spec_on_cpu(&counted->event->spec, cpu), -1, (int)cpu);
+}
+
+static void add_event(struct event_series *events, const struct planned_event *event, const struct family *family,
+                      const struct error *refusal) {
+    struct counted_event *counted = &events->counted[events->count++];
+    counted->event = event;
+    counted->on_cpus = !family;
+    counted->series =
+        series_named(events->table, event->spec.is_time ? HP__SERIES__UNIT__AMOUNT_CPU_NS : HP__SERIES__UNIT__AMOUNT,
+                     "%s.event.%s", family ? "program" : "system", event->name);
+    if (refusal)
+        give_up(counted, refusal);
+    else if (family)
+        open_on_threads(events, counted, family);
+    else
+        open_on_cpus(events, counted, &events->plan.online_cpus);
+    series_explain(counted->series, "it never got a turn on the PMU", "ask for fewer events at once");
+}
+
+/* The plan always has the timer, whether or not the user asked for it. */
+static bool was_asked_for(const struct event_series *events, const struct planned_event *event) {
+    for (size_t i = 0; i < events->options->n_events; i++)
+        if (strcmp(events->options->events[i], event->name) == 0)
+            return true;
+    return false;
+}
+
+void event_series_open(struct event_series *events, const struct family *family, bool on_cpus) {
+    struct plan *plan = &events->plan;
+    struct error *refusal = features_probe(events->kernel, &plan->features);
+    descriptor_limit_raise(plan->event_count * cpu_mask_count(&plan->online_cpus));
+    for (const struct planned_event *event = plan->events; event < plan->events + plan->event_count; event++) {
+        if (family && was_asked_for(events, event))
+            add_event(events, event, family, refusal);
+        if (on_cpus && was_asked_for(events, event))
+            add_event(events, event, NULL, refusal);
+    }
+    if (!refusal && family && !plan->features.kernel_samples) {
+        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 1);
+        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        outbox_add_notice(events->outbox, "events were counted in user space only, as this user may count no more",
+                          remedy);
+    }
+    error_destroy(refusal);
+}
+
+/* The growth since the previous call; all 0 if it cannot be read. */
+static struct count_reading step(const struct event_series *events, struct count_source *source) {
+    struct count_reading before = source->latest;
+    if (events->kernel->read_event(source->fd, &source->latest, sizeof before) != sizeof before)
+        source->latest = before;
+    return (struct count_reading){source->latest.count - before.count, source->latest.enabled_ns - before.enabled_ns,
+                                  source->latest.running_ns - before.running_ns};
+}
+
+/* Each count is scaled up for the time that other events had its counter. On a thread, the forms for different kinds of
+ * core take turns by nature, so they are scaled together. */
+static void read_event(const struct event_series *events, struct counted_event *counted) {
+    size_t forms = counted->on_cpus ? 1 : counted->event->spec.encoding_count;
+    struct count_reading sum = {0, 0, 0};
+    size_t kept = 0;
+    for (size_t i = 0; i < counted->count; i++) {
+        struct count_source *source = &counted->sources[i];
+        struct count_reading growth = step(events, source);
+        sum.count += growth.count;
+        sum.enabled_ns += growth.enabled_ns;
+        sum.running_ns += growth.running_ns;
+        /* A CPU that goes offline stops its events for good, even if it comes back. */
+        if (counted->on_cpus && !growth.enabled_ns)
+            fd_close(&source->fd);
+        else
+            counted->sources[kept++] = *source;
+    }
+    counted->count = kept;
+    sum.enabled_ns /= forms;
+    if (counted->has_failed || (sum.enabled_ns && !sum.running_ns))
+        return;
+    double scale = sum.enabled_ns > sum.running_ns ? (double)sum.enabled_ns / (double)sum.running_ns : 1;
+    series_set(counted->series, (uint64_t)((double)sum.count * scale + 0.5));
+}
+
+void event_series_read(struct event_series *events, const struct cpu_mask *online) {
+    for (struct counted_event *counted = events->counted; counted < events->counted + events->count; counted++) {
+        read_event(events, counted);
+        if (counted->on_cpus)
+            open_on_cpus(events, counted, online);
+    }
+}

@@ -1,0 +1,24 @@
+/* The counts of the events of --event over time: the only series that need perf_event_open.
+ *
+ * An event that cannot be opened costs its series, and not the run. */
+#pragma once
+
+#include "agent/collect/plan.h"
+#include "agent/monitor/family.h"
+#include "agent/monitor/series.h"
+
+struct event_series;
+
+/* Fails on a name that the target does not know. All arguments must outlive the result. */
+MUST_USE struct error *event_series_create(const struct kernel *kernel, const Hp__CollectOptions *options,
+                                           struct series_table *table, struct outbox *outbox,
+                                           struct event_series **events);
+void event_series_destroy(struct event_series *events);
+DEFINE_AUTO(event_series)
+
+/* Counts in the family's threads and in all that they start from now on, unless it is NULL; and on every CPU if
+ * `on_cpus`. */
+void event_series_open(struct event_series *events, const struct family *family, bool on_cpus);
+
+/* Also begins to count on the CPUs that have come online. */
+void event_series_read(struct event_series *events, const struct cpu_mask *online);

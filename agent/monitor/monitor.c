@@ -1,0 +1,176 @@
+#include "agent/monitor/monitor.h"
+
+#include "agent/monitor/cpu_series.h"
+#include "agent/monitor/device_series.h"
+#include "agent/monitor/event_series.h"
+#include "agent/monitor/memory_series.h"
+#include "agent/monitor/program_series.h"
+#include "agent/monitor/sensor_series.h"
+#include "common/clock.h"
+
+/* The pace where the user chose none. A span is as long as the longest of these asks. */
+enum {
+    SHORTEST_SPAN_MS = 200,
+    SPAN_PER_READING_COST = 3000, /* so reading takes 0.03% of a CPU, however many CPUs or processes there are */
+    ELAPSED_PER_SPAN = 256,       /* so the number of spans grows with the logarithm of the run's length */
+};
+
+struct monitor {
+    struct kernel kernel;
+    const Hp__CollectOptions *options;
+    struct outbox *outbox;
+    struct series_table table;
+    struct cpu_series cpus;
+    struct device_series devices;
+    struct sensor_series sensors;
+    struct program_series program;
+    struct event_series *events; /* or NULL */
+    bool has_program;
+    bool system_wide;
+    bool has_baseline;
+    uint64_t start_ns;
+    uint64_t latest_ns; /* of a reading */
+    uint64_t due_ns;
+};
+
+struct error *monitor_create(const struct kernel *kernel, const Hp__CollectOptions *options, struct outbox *outbox,
+                             struct monitor **monitor) {
+    AUTO(monitor) created = memory_zeroed(1, sizeof *created);
+    created->kernel = *kernel;
+    created->options = options;
+    created->outbox = outbox;
+    if (options->series_only && options->n_events)
+        TRY(event_series_create(&created->kernel, options, &created->table, outbox, &created->events));
+    *monitor = STEAL(created);
+    return NULL;
+}
+
+void monitor_destroy(struct monitor *monitor) {
+    if (monitor->events)
+        event_series_destroy(monitor->events);
+    program_series_deinit(&monitor->program);
+    sensor_series_deinit(&monitor->sensors);
+    device_series_deinit(&monitor->devices);
+    cpu_series_deinit(&monitor->cpus);
+    series_table_deinit(&monitor->table);
+    free(monitor);
+}
+
+static void send_collection(const struct monitor *monitor) {
+    Hp__Event timer = HP__EVENT__INIT;
+    timer.name = "cpu-clock";
+    timer.is_time = true;
+    Hp__Event *events[] = {&timer};
+    Hp__Collection collection = HP__COLLECTION__INIT;
+    collection.events = events;
+    collection.n_events = ARRAY_LENGTH(events);
+    collection.unwind = HP__UNWIND_MODE__NONE;
+    collection.system_wide = monitor->system_wide;
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_COLLECTION;
+    record.collection = &collection;
+    outbox_add_record(monitor->outbox, &record);
+}
+
+static void send_totals(const struct monitor *monitor) {
+    Hp__Totals totals = HP__TOTALS__INIT;
+    totals.elapsed_ns = monitor->latest_ns - monitor->start_ns;
+    totals.cpu_ns = monitor->system_wide ? monitor->cpus.busy.total_ns : monitor->program.cpu_ns;
+    if (monitor->system_wide) {
+        totals.system_ns = monitor->cpus.busy.system_ns;
+        totals.user_ns = totals.cpu_ns - totals.system_ns;
+    }
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_TOTALS;
+    record.totals = &totals;
+    outbox_add_record(monitor->outbox, &record);
+}
+
+void monitor_attach(struct monitor *monitor, pid_t pid, bool is_child, bool system_wide) {
+    monitor->has_program = pid != 0;
+    monitor->system_wide = system_wide;
+    if (pid)
+        program_series_init(&monitor->program, monitor->kernel.root, (uint32_t)pid, is_child);
+    if (monitor->events)
+        event_series_open(monitor->events, pid ? &monitor->program.family : NULL, system_wide);
+    if (monitor->options->series_only)
+        send_collection(monitor);
+}
+
+static void read_all(struct monitor *monitor) {
+    const char *root = monitor->kernel.root;
+    struct series_table *table = &monitor->table;
+    bool in_full = monitor->options->series_only;
+    bool was_asked_for = monitor->options->series_interval_ns != 0;
+    series_table_clear(table);
+    cpu_series_read(&monitor->cpus, root, in_full, table);
+    memory_series_read(root, table);
+    uint32_t last_pid = memory_series_read_threads(root, table);
+    if (monitor->has_program)
+        program_series_read(&monitor->program, last_pid, in_full, table);
+    if (monitor->events)
+        event_series_read(monitor->events, &monitor->cpus.online);
+    if (was_asked_for) {
+        memory_series_read_faults(root, table);
+        device_series_read(&monitor->devices, root, table);
+        sensor_series_read(&monitor->sensors, root, table);
+    }
+    series_table_announce(table, monitor->options->series_interval_ns, monitor->outbox);
+}
+
+static uint64_t own_cpu_ns(void) {
+    struct timespec time = {0, 0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t longer(uint64_t a_ns, uint64_t b_ns) {
+    return a_ns > b_ns ? a_ns : b_ns;
+}
+
+/* Readings stay on the grid of the interval. One that comes late is not followed by another at once. */
+static uint64_t next_due_ns(const struct monitor *monitor, uint64_t cost_ns) {
+    uint64_t interval_ns = monitor->options->series_interval_ns;
+    uint64_t elapsed_ns = monitor->latest_ns - monitor->start_ns;
+    if (interval_ns)
+        return monitor->start_ns + ((elapsed_ns + interval_ns / 2) / interval_ns + 1) * interval_ns;
+    return monitor->latest_ns +
+           longer(SHORTEST_SPAN_MS * NS_PER_MS, longer(cost_ns * SPAN_PER_READING_COST, elapsed_ns / ELAPSED_PER_SPAN));
+}
+
+static void take_reading(struct monitor *monitor, uint64_t now_ns) {
+    uint64_t before_ns = own_cpu_ns();
+    read_all(monitor);
+    monitor->latest_ns = now_ns;
+    if (monitor->has_baseline)
+        series_table_send(&monitor->table, now_ns - monitor->start_ns, monitor->outbox);
+    if (monitor->options->series_only)
+        send_totals(monitor);
+    monitor->has_baseline = true;
+    monitor->due_ns = next_due_ns(monitor, own_cpu_ns() - before_ns);
+}
+
+void monitor_begin(struct monitor *monitor, uint64_t start_ns) {
+    monitor->start_ns = monitor->due_ns = start_ns;
+    if (clock_now_ns() >= start_ns)
+        take_reading(monitor, start_ns);
+}
+
+uint64_t monitor_due_ns(const struct monitor *monitor) {
+    return monitor->options->series_interval_ns || !monitor->has_baseline ? monitor->due_ns : UINT64_MAX;
+}
+
+void monitor_poll(struct monitor *monitor, uint64_t now_ns) {
+    if (now_ns < monitor->due_ns)
+        return;
+    /* While the link is behind, the span just grows longer. */
+    if (monitor->has_baseline && outbox_backlog(monitor->outbox) >= OUTBOX_SHORTEN_STACKS_BYTES)
+        monitor->due_ns = now_ns + SHORTEST_SPAN_MS * NS_PER_MS;
+    else
+        take_reading(monitor, now_ns);
+}
+
+void monitor_finish(struct monitor *monitor, uint64_t now_ns) {
+    if (monitor->has_baseline && now_ns > monitor->latest_ns)
+        take_reading(monitor, now_ns);
+}

@@ -1,0 +1,23 @@
+/* What a recording says about counters over time. Amounts become rates here, once their spans are known. */
+#pragma once
+
+#include <glib.h>
+
+#include "host/replay/budget.h"
+#include "proto/record.pb-c.h"
+
+/* Zeroed but for `budget`, nothing is known. */
+struct series_facts {
+    struct replay_budget *budget;
+    GPtrArray *series;
+    GArray *end_ns; /* of each span */
+    uint64_t start_ns;
+};
+
+void series_facts_deinit(struct series_facts *facts);
+
+/* Takes the records about series, and ignores others. Returns what is wrong with the record, or NULL. */
+const char *series_facts_add_record(struct series_facts *facts, const Hp__AgentRecord *record);
+
+/* Moves the spans so far to the builder. Later ones begin where these end. */
+void series_facts_finish(struct series_facts *facts, struct profile_builder *builder);
