@@ -23,6 +23,7 @@ struct profile_run {
     uint32_t stack_copy_bytes;
     bool kernel_sampled;
     bool switches_recorded;
+    bool waits_recorded; /* with their stacks and objects */
     bool system_wide;
 
     uint64_t elapsed_ns;

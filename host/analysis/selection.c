@@ -118,6 +118,7 @@ struct error *selection_create(const struct profile *profile, const struct filte
     created->by_function = filters->functions != NULL;
     created->by_event = filters->event != NULL;
     created->hides_inlined = filters->hides_inlined;
+    created->target_cpus = filters->target_cpus;
     created->filter_text = describe_filters(filters);
     created->by_task = filters->processes || filters->threads;
     created->pools = event_pools_find(profile);

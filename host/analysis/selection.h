@@ -25,6 +25,7 @@ struct filters {
     uint64_t to_ns;     /* exclusive; 0 for the end of the run */
     bool hides_inlined; /* an inlined function counts as the one that it is in */
     struct metric_choice metrics;
+    uint32_t target_cpus; /* what CPU usage is held against; 0 for the CPUs that were sampled */
 };
 
 struct weight {
@@ -48,6 +49,7 @@ struct selection {
     bool by_event;
     bool by_task; /* process or thread */
     bool hides_inlined;
+    uint32_t target_cpus;
     char *filter_text; /* the filters in words, or NULL if there are none */
 
     struct weight total;      /* of the selected samples */

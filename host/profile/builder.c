@@ -22,6 +22,7 @@ struct profile_builder {
         size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
         size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
         size_t series, series_spans, series_values;
+        size_t switch_sites, wait_sites, wait_objects;
         size_t call_paths, cut_calls;
         size_t repetitions, repetition_counts;
     } capacity;
@@ -61,6 +62,9 @@ void profile_destroy(struct profile *profile) {
     free((void *)profile->series.at);
     free((void *)profile->series_spans.at);
     free((void *)profile->series_values.at);
+    free((void *)profile->switch_sites.at);
+    free((void *)profile->wait_sites.at);
+    free((void *)profile->wait_objects.at);
     free((void *)profile->call_paths.at);
     free((void *)profile->cut_calls.at);
     free((void *)profile->repetitions.at);
@@ -197,6 +201,21 @@ void profile_builder_add_switch(struct profile_builder *builder, const struct pr
     APPEND(builder, switches, *thread_switch);
 }
 
+void profile_builder_add_switch_site(struct profile_builder *builder, uint32_t site) {
+    APPEND(builder, switch_sites, site);
+}
+
+uint32_t profile_builder_add_wait_site(struct profile_builder *builder, const struct profile_wait_site *site) {
+    return APPEND(builder, wait_sites, *site);
+}
+
+uint32_t profile_builder_add_wait_object(struct profile_builder *builder, const struct profile_wait_object *object) {
+    struct profile_wait_object row = *object;
+    row.module = profile_builder_intern(builder, row.module);
+    row.symbol = profile_builder_intern(builder, row.symbol);
+    return APPEND(builder, wait_objects, row);
+}
+
 uint32_t profile_builder_add_core_type(struct profile_builder *builder, const struct profile_core_type *core_type) {
     struct profile_core_type row = *core_type;
     const char **texts[] = {&row.table, &row.pmu, &row.cpus, &row.vendor};
@@ -287,6 +306,9 @@ void profile_builder_map_sample_stacks(struct profile_builder *builder, const ui
     struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
     for (uint32_t i = 0; i < builder->profile->samples.count; i++)
         samples[i].stack = stacks[samples[i].stack];
+    struct profile_wait_site *sites = (struct profile_wait_site *)builder->profile->wait_sites.at;
+    for (uint32_t i = 0; i < builder->profile->wait_sites.count; i++)
+        sites[i].stack = sites[i].stack == PROFILE_NONE ? PROFILE_NONE : stacks[sites[i].stack];
 }
 
 void profile_builder_scale_samples(struct profile_builder *builder, const double *factors) {

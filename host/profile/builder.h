@@ -51,6 +51,11 @@ struct profile_call_facts *profile_builder_call_facts(struct profile_builder *bu
 void profile_builder_add_repetition(struct profile_builder *builder, const struct profile_repetition *repetition,
                                     const double *counts);
 
+/* The first is called for every switch, in their order, or for none. Sites' stacks are mapped with the samples'. */
+void profile_builder_add_switch_site(struct profile_builder *builder, uint32_t site);
+uint32_t profile_builder_add_wait_site(struct profile_builder *builder, const struct profile_wait_site *site);
+uint32_t profile_builder_add_wait_object(struct profile_builder *builder, const struct profile_wait_object *object);
+
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);
 struct profile_thread *profile_builder_thread(struct profile_builder *builder, uint32_t index);

@@ -12,6 +12,7 @@
 #include "common/profile_run.h"
 #include "common/stack_end.h"
 #include "host/profile/calls.h"
+#include "host/profile/waits.h"
 
 #define PROFILE_NONE UINT32_MAX
 
@@ -195,6 +196,9 @@ struct profile {
     PROFILE_TABLE(struct profile_thread) threads;
     PROFILE_TABLE(struct profile_sample) samples; /* in time order, to within microseconds across CPUs */
     PROFILE_TABLE(struct profile_switch) switches;
+    PROFILE_TABLE(uint32_t) switch_sites; /* empty, or for each switch its wait's site or PROFILE_NONE */
+    PROFILE_TABLE(struct profile_wait_site) wait_sites;
+    PROFILE_TABLE(struct profile_wait_object) wait_objects;
 
     PROFILE_TABLE(struct profile_series) series; /* see host/profile/series.h */
     PROFILE_TABLE(struct profile_series_span) series_spans;
