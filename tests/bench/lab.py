@@ -76,9 +76,14 @@ class Lab:
         self._cleanup.callback(board.power_off)
         return board
 
+    @staticmethod
+    def words(command: Command) -> list[str]:
+        """A first word "hostprof" is the one that was built."""
+        return [str(EXECUTABLE if command[0] == "hostprof" else command[0]), *map(str, command[1:])]
+
     def cost(self, command: Command) -> Cost:
-        """Runs a command, which must succeed, and discards its output. A first word "hostprof" is the one built."""
-        words = [str(EXECUTABLE if command[0] == "hostprof" else command[0]), *map(str, command[1:])]
+        """Runs a command, which must succeed, and discards its output."""
+        words = self.words(command)
         # A child of this process would inherit its peak memory, so the small `time` stands between.
         with tempfile.NamedTemporaryFile("r") as peak_kb, tempfile.TemporaryFile("w+") as messages:
             streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": messages}

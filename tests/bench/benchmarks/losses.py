@@ -1,0 +1,56 @@
+"""Samples lost with CPython busy on two CPUs."""
+
+from collections.abc import Iterator
+
+import profilers
+import workloads
+from figures import Estimate, Figure, at_most
+from harness.logins import configured
+from lab import Lab
+from profilers import peer_fields
+from throttling_relay import ThrottlingRelay
+
+NONE = at_most(0)
+
+
+def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Figure:
+    program = workloads.twice_at_once(workloads.cpython(0.3))
+    ours, perf_data = lab.folder / "losses.hostprof", lab.folder / "losses.data"
+
+    def hostprof() -> int:
+        lab.cost([*profilers.hostprof_record(ours, f"--frequency={frequency_hz}"), *program])
+        return profilers.summary(lab, ours)["lost_samples"]
+
+    def perf() -> int:
+        lab.cost([*profilers.perf_record(perf_data, "-z", frequency_hz=frequency_hz), *program])
+        return profilers.perf_count(lab, perf_data, "LOST_SAMPLES")
+
+    lost = lab.in_turns({"hostprof": hostprof} | ({"perf": perf} if profilers.installed("perf") else {}), rounds=2)
+    worst = Estimate(max(lost["hostprof"]), min(lost["hostprof"]), max(lost["hostprof"]))
+    peer = peer_fields("`perf record --call-graph dwarf -z`", "perf", lost, float)
+    return Figure(f"At {frequency_hz // 1000} kHz, in the worst round", "", worst, **peer, **goals)
+
+
+def over_slow_link(lab: Lab, mbit_per_s: int, **goals: object) -> Iterator[Figure]:
+    """Buffers could hide a stream that is too large for a while, so its rate must fit the link as well."""
+    path = lab.folder / "link.hostprof"
+    program = workloads.twice_at_once(workloads.cpython(lab.rounds(3) / 2))
+    with ThrottlingRelay(lab.sshd.port, mbit_per_s * 1e6) as relay:
+        target = configured(lab.sshd, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{lab.sshd.port}")
+        lab.cost([*profilers.hostprof_record(path, *target.options), *program])
+    summary = profilers.summary(lab, path)
+    title = f"At 1 kHz over {mbit_per_s} Mbit/s"
+    spoilt = Estimate.exactly(summary["lost_samples"] + summary["cut_shortened"])
+    yield Figure(f"{title}, lost or shortened", "", spoilt, **goals, note=f"of {summary['samples']:,}")
+    used_percent = 100 * 8 * relay.carried_bytes / summary["elapsed_s"] / (mbit_per_s * 1e6)
+    yield Figure(
+        f"{title}, share of the link in use", "%", Estimate.exactly(used_percent), **dict.fromkeys(goals, at_most(100))
+    )
+
+
+def measure(lab: Lab) -> Iterator[Figure]:
+    yield at_high_rate(lab, 10000, must=NONE)
+    yield at_high_rate(lab, 25000, aim=NONE)
+    lab.hostprof.record("true", target=lab.sshd.target)  # puts the agent in place
+    yield from over_slow_link(lab, 2, must=NONE)
+    yield from over_slow_link(lab, 1, aim=NONE)

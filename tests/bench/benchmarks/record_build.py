@@ -1,0 +1,12 @@
+"""Recording a build of 800 short processes."""
+
+from collections.abc import Iterator
+
+import overhead
+import workloads
+from figures import Figure
+from lab import Lab
+
+
+def measure(lab: Lab) -> Iterator[Figure]:
+    return overhead.measure(lab, workloads.build(), rounds=3)

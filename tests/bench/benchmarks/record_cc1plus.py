@@ -1,0 +1,12 @@
+"""Recording cc1plus."""
+
+from collections.abc import Iterator
+
+import overhead
+import workloads
+from figures import Figure, at_least
+from lab import Lab
+
+
+def measure(lab: Lab) -> Iterator[Figure]:
+    return overhead.measure(lab, workloads.cc1plus(lab), rounds=6, whole=at_least(98))

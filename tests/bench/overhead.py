@@ -1,0 +1,67 @@
+"""What recording one workload with the default settings costs and gives: slowdown, size and whole stacks.
+
+They pull against each other, so all come from the same runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import profilers
+from figures import Estimate, Figure, Goal, Judge, at_least, at_most
+from lab import Command, Lab
+from profilers import peer_fields
+from turns import race
+
+PERF = "`perf record --call-graph dwarf -z`"
+RECORDING, PERF_DATA = "overhead.hostprof", "overhead.data"
+
+Results = dict[str, dict[str, list[float]]]  # by measure, then by recorder
+
+
+def percent_over(value: float, base: float) -> float:
+    return 100 * (value / base - 1)
+
+
+def run_round(lab: Lab, recorders: dict[str, Command], program: Command, results: Results) -> None:
+    ours, perf_data = lab.folder / RECORDING, lab.folder / PERF_DATA
+    laps = race(lab, recorders, program)
+    bare = laps.pop("bare")
+    results["bare_s"]["bare"].append(bare.elapsed_s)
+    for name, lap in laps.items():
+        results["elapsed"][name].append(percent_over(lap.elapsed_s, bare.elapsed_s))
+        results["cpu"][name].append(percent_over(lap.cpu_s, bare.cpu_s))
+        results["own"][name].append(percent_over(lap.cpu_s, lap.program_cpu_s))
+    summary = profilers.summary(lab, ours)
+    results["bytes"]["hostprof"].append(ours.stat().st_size / summary["samples"])
+    results["whole"]["hostprof"].append(summary["whole_stacks_percent"])
+    if "perf" in laps:
+        results["bytes"]["perf"].append(perf_data.stat().st_size / profilers.perf_count(lab, perf_data))
+        results["whole"]["perf"].append(profilers.perf_whole_percent(lab, perf_data))
+
+
+def measure(lab: Lab, program: Command, rounds: int, whole: Goal | None = None) -> Iterator[Figure]:
+    """The peers' costs are large and take long, so they join one round in six."""
+    results: Results = defaultdict(lambda: defaultdict(list))
+    always = {"bare": [], "hostprof": profilers.hostprof_record(lab.folder / RECORDING)}
+    peers = {
+        "perf": profilers.perf_record(lab.folder / PERF_DATA, "-z"),
+        "samply": profilers.samply_record(lab.folder / "overhead.json"),
+    }
+    peers = {peer: peers[peer] for peer in profilers.able_to_record(lab, peers)}
+    # The first recording of a program copies its modules to the cache.
+    lab.cost([*profilers.hostprof_record(lab.folder / RECORDING, "--duration=0.5"), *program])
+    for index in range(lab.rounds(rounds)):
+        recorders = list((always if index % 6 else always | peers).items())
+        run_round(lab, dict(reversed(recorders) if index % 2 else recorders), program, results)
+
+    def figure(title: str, unit: str, key: str, label: str = PERF, peer: str = "perf", **goals: object) -> Figure:
+        ours = (Estimate.with_confidence if key in ("elapsed", "cpu") else Estimate.of)(results[key]["hostprof"])
+        return Figure(title, unit, ours, **peer_fields(label, peer, results[key], float), **goals)
+
+    slowdown = f"Slowdown of a {Estimate.of(results['bare_s']['bare']).median:.1f} s run"
+    yield figure(slowdown, "%", "elapsed", must=at_most(2), aim=at_most(1))
+    yield figure(slowdown, "%", "elapsed", "`samply record`", "samply")
+    yield figure("The same in CPU time", "%", "cpu")
+    yield figure("Of that, in the recorder's own processes", "%", "own")
+    yield figure("Bytes per sample", "", "bytes", judge=Judge.RATIO, must=at_most(1 / 3), aim=at_most(1 / 5))
+    yield figure("Whole stacks", "%", "whole", must=whole, aim=whole and at_least(99.9))
