@@ -23,6 +23,7 @@ target_compile_definitions(hostprof_settings INTERFACE
 target_include_directories(hostprof_settings INTERFACE "${PROJECT_SOURCE_DIR}")
 
 include(cmake/protocol.cmake)
+include(cmake/runtime.cmake)
 include(cmake/agent.cmake)
 if(NOT HOSTPROF_AGENT_ONLY)
   include(cmake/embedded_agents.cmake)

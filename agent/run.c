@@ -10,6 +10,7 @@
 #include "agent/monitor/monitor.h"
 #include "agent/process_list.h"
 #include "agent/repetition.h"
+#include "agent/runtime_library.h"
 #include "common/clock.h"
 
 enum {
@@ -119,8 +120,23 @@ static struct error *confine_agent(const Hp__Start *start) {
     return NULL;
 }
 
+/* Most programs have no use for the runtime, so they run without it unless an option depends on it. */
+static struct error *offer_runtime(struct run *run) {
+    const Hp__CollectOptions *options = run->start->collect;
+    const struct runtime_memory *memory = NULL;
+    struct error *error = collector_share_memory(run->collector, options->call_graph, &memory);
+    if (!error)
+        error = runtime_library_offer(memory, run->start->launch->private_folder, options->call_graph);
+    if (options->call_graph || options->start_paused)
+        return error;
+    error_destroy(error);
+    return NULL;
+}
+
 static struct error *start_sampling(struct run *run) {
     const Hp__Start *start = run->start;
+    if (start->launch && takes_samples(run))
+        TRY(offer_runtime(run));
     if (start->launch)
         TRY(launch_fork(start->launch, run->workspace, &run->io, &run->program));
     TRY(confine_agent(start));

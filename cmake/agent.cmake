@@ -18,11 +18,13 @@ add_library(hostprof_common STATIC ${common_sources} ${protocol_sources})
 target_link_libraries(hostprof_common PUBLIC hostprof_settings ${common_libraries})
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.c)
-list(FILTER agent_sources EXCLUDE REGEX "/agent/main\\.c$")
+list(FILTER agent_sources EXCLUDE REGEX "/agent/(main\\.c|runtime/[^/]*)$")
 add_library(hostprof_agent STATIC ${agent_sources})
 target_link_libraries(hostprof_agent PUBLIC hostprof_common ${agent_libraries})
 
 add_executable(hostprof-agent agent/main.c)
+add_dependencies(hostprof_agent hostprof-runtime)
+add_dependencies(hostprof-agent hostprof-runtime hostprof-runtime-archive)
 target_link_options(hostprof-agent PRIVATE -static -s -Wl,--gc-sections)
 set_target_properties(hostprof_common hostprof_agent hostprof-agent PROPERTIES C_STANDARD 99)
 

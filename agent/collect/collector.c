@@ -27,6 +27,7 @@ struct collector {
     struct counter_set counters;
     struct reading_schedule readings;
     struct intake intake;
+    struct runtime_memory runtime;
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
@@ -57,6 +58,7 @@ void collector_destroy(struct collector *collector) {
     if (!collector)
         return;
     intake_deinit(&collector->intake);
+    runtime_memory_deinit(&collector->runtime);
     counter_set_deinit(&collector->counters);
     counter_plan_deinit(&collector->counter_plan);
     source_set_deinit(&collector->sources);
@@ -72,6 +74,16 @@ int collector_fd(const struct collector *collector) {
 }
 
 /* ---- Starting ---- */
+
+struct error *collector_share_memory(struct collector *collector, bool wants_calls,
+                                     const struct runtime_memory **memory) {
+    TRY(runtime_memory_init(&collector->runtime, wants_calls));
+    struct epoll_event wake = {EPOLLIN, {NULL}};
+    if (epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, collector->runtime.doorbell_fds[0], &wake) != 0)
+        return error_from_errno(errno, "cannot watch a pipe");
+    *memory = &collector->runtime;
+    return NULL;
+}
 
 static void send_collection(struct collector *collector) {
     const struct plan *plan = &collector->plan;
@@ -244,6 +256,7 @@ static bool loses_short_threads(const struct collector *collector) {
 struct error *collector_poll(struct collector *collector) {
     struct intake *intake = &collector->intake;
     struct epoll_event ready[64];
+    runtime_memory_clear_doorbell(&collector->runtime);
     while (epoll_wait(collector->epoll_fd, ready, ARRAY_LENGTH(ready), 0) == (int)ARRAY_LENGTH(ready))
         continue;
     uint64_t now_ns = clock_now_ns();
@@ -342,6 +355,7 @@ struct error *collector_finish(struct collector *collector) {
         AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
         outbox_add_notice(collector->outbox, "many threads or processes ended too soon to be sampled in full", remedy);
     }
+    runtime_memory_report(&collector->runtime, collector->outbox);
     task_table_send_jit_symbols(&intake->tasks);
     kernel_symbols_finish(intake->kernel_symbols);
     return batch_flush(intake->batch);

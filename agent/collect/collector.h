@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "agent/collect/runtime_memory.h"
 #include "agent/outbox.h"
 #include "common/memory.h"
 #include "proto/collect.pb-c.h"
@@ -34,6 +35,10 @@ MUST_USE struct error *collector_create_on(const struct kernel *kernel, const Hp
                                            struct outbox *outbox, struct collector **collector);
 void collector_destroy(struct collector *collector);
 DEFINE_AUTO(collector)
+
+/* Creates the memory through which a program that is yet to be launched reports its tasks and calls. */
+MUST_USE struct error *collector_share_memory(struct collector *collector, bool wants_calls,
+                                              const struct runtime_memory **memory);
 
 /* Opens events and rings, stepping down to what the kernel and its limits allow, and sends the Collection record and
  * a notice for each thing given up. It may raise the agent's own limits and priority, so fork the child first.

@@ -152,6 +152,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
     const struct capture_request *request = plan->request;
     Hp__CollectOptions collect = *request->start.collect;
     collect.counters = counter_request_message(plan->counters);
+    collect.call_graph = g_strcmp0(request->metrics.analysis, "callgraph") == 0;
     Hp__Start start = request->start;
     start.collect = &collect;
     start.link_may_go_silent = !capture_request_is_local(request);
@@ -166,6 +167,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
     g_autoptr(GPtrArray) arguments = NULL;
     Hp__Launch launch = HP__LAUNCH__INIT;
     Hp__Terminal terminal;
+    g_autofree char *cache_folder = g_build_filename(g_get_user_cache_dir(), "hostprof", NULL);
     if (request->command) {
         arguments = make_arguments(plan);
         launch.is_uploaded = plan->uploaded_name != NULL;
@@ -177,6 +179,9 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
         launch.environment = request->environment;
         launch.n_environment = request->environment ? g_strv_length(request->environment) : 0;
         launch.cwd = (char *)request->cwd;
+        launch.private_folder = workspace.parent ? workspace.parent : cache_folder;
+        if (!workspace.parent)
+            g_mkdir_with_parents(cache_folder, 0700);
         launch.lent_fds = (uint32_t *)plan->lent_fds;
         launch.n_lent_fds = ARRAY_LENGTH(plan->lent_fds);
         stdio_describe(&launch, &terminal);

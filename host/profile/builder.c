@@ -24,6 +24,7 @@ struct profile_builder {
         size_t series, series_spans, series_values;
         size_t switch_sites, wait_sites, wait_objects;
         size_t call_paths, cut_calls;
+        size_t spans, span_labels, pauses;
         size_t repetitions, repetition_counts;
     } capacity;
     struct row_index functions;
@@ -67,6 +68,9 @@ void profile_destroy(struct profile *profile) {
     free((void *)profile->wait_objects.at);
     free((void *)profile->call_paths.at);
     free((void *)profile->cut_calls.at);
+    free((void *)profile->spans.at);
+    free((void *)profile->span_labels.at);
+    free((void *)profile->pauses.at);
     free((void *)profile->repetitions.at);
     free((void *)profile->repetition_counts.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
@@ -283,6 +287,21 @@ void profile_builder_add_cut_call(struct profile_builder *builder, const struct 
 
 struct profile_call_facts *profile_builder_call_facts(struct profile_builder *builder) {
     return &builder->profile->call_facts;
+}
+
+uint32_t profile_builder_add_span_label(struct profile_builder *builder, const struct profile_span_label *label) {
+    struct profile_span_label row = *label;
+    row.name = profile_builder_intern(builder, row.name);
+    row.domain = profile_builder_intern(builder, row.domain);
+    return APPEND(builder, span_labels, row);
+}
+
+void profile_builder_add_span(struct profile_builder *builder, const struct profile_span *span) {
+    APPEND(builder, spans, *span);
+}
+
+void profile_builder_add_pause(struct profile_builder *builder, const struct profile_pause *pause) {
+    APPEND(builder, pauses, *pause);
 }
 
 void profile_builder_add_repetition(struct profile_builder *builder, const struct profile_repetition *repetition,

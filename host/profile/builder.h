@@ -5,6 +5,7 @@
 #include "host/profile/profile.h"
 #include "host/profile/repetition.h"
 #include "host/profile/series.h"
+#include "host/profile/spans.h"
 
 struct profile_builder;
 
@@ -55,6 +56,11 @@ void profile_builder_add_repetition(struct profile_builder *builder, const struc
 void profile_builder_add_switch_site(struct profile_builder *builder, uint32_t site);
 uint32_t profile_builder_add_wait_site(struct profile_builder *builder, const struct profile_wait_site *site);
 uint32_t profile_builder_add_wait_object(struct profile_builder *builder, const struct profile_wait_object *object);
+
+/* Spans and pauses come in the order that host/profile/spans.h promises. */
+uint32_t profile_builder_add_span_label(struct profile_builder *builder, const struct profile_span_label *label);
+void profile_builder_add_span(struct profile_builder *builder, const struct profile_span *span);
+void profile_builder_add_pause(struct profile_builder *builder, const struct profile_pause *pause);
 
 /* Rows that are learnt bit by bit. A pointer lasts until the next row is added to its table. */
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);

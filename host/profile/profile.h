@@ -208,6 +208,10 @@ struct profile {
     PROFILE_TABLE(struct profile_cut_call) cut_calls;
     struct profile_call_facts call_facts;
 
+    PROFILE_TABLE(struct profile_span) spans; /* see host/profile/spans.h */
+    PROFILE_TABLE(struct profile_span_label) span_labels;
+    PROFILE_TABLE(struct profile_pause) pauses;
+
     PROFILE_TABLE(struct profile_repetition) repetitions; /* see host/profile/repetition.h */
     PROFILE_TABLE(double) repetition_counts;
 

@@ -8,10 +8,11 @@ from pathlib import Path
 MAY_INCLUDE = {
     "common": [],
     "agent": ["agent/collect", "agent/monitor", "agent/perf", "agent/proc"],
-    "agent/collect": ["agent/perf", "agent/proc", "agent/outbox.h"],
+    "agent/collect": ["agent/perf", "agent/proc", "agent/runtime/shared_*.h", "agent/outbox.h"],
     "agent/monitor": ["agent/collect", "agent/perf", "agent/proc", "agent/outbox.h"],
     "agent/perf": ["agent/proc"],
     "agent/proc": [],
+    "agent/runtime": [],
     "host/transport": [],
     "host/capture": ["host/transport", "host/recording", "host/object", "host/metric"],
     "host/recording": [],

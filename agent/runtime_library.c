@@ -1,0 +1,119 @@
+#include "agent/runtime_library.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "common/io.h"
+#include "common/memory.h"
+
+__asm__(".pushsection .rodata\n"
+        "runtime_library_start: .incbin \"libhostprof-runtime.so\"\n"
+        "runtime_library_end:\n"
+        ".popsection");
+extern const uint8_t runtime_library_start[] __attribute__((visibility("hidden")));
+extern const uint8_t runtime_library_end[] __attribute__((visibility("hidden")));
+
+static size_t library_size(void) {
+    return (size_t)((uintptr_t)runtime_library_end - (uintptr_t)runtime_library_start);
+}
+
+/* It only keeps versions apart; the content is compared in full. */
+static uint32_t library_hash(void) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < library_size(); i++)
+        hash = hash * 1000003 + runtime_library_start[i];
+    return hash;
+}
+
+/* Under sudo, the agent itself comes from the user who asked. */
+static bool is_trusted(uid_t owner) {
+    const char *invoker = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+    return owner == 0 || owner == geteuid() || (invoker && owner == strtoul(invoker, NULL, 10));
+}
+
+/* Whether no other user can change what is in `folder`, which has no links, or where that path leads. */
+static bool is_private(const char *folder) {
+    AUTO_FREE char *path = memory_printf("%s", folder);
+    for (bool is_above = false; *path; is_above = true) {
+        struct stat status;
+        if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode) || !is_trusted(status.st_uid))
+            return false;
+        if (status.st_mode & (S_IWGRP | S_IWOTH) && !(is_above && status.st_mode & S_ISVTX))
+            return false;
+        *strrchr(path, '/') = '\0';
+    }
+    return true;
+}
+
+/* Maps it as a loader will, which a noexec mount refuses. */
+static bool is_loadable_copy(const char *path) {
+    struct stat status;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0 || !is_trusted(status.st_uid) || status.st_mode & (S_IWGRP | S_IWOTH) ||
+        status.st_size != (off_t)library_size())
+        return false;
+    void *content = mmap(NULL, library_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (content == MAP_FAILED)
+        return false;
+    bool is_equal = memcmp(content, runtime_library_start, library_size()) == 0;
+    munmap(content, library_size());
+    return is_equal;
+}
+
+static bool write_library(int fd) {
+    struct error *error = io_write_all(fd, runtime_library_start, library_size());
+    bool is_written = !error;
+    error_destroy(error);
+    return is_written;
+}
+
+static char *place_in_folder(const char *private_folder) {
+    AUTO_FREE char *folder = realpath(private_folder, NULL);
+    /* The loader splits LD_PRELOAD at the first two, and expands what follows the third. */
+    if (!folder || strpbrk(folder, ": $") || !is_private(folder))
+        return NULL;
+    AUTO_FREE char *path = memory_printf("%s/hostprof-runtime-%08" PRIx32 ".so", folder, library_hash());
+    if (is_loadable_copy(path))
+        return STEAL(path);
+    AUTO_FREE char *partial = memory_printf("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    if (write_library(fd) && fchmod(fd, 0644) == 0 && is_loadable_copy(partial) && rename(partial, path) == 0)
+        return STEAL(path);
+    unlink(partial);
+    return NULL;
+}
+
+/* The descriptor stays open for as long as the agent lives. */
+static char *place_in_memory(void) {
+    AUTO_CLOSE int fd = memory_file_create("hostprof-runtime", true);
+    if (fd < 0 || !write_library(fd) || !memory_file_seal(fd, false))
+        return NULL;
+    return memory_printf("/proc/%d/fd/%d", (int)getpid(), fd_steal(&fd));
+}
+
+struct error *runtime_library_offer(const struct runtime_memory *memory, const char *private_folder,
+                                    bool is_preloaded) {
+    setenv(SHARED_MEMORY_VARIABLE, memory->setting, 1);
+    AUTO_FREE char *path = place_in_folder(private_folder);
+    if (!path)
+        path = place_in_memory();
+    if (!path)
+        return error_advise(error_from_errno(errno, "cannot put hostprof's runtime library on the target"),
+                            "set XDG_CACHE_HOME there to a folder of your own that allows execution");
+    setenv(RUNTIME_LIBRARY_VARIABLE, path, 1);
+    setenv(sizeof(void *) == 8 ? "INTEL_LIBITTNOTIFY64" : "INTEL_LIBITTNOTIFY32", path, 1);
+    if (is_preloaded) {
+        /* It goes last, since AddressSanitizer's library insists on being first. */
+        const char *others = getenv("LD_PRELOAD");
+        AUTO_FREE char *list = others && *others ? memory_printf("%s:%s", others, path) : NULL;
+        setenv("LD_PRELOAD", list ? list : path, 1);
+    }
+    return NULL;
+}

@@ -1,0 +1,12 @@
+/* Puts the embedded runtime library where a launched program can load it, and points the program at it.
+ *
+ * A daemon may load it long after the run, so it is best kept under a name that stays the user's: in the private
+ * folder. Where that is missing, shared with others, read-only or noexec, it is a sealed file in the agent's memory. */
+#pragma once
+
+#include "agent/collect/runtime_memory.h"
+
+/* Sets the agent's own environment, for the program to inherit. `private_folder` may be empty. A library that
+ * `is_preloaded` is in the program from its start; any other only if the program asks for it. */
+MUST_USE struct error *runtime_library_offer(const struct runtime_memory *memory, const char *private_folder,
+                                             bool is_preloaded);
