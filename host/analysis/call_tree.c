@@ -54,6 +54,20 @@ static uint32_t *mark_used_stacks(const struct selection *selection, bool with_c
     return used;
 }
 
+static uint32_t intern_node(struct call_tree *tree, struct row_index *index, uint32_t parent, uint32_t key) {
+    struct node_lookup lookup = {tree->nodes, parent, key};
+    uint32_t node = row_index_intern(index, row_hash(row_hash(0, parent), key), node_equals, &lookup, tree->node_count);
+    if (node < tree->node_count)
+        return node;
+    tree->nodes[tree->node_count++] = (struct call_node){
+        .key = key,
+        .parent = parent,
+        .next_sibling = tree->nodes[parent].first_child,
+        .depth = parent == CALL_TREE_TOP ? 0 : tree->nodes[parent].depth + 1,
+    };
+    return tree->nodes[parent].first_child = node;
+}
+
 /* Replaces each mark in `node_of_stack` with the stack's node. */
 static void add_nodes(struct call_tree *tree, const struct selection *selection, const uint32_t *key_of_frame,
                       uint32_t *node_of_stack) {
@@ -66,23 +80,9 @@ static void add_nodes(struct call_tree *tree, const struct selection *selection,
             node_of_stack[i] = node_of_stack[stack->parent];
             continue;
         }
-        struct node_lookup lookup = {
-            .nodes = tree->nodes,
-            .parent = stack->parent == PROFILE_NONE ? CALL_TREE_TOP : node_of_stack[stack->parent],
-            .key = stack->frame == PROFILE_NONE ? PROFILE_NONE : key_of_frame[stack->frame],
-        };
-        uint64_t hash = row_hash(row_hash(0, lookup.parent), lookup.key);
-        node_of_stack[i] = row_index_intern(&index, hash, node_equals, &lookup, tree->node_count);
-        if (node_of_stack[i] < tree->node_count)
-            continue;
-        struct call_node *parent = &tree->nodes[lookup.parent];
-        tree->nodes[tree->node_count] = (struct call_node){
-            .key = lookup.key,
-            .parent = lookup.parent,
-            .next_sibling = parent->first_child,
-            .depth = lookup.parent == CALL_TREE_TOP ? 0 : parent->depth + 1,
-        };
-        parent->first_child = tree->node_count++;
+        uint32_t parent = stack->parent == PROFILE_NONE ? CALL_TREE_TOP : node_of_stack[stack->parent];
+        node_of_stack[i] =
+            intern_node(tree, &index, parent, stack->frame == PROFILE_NONE ? PROFILE_NONE : key_of_frame[stack->frame]);
     }
     row_index_deinit(&index);
 }
@@ -102,15 +102,43 @@ static void link_recursion(struct call_tree *tree) {
     }
 }
 
+static struct call_tree *empty_tree(const struct profile *profile, size_t most_nodes, uint32_t key_count) {
+    struct call_tree *tree = g_new(struct call_tree, 1);
+    *tree = (struct call_tree){profile, g_new(struct call_node, most_nodes + 1), 1, key_count, NULL};
+    tree->nodes[CALL_TREE_TOP] = (struct call_node){.key = PROFILE_NONE};
+    return tree;
+}
+
+static void sum_totals(struct call_tree *tree) {
+    for (uint32_t i = tree->node_count - 1; i != CALL_TREE_TOP; i--) {
+        weight_add(&tree->nodes[i].total, tree->nodes[i].self);
+        weight_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
+    }
+}
+
+struct call_tree *call_tree_of_rows(const struct profile *profile, const struct call_tree_row *rows, uint32_t row_count,
+                                    uint32_t key_count) {
+    struct call_tree *tree = empty_tree(profile, row_count, key_count);
+    g_autofree uint32_t *node_of_row = g_new(uint32_t, row_count);
+    struct row_index index = {0};
+    for (uint32_t i = 0; i < row_count; i++) {
+        uint32_t parent = rows[i].parent == PROFILE_NONE ? CALL_TREE_TOP : node_of_row[rows[i].parent];
+        node_of_row[i] = intern_node(tree, &index, parent, rows[i].key);
+        weight_add(&tree->nodes[node_of_row[i]].self, rows[i].self);
+    }
+    row_index_deinit(&index);
+    link_recursion(tree);
+    sum_totals(tree);
+    return tree;
+}
+
 static struct call_tree *grow_tree(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count,
                                    bool with_counters) {
     const struct profile *profile = selection->profile;
     size_t used_count = 0;
     AUTO_FREE uint32_t *node_of_stack = mark_used_stacks(selection, with_counters, &used_count);
 
-    struct call_tree *tree = g_new(struct call_tree, 1);
-    *tree = (struct call_tree){profile, g_new(struct call_node, used_count + 1), 1, key_count, NULL};
-    tree->nodes[CALL_TREE_TOP] = (struct call_node){.key = PROFILE_NONE};
+    struct call_tree *tree = empty_tree(profile, used_count, key_count);
     add_nodes(tree, selection, key_of_frame, node_of_stack);
     link_recursion(tree);
 
@@ -118,10 +146,7 @@ static struct call_tree *grow_tree(const struct selection *selection, const uint
         if (selection_holds(selection, &profile->samples.at[i]))
             weight_add_sample(&tree->nodes[node_of_stack[profile->samples.at[i].stack]].self, selection,
                               &profile->samples.at[i]);
-    for (uint32_t i = tree->node_count - 1; i != CALL_TREE_TOP; i--) {
-        weight_add(&tree->nodes[i].total, tree->nodes[i].self);
-        weight_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
-    }
+    sum_totals(tree);
     if (with_counters)
         tree->node_of_stack = STEAL(node_of_stack);
     return tree;

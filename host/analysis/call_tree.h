@@ -45,6 +45,16 @@ struct call_tree *call_tree_of_functions(const struct selection *selection);
 /* The same, but a stack that only counters' samples run through has nodes too, which weigh nothing. */
 struct call_tree *call_tree_with_counters(const struct selection *selection);
 
+/* For weights that are not samples'. A row's parent is an earlier row, or PROFILE_NONE. */
+struct call_tree_row {
+    uint32_t parent;
+    uint32_t key;
+    struct weight self;
+};
+
+struct call_tree *call_tree_of_rows(const struct profile *profile, const struct call_tree_row *rows, uint32_t row_count,
+                                    uint32_t key_count);
+
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(call_tree)
 

@@ -198,8 +198,8 @@ static int compare_levels(const void *left, const void *right) {
 void quality_judge(struct summary *summary, const struct selection *selection, const GArray *modules) {
     const struct profile *profile = selection->profile;
     judge_ending(summary);
-    /* A snapshot's figures are counted, so flaws in its samples do not touch them. */
-    if (summary->lead != LEAD_METRICS) {
+    /* The figures of a snapshot or a call graph are counted, so flaws in its samples do not touch them. */
+    if (summary->lead != LEAD_METRICS && summary->lead != LEAD_CALLS) {
         judge_sample_count(summary, selection);
         judge_losses(summary, profile);
         judge_coverage(summary, profile);

@@ -3,6 +3,7 @@
 #include "host/analysis/call_tree.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/quality.h"
+#include "host/analysis/summary_calls.h"
 #include "host/analysis/summary_metrics.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
@@ -104,6 +105,7 @@ struct summary *summary_compute(const struct selection *selection) {
     g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
     find_hot_code(summary, selection, tree, ranking);
     summary_add_metrics(summary, selection, ranking);
+    summary_add_calls(summary, selection);
 
     g_autoptr(GArray) modules = modules_rank(selection);
     g_array_sort(modules, compare_unnamed);

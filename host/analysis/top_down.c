@@ -1,4 +1,5 @@
 /* The `top-down` view, and `critical-path`, which is its heaviest branch. */
+#include "host/analysis/call_graph.h"
 #include "host/analysis/tree_rows.h"
 #include "host/analysis/views.h"
 
@@ -69,6 +70,14 @@ void view_top_down(const struct selection *selection, struct table *table) {
 }
 
 void view_critical_path(const struct selection *selection, struct table *table) {
+    if (profile_has_calls(selection->profile)) {
+        g_autofree char *reason = call_graph_describe_refusal(selection);
+        if (!reason) {
+            view_critical_calls(selection, table);
+            return;
+        }
+        table_add_note(table, "This path is by samples, since %s.", reason);
+    }
     table_set_title(table, "Critical path by total %s", weight_noun(selection));
     CLEANUP(descent_deinit) struct descent descent = descent_init(selection, table);
     uint32_t end = call_tree_critical_end(descent.tree);

@@ -1,5 +1,7 @@
 #include "host/analysis/views.h"
 
+#include "host/analysis/call_graph.h"
+
 const struct view views[] = {
     {"summary", "the run on one screen, and how far to trust it", view_summary, {0}},
     {"functions", "self and total time of each function", view_functions, {.max_rows = 40}},
@@ -10,6 +12,9 @@ const struct view views[] = {
     {"top-down", "the call tree, from the roots", view_top_down, {.min_percent = 1}},
     {"stacks", "distinct stacks; with --function, the ways to it", view_stacks, {.max_rows = 10}},
     {"critical-path", "the heaviest callee at each step", view_critical_path, {.min_percent = 1}},
+    {"calls", "exact calls and time of each instrumented function", view_calls, {.max_rows = 40}},
+    {"call-edges", "who called whom, and how often", view_call_edges, {.max_rows = 60}},
+    {"call-tree", "the instrumented calls, from the roots", view_call_tree, {.min_percent = 1}},
     {"lines", "time on each source line", view_lines, {.max_rows = 40}},
     {"events", "each function's count of each event", view_events, {.max_rows = 60}},
     {"metrics", "hardware metrics of the run and of each function", view_metrics, {.min_percent = METRIC_HOT_PERCENT}},
@@ -26,6 +31,12 @@ const struct view views[] = {
 const size_t view_count = ARRAY_LENGTH(views);
 
 const struct view folded_view = {.name = "folded", .write = view_folded};
+
+struct error *view_check(const struct view *view, const struct selection *selection) {
+    if (view->write == view_calls || view->write == view_call_edges || view->write == view_call_tree)
+        return call_graph_check(selection);
+    return NULL;
+}
 
 void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
                 struct table_sink *sink) {

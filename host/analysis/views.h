@@ -20,6 +20,9 @@ extern const size_t view_count;
 /* The table behind --format=folded, which users do not name as a view. */
 extern const struct view folded_view;
 
+/* Fails if the recording lacks what the view is about, or if the view cannot honour a filter. */
+MUST_USE struct error *view_check(const struct view *view, const struct selection *selection);
+
 /* Writes the view's table to `sink`, and finishes the sink. */
 void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
                 struct table_sink *sink);
@@ -31,6 +34,10 @@ void view_top_down(const struct selection *selection, struct table *table);
 void view_critical_path(const struct selection *selection, struct table *table);
 void view_stacks(const struct selection *selection, struct table *table);
 void view_folded(const struct selection *selection, struct table *table);
+void view_calls(const struct selection *selection, struct table *table);
+void view_call_edges(const struct selection *selection, struct table *table);
+void view_call_tree(const struct selection *selection, struct table *table);
+void view_critical_calls(const struct selection *selection, struct table *table);
 void view_lines(const struct selection *selection, struct table *table);
 void view_events(const struct selection *selection, struct table *table);
 void view_metrics(const struct selection *selection, struct table *table);

@@ -101,7 +101,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
         {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
         {"download", 0, 0, many, &options->downloads, "Bring one back afterwards (repeatable)", "PATH"},
-        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general, memory, monitor", "NAME"},
+        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general, memory, monitor, callgraph",
+         "NAME"},
         {"groups", 0, 0, many, &options->typed_groups, "Only these: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
         {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
         {"interval", 0, 0, one, &typed[INTERVAL], "Between readings of counters (monitor: 0.25)", "SECONDS"},
@@ -183,14 +184,14 @@ static struct error *read_unwind(const char *text, Hp__UnwindMode *mode) {
 }
 
 static struct error *read_analysis(const char *text, const char **analysis) {
-    static const char *const names[] = {"hotspots", "snapshot", "general", "memory", "monitor"};
+    static const char *const names[] = {"hotspots", "snapshot", "general", "memory", "monitor", "callgraph"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         *analysis = names[i];
         if (!text || g_ascii_strcasecmp(text, names[i]) == 0)
             return NULL;
     }
     return error_advise(error_new("this hostprof has no analysis '%s'", text),
-                        "it has: hotspots, snapshot, general, memory, monitor");
+                        "it has: hotspots, snapshot, general, memory, monitor, callgraph");
 }
 
 static struct error *read_metrics(struct record_options *options) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "host/analysis/call_graph.h"
 #include "host/analysis/summary.h"
 #include "host/cli/messages.h"
 #include "host/cli/progress.h"
@@ -80,7 +81,7 @@ static void warn_of_gaps(const struct selection *selection) {
     const struct profile_run *run = &selection->profile->run;
     if (run->incomplete)
         message_print("warning: the recording is incomplete: %s", run->incomplete);
-    if (selection->filter_text && !selection->total.samples)
+    if (selection->filter_text && !selection->total.samples && !profile_has_calls(selection->profile))
         message_print("warning: no sample matches the filters (%s); the run has %s samples in %s",
                       selection->filter_text, quantity_count(selection->unfiltered.samples).text,
                       quantity_seconds(seconds_from_ns(run->elapsed_ns)).text);
@@ -95,6 +96,7 @@ static struct error *run_report(const struct report_options *options, FILE *out)
     TRY(load_profile(options, &profile));
     AUTO(selection) selection = NULL;
     TRY(selection_create(profile, &options->filters, &selection));
+    TRY(view_check(options->view, selection));
     TRY(options->output_path ? write_file(options, selection) : write_report(options, selection, out));
     if (options->view != &views[0])
         warn_of_gaps(selection);

@@ -62,7 +62,15 @@ static void add_functions(const struct page *page, unsigned count) {
     size_t used = MAX(strlen(self_amount(summary, functions).text), strlen("Self")) + strlen("100.0%") +
                   strlen("Total %") + module_width + (size_t)4 * TEXT_GRID_GAP;
 
+    size_t calls_width = 0;
+    for (unsigned i = 0; i < count && summary->lead == LEAD_CALLS; i++)
+        calls_width = MAX(calls_width, MAX(strlen(quantity_count(functions[i].calls).text), strlen("Calls")));
+    used += calls_width ? calls_width + TEXT_GRID_GAP : 0;
+    size_t first = calls_width != 0;
+
     AUTO(text_grid) grid = text_grid_create(page->style);
+    if (calls_width)
+        text_grid_add_column(grid, "Calls", true);
     text_grid_add_column(grid, "Self", true);
     text_grid_add_column(grid, "Self %", true);
     text_grid_add_column(grid, "Total %", true);
@@ -73,12 +81,14 @@ static void add_functions(const struct page *page, unsigned count) {
         g_autofree char *module = text_fit_start(page->style, function->module, MODULE_COLUMNS);
         g_autofree char *name = text_fit_function(page->style, function->name, MAX(page->columns, used + 16) - used);
         text_grid_add_line(grid);
-        text_grid_set(grid, 0, self_amount(summary, function).text, COLOR_NONE);
-        text_grid_set(grid, 1, quantity_percent(function->self_percent).text,
+        if (calls_width)
+            text_grid_set(grid, 0, quantity_count(function->calls).text, COLOR_NONE);
+        text_grid_set(grid, first, self_amount(summary, function).text, COLOR_NONE);
+        text_grid_set(grid, first + 1, quantity_percent(function->self_percent).text,
                       text_grid_share_color(function->self_percent));
-        text_grid_set(grid, 2, quantity_percent(function->total_percent).text, COLOR_NONE);
-        text_grid_set(grid, 3, module, COLOR_NONE);
-        text_grid_set(grid, 4, name, COLOR_NONE);
+        text_grid_set(grid, first + 2, quantity_percent(function->total_percent).text, COLOR_NONE);
+        text_grid_set(grid, first + 3, module, COLOR_NONE);
+        text_grid_set(grid, first + 4, name, COLOR_NONE);
     }
     text_grid_append_to(grid, page->text);
     g_string_append_c(page->text, '\n');
@@ -252,6 +262,18 @@ static void add_run(const struct page *page) {
     add_findings(page);
 }
 
+static void add_call_details(const struct page *page, const char *report_command) {
+    const struct summary_calls *calls = &page->summary->calls;
+    add_hottest_path(page);
+    g_autofree char *text =
+        g_strdup_printf("%s of %s function%s, in %s of thread time", quantity_count(calls->count).text,
+                        quantity_count(calls->function_count).text, plural(calls->function_count),
+                        quantity_seconds(seconds_from_ns(calls->time_ns)).text);
+    page_add_field(page, "Calls", text);
+    add_run(page);
+    add_next_views(page, report_command, false);
+}
+
 static void add_details(const struct page *page, const char *report_command) {
     const struct summary *summary = page->summary;
     if (summary->lead == LEAD_FUNCTIONS)
@@ -280,7 +302,10 @@ char *text_summary(const struct summary *summary, const struct text_style *style
 
     g_autoptr(GString) tail_text = g_string_new(NULL);
     struct page tail = {summary, style, head.columns, tail_text};
-    add_details(&tail, report_command);
+    if (summary->lead == LEAD_CALLS)
+        add_call_details(&tail, report_command);
+    else
+        add_details(&tail, report_command);
 
     /* The functions get the lines that are left, after their header and the blank line below them. */
     size_t used = count_lines(head.text) + count_lines(tail.text) + 2;

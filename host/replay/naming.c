@@ -44,6 +44,7 @@ static void add_frames(struct naming *naming, uint32_t location, uint32_t module
                                       .is_inlined = i + 1 < count};
         uint32_t row = profile_builder_frame(naming->builder, &frame);
         g_array_append_val(naming->frames, row);
+        naming->input->function_of_location[location] = frame.function;
     }
 }
 

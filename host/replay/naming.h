@@ -14,6 +14,8 @@ struct naming_input {
 
     void (*on_progress)(void *context, double fraction);
     void *context;
+
+    uint32_t *function_of_location; /* gets each place's function: the outermost, where others are inlined */
 };
 
 /* The builder's samples refer to raw stacks before, and to the profile's own afterwards. */

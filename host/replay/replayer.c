@@ -1,5 +1,6 @@
 #include "host/replay/replayer.h"
 
+#include "host/replay/call_trees.h"
 #include "host/replay/naming.h"
 #include "host/replay/sample_stack.h"
 #include "host/replay/series_facts.h"
@@ -19,6 +20,7 @@ struct replayer {
     struct unwinder *unwinder;
     struct raw_stacks raw;
     struct sent_symbols *sent_symbols;
+    struct call_trees *call_trees;
 
     uint64_t last_ns;
     const char *fault; /* why the replay stopped, or NULL */
@@ -51,10 +53,12 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
     replayer->unwinder = unwinder_create();
     replayer->raw.budget = replayer->series.budget = &replayer->budget;
     replayer->sent_symbols = sent_symbols_create(replayer->builder, &replayer->budget);
+    replayer->call_trees = call_trees_create(&replayer->raw);
     return replayer;
 }
 
 void replayer_destroy(struct replayer *replayer) {
+    call_trees_destroy(replayer->call_trees);
     sent_symbols_destroy(replayer->sent_symbols);
     series_facts_deinit(&replayer->series);
     raw_stacks_deinit(&replayer->raw);
@@ -203,6 +207,9 @@ static void add_batch(struct replayer *replayer, const Hp__Batch *batch) {
     add_samples(replayer, &at, at.samples->n_tid);
     add_switches(replayer, &at, INT64_MAX);
     require(replayer, at.stacks.left == 0, "a batch has more stacks than samples");
+    for (size_t i = 0; i < batch->n_call_trees && afford(replayer, 0); i++)
+        replayer->fault =
+            call_trees_apply(replayer->call_trees, replayer->tasks, batch->call_trees[i], replayer->last_ns);
     for (size_t i = 0; i < batch->n_symbols && afford(replayer, 0); i++) {
         const Hp__Symbol *symbol = batch->symbols[i];
         const struct process *process = tasks_find_process(replayer->tasks, symbol->pid);
@@ -250,8 +257,10 @@ struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
     g_clear_pointer(&replayer->tasks, tasks_destroy);
     raw_stacks_seal(&replayer->raw);
+    g_autofree uint32_t *functions = g_new(uint32_t, replayer->raw.location_count);
     naming_apply(&(struct naming_input){&replayer->raw, replayer->modules, replayer->sent_symbols,
-                                        replayer->on_progress, replayer->context},
+                                        replayer->on_progress, replayer->context, functions},
                  replayer->builder);
+    call_trees_finish(replayer->call_trees, functions, replayer->builder);
     return profile_builder_finish(replayer->builder);
 }

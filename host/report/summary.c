@@ -154,6 +154,16 @@ static void add_quality(struct table *table, const struct summary *summary) {
     add_percent(table, "unnamed_percent", summary->samples, summary->unnamed_percent);
 }
 
+static void add_calls(struct table *table, const struct summary *summary) {
+    const struct summary_calls *calls = &summary->calls;
+    bool has_calls = summary->lead == LEAD_CALLS;
+    add_integer(table, "calls", has_calls, calls->count);
+    add_integer(table, "cut_calls", has_calls, calls->cut_count);
+    add_integer(table, "lost_calls", has_calls, calls->lost_count);
+    add_seconds(table, "instrumented_s", has_calls, calls->time_ns);
+    add_seconds(table, "hook_cost_s", has_calls && calls->hook_cost_ns > 0, (uint64_t)(calls->hook_cost_ns + 0.5));
+}
+
 static void add_setting(struct table *table, const struct profile_run *run, const char *started) {
     bool has_collection = run->frequency_hz != 0;
     add_text(table, "analysis", run->analysis);
@@ -204,6 +214,7 @@ void summary_write_record(const struct summary *summary, struct table *table) {
     add_list(table, "warnings", warnings);
     add_setting(table, run, started);
     add_text(table, "no_hardware_reason", summary->no_hardware);
+    add_calls(table, summary);
     add_list(table, "flagged_metrics", summary->flagged_metrics);
     add_list(table, "next_analyses", analyses);
     add_list(table, "next_reasons", reasons);

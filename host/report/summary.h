@@ -23,6 +23,17 @@ struct summary_function {
     uint64_t self_count;
     double self_percent;
     double total_percent;
+    uint64_t calls; /* if the summary leads with them */
+};
+
+/* Of the selected threads and functions, but for the last two. */
+struct summary_calls {
+    uint64_t count;
+    uint32_t function_count;
+    uint64_t time_ns;
+    uint64_t cut_count;
+    uint64_t lost_count;
+    double hook_cost_ns; /* 0 if unknown */
 };
 
 struct summary_module {
@@ -77,6 +88,7 @@ enum summary_lead {
     LEAD_FUNCTIONS,
     LEAD_METRICS,
     LEAD_VERDICTS,
+    LEAD_CALLS, /* `functions` and `hottest_path` are then by instrumented time */
 };
 
 struct summary {
@@ -105,6 +117,7 @@ struct summary {
     double hottest_path_percent;
 
     enum summary_lead lead;
+    struct summary_calls calls;
     bool has_counters;              /* even if none of them opened */
     const char *no_hardware;        /* why there are no hardware metrics; or NULL */
     const char *no_hardware_remedy; /* or NULL */
