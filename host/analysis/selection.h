@@ -52,6 +52,8 @@ struct selection {
     uint32_t target_cpus;
     char *filter_text; /* the filters in words, or NULL if there are none */
 
+    struct code_reader *code; /* borrowed, and set by whoever makes a report that shows code; else NULL */
+
     struct weight total;      /* of the selected samples */
     struct weight unfiltered; /* of all the event's samples */
     double seconds_per_count;

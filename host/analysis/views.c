@@ -16,6 +16,8 @@ const struct view views[] = {
     {"call-edges", "who called whom, and how often", view_call_edges, {.max_rows = 60}},
     {"call-tree", "the instrumented calls, from the roots", view_call_tree, {.min_percent = 1}},
     {"lines", "time on each source line", view_lines, {.max_rows = 40}},
+    {"source", "the source of a --function, with time on each line", view_source, {.max_rows = 200}},
+    {"asm", "the instructions of a --function, with time on each", view_asm, {.max_rows = 300}},
     {"events", "each function's count of each event", view_events, {.max_rows = 60}},
     {"metrics", "hardware metrics of the run and of each function", view_metrics, {.min_percent = METRIC_HOT_PERCENT}},
     {"issues", "only the flagged metrics, with what to try", view_issues, {0}},
@@ -30,6 +32,8 @@ const struct view views[] = {
 
 const size_t view_count = ARRAY_LENGTH(views);
 
+const struct view classes_view = {"functions", NULL, view_classes, {.max_rows = 40}};
+const struct view files_view = {"functions", NULL, view_files, {.max_rows = 40}};
 const struct view folded_view = {.name = "folded", .write = view_folded};
 
 struct error *view_check(const struct view *view, const struct selection *selection) {

@@ -23,6 +23,10 @@ extern const struct view folded_view;
 /* Fails if the recording lacks what the view is about, or if the view cannot honour a filter. */
 MUST_USE struct error *view_check(const struct view *view, const struct selection *selection);
 
+/* The `functions` view with --group-by. */
+extern const struct view classes_view;
+extern const struct view files_view;
+
 /* Writes the view's table to `sink`, and finishes the sink. */
 void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
                 struct table_sink *sink);
@@ -39,6 +43,10 @@ void view_call_edges(const struct selection *selection, struct table *table);
 void view_call_tree(const struct selection *selection, struct table *table);
 void view_critical_calls(const struct selection *selection, struct table *table);
 void view_lines(const struct selection *selection, struct table *table);
+void view_source(const struct selection *selection, struct table *table);
+void view_asm(const struct selection *selection, struct table *table);
+void view_classes(const struct selection *selection, struct table *table);
+void view_files(const struct selection *selection, struct table *table);
 void view_events(const struct selection *selection, struct table *table);
 void view_metrics(const struct selection *selection, struct table *table);
 void view_issues(const struct selection *selection, struct table *table);
@@ -49,3 +57,8 @@ void view_runs(const struct selection *selection, struct table *table);
 void view_modules(const struct selection *selection, struct table *table);
 void view_processes(const struct selection *selection, struct table *table);
 void view_threads(const struct selection *selection, struct table *table);
+
+/* Such a view needs the selection's `code`. */
+static inline bool view_shows_code(const struct view *view) {
+    return view->write == view_source || view->write == view_asm;
+}

@@ -35,6 +35,8 @@ struct error *host_records_add_run(struct recording_writer *writer, const struct
     run.sysroot = (char *)request->search.sysroot;
     run.symbols = (char **)request->search.symbols;
     run.n_symbols = run.symbols ? g_strv_length(run.symbols) : 0;
+    run.source_maps = request->source_maps;
+    run.n_source_maps = run.source_maps ? g_strv_length(run.source_maps) : 0;
     return recording_writer_add_record(writer, HOST_RECORD(RUN, run, &run));
 }
 

@@ -10,6 +10,7 @@
 struct capture_request {
     struct link_options link;
     struct search_paths search; /* absolute */
+    char **source_maps;         /* OLD=NEW, for later reports; or NULL */
     struct destination destination;
     struct metric_options metrics;
 

@@ -15,6 +15,15 @@ char *config_path_expand(const char *path, const char *base) {
     return g_path_is_absolute(expanded) ? g_steal_pointer(&expanded) : g_build_filename(base ? base : here, path, NULL);
 }
 
+char *config_map_expand(const char *map, const char *base) {
+    g_auto(GStrv) sides = g_strsplit(map, "=", 2);
+    if (g_strv_length(sides) != 2)
+        return g_strdup(map);
+    arguments_expand_home(&sides[0]);
+    g_autofree char *expanded = config_path_expand(g_strstrip(sides[1]), base);
+    return g_strconcat(g_strstrip(sides[0]), "=", expanded, NULL);
+}
+
 /* A section is named by patterns, each of which is tried on the whole target and on its host part. */
 static bool section_matches(const char *section, const char *target) {
     const char *at = strrchr(target, '@');
@@ -41,18 +50,19 @@ static struct error *set_sudo(struct settings *settings, const char *value) {
     return NULL;
 }
 
-static void add_symbols(struct settings *settings, const char *value, const char *folder) {
+static void add_to_list(char ***list, const char *value, const char *separators,
+                        char *(*expand)(const char *item, const char *base), const char *folder) {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    if (settings->symbols)
-        g_strv_builder_addv(all, (const char **)settings->symbols);
-    g_auto(GStrv) paths = g_strsplit_set(value, ":;", -1);
+    if (*list)
+        g_strv_builder_addv(all, (const char **)*list);
+    g_auto(GStrv) paths = g_strsplit_set(value, separators, -1);
     for (char **path = paths; *path; path++) {
-        g_autofree char *expanded = *g_strstrip(*path) ? config_path_expand(*path, folder) : NULL;
+        g_autofree char *expanded = *g_strstrip(*path) ? expand(*path, folder) : NULL;
         if (expanded)
             g_strv_builder_add(all, expanded);
     }
-    g_strfreev(settings->symbols);
-    settings->symbols = g_strv_builder_end(all);
+    g_strfreev(*list);
+    *list = g_strv_builder_end(all);
 }
 
 static struct error *apply_key(struct settings *settings, const char *typed_key, const char *value,
@@ -61,7 +71,12 @@ static struct error *apply_key(struct settings *settings, const char *typed_key,
     if (g_str_equal(key, "sudo"))
         return set_sudo(settings, value);
     if (g_str_equal(key, "symbols")) {
-        add_symbols(settings, value, folder);
+        add_to_list(&settings->symbols, value, ":;", config_path_expand, folder);
+        return NULL;
+    }
+    /* A colon may be part of OLD, as in C:\src. */
+    if (g_str_equal(key, "source-map")) {
+        add_to_list(&settings->source_maps, value, ";", config_map_expand, folder);
         return NULL;
     }
     char **slot = g_str_equal(key, "sysroot")      ? &settings->sysroot
@@ -71,7 +86,7 @@ static struct error *apply_key(struct settings *settings, const char *typed_key,
                                                    : NULL;
     if (!slot)
         return error_advise(error_new("there is no setting '%s'", typed_key),
-                            "the settings are sysroot, symbols, agent, objdump, sudo and ssh-config");
+                            "the settings are sysroot, symbols, source-map, agent, objdump, sudo and ssh-config");
     bool is_command = slot == &settings->objdump && !strchr(value, '/');
     if (!*slot && *value)
         *slot = is_command ? g_strdup(value) : config_path_expand(value, folder);

@@ -10,3 +10,6 @@ MUST_USE struct error *config_file_apply(struct settings *settings);
 /* `path` made absolute from `base` (NULL for the current folder), with a leading ~/ as the home folder: shells leave
  * that alone after an equals sign. The caller frees it. */
 char *config_path_expand(const char *path, const char *base);
+
+/* The same for the NEW of "OLD=NEW". Other text is copied. */
+char *config_map_expand(const char *map, const char *base);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "host/cli/arguments.h"
+#include "host/cli/code_access.h"
 #include "host/cli/messages.h"
 #include "host/cli/progress.h"
 #include "host/cli/settings.h"
@@ -12,19 +13,6 @@
 #include "host/recording/packed_files.h"
 #include "host/recording/reader.h"
 #include "host/recording/replacement.h"
-
-/* The user's paths come first, and then those that the recording was made with, as in a report. */
-static struct module_store *create_store(const struct settings *settings, const Hp__Run *run,
-                                         const char *packed_folder) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    if (settings->symbols)
-        g_strv_builder_addv(builder, (const char **)settings->symbols);
-    for (size_t i = 0; i < run->n_symbols; i++)
-        g_strv_builder_add(builder, run->symbols[i]);
-    g_auto(GStrv) symbols = g_strv_builder_end(builder);
-    const char *sysroot = settings->sysroot ? settings->sysroot : *run->sysroot ? run->sysroot : NULL;
-    return module_store_create(&(struct search_paths){sysroot, (const char *const *)symbols, packed_folder});
-}
 
 static struct error *list_files(struct recording_reader *reader, const struct settings *settings, GHashTable *files) {
     AUTO(module_list) modules = module_list_create();
@@ -36,7 +24,7 @@ static struct error *list_files(struct recording_reader *reader, const struct se
         else if (item.kind == RECORDING_HOST_RECORD && item.host->body_case == HP__HOST_RECORD__BODY_HOST_COPY)
             module_list_note_copy(modules, item.host->host_copy);
         else if (item.kind == RECORDING_HOST_RECORD && item.host->body_case == HP__HOST_RECORD__BODY_RUN && !store)
-            store = create_store(settings, item.host->run, recording_reader_packed_folder(reader));
+            store = code_access_create_store(settings, item.host->run, recording_reader_packed_folder(reader));
         if (!needed || !store)
             continue;
         unsigned before = g_hash_table_size(files);

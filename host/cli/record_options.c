@@ -374,6 +374,7 @@ struct capture_request record_options_request(const struct record_options *optio
     return (struct capture_request){
         .link = settings_link_options(&options->settings),
         .search = settings_search_paths(&options->settings),
+        .source_maps = options->settings.source_maps,
         .destination = {options->typed[OUTPUT], options->stem, options->raw_stacks},
         .metrics = options->metrics,
         .start = options->start,

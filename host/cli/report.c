@@ -5,9 +5,11 @@
 
 #include "host/analysis/call_graph.h"
 #include "host/analysis/summary.h"
+#include "host/cli/code_access.h"
 #include "host/cli/messages.h"
 #include "host/cli/progress.h"
 #include "host/cli/report_options.h"
+#include "host/export/exports.h"
 #include "host/recording/reader.h"
 #include "host/recording/replacement.h"
 #include "host/render/text_summary.h"
@@ -41,6 +43,8 @@ static struct error *write_report(const struct report_options *options, const st
         struct text_style style = text_style_for(out);
         g_autofree char *text = text_summary(summary, &style, options->command);
         fputs(text, out);
+    } else if (g_str_equal(options->format->name, "pprof")) {
+        export_pprof(selection, out);
     } else {
         view_write(options->view, selection, options->pruning, options->format->open(out));
     }
@@ -97,9 +101,17 @@ static struct error *run_report(const struct report_options *options, FILE *out)
     AUTO(selection) selection = NULL;
     TRY(selection_create(profile, &options->filters, &selection));
     TRY(view_check(options->view, selection));
+    AUTO(code_access) code = NULL;
+    if (view_shows_code(options->view)) {
+        TRY(code_access_open(options->recording_path, &options->settings, profile, false, &code));
+        selection->code = code->reader;
+    }
     TRY(options->output_path ? write_file(options, selection) : write_report(options, selection, out));
     if (options->view != &views[0])
         warn_of_gaps(selection);
+    /* Text has these as notes. */
+    for (unsigned i = 0; code && !options->format->is_for_people && i < code->reader->shown_problems->len; i++)
+        message_print("warning: %s", (const char *)code->reader->shown_problems->pdata[i]);
     return NULL;
 }
 

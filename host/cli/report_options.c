@@ -12,6 +12,7 @@
 struct typed_options {
     char *view;
     char *format;
+    char *group_by;
     char *limit;
     char *min_percent;
     char *depth;
@@ -21,6 +22,7 @@ struct typed_options {
 static void typed_options_deinit(struct typed_options *typed) {
     g_free(typed->view);
     g_free(typed->format);
+    g_free(typed->group_by);
     g_free(typed->limit);
     g_free(typed->min_percent);
     g_free(typed->depth);
@@ -40,7 +42,8 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry entries[] = {
         {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
-        {"format", 0, 0, one, &typed->format, "text (default), csv, json or folded", "FORMAT"},
+        {"format", 0, 0, one, &typed->format, "text (default), csv, json, folded or pprof", "FORMAT"},
+        {"group-by", 0, 0, one, &typed->group_by, "Sum the functions view by class or file", "WHAT"},
         {"output", 'o', 0, one, &options->output_path, "Write here instead of to stdout", "PATH"},
         {"event", 0, 0, one, &options->event, "Weigh by this recorded event instead of time", "NAME"},
         {"process", 0, 0, many, &options->processes, "Only samples of this process", "PID|NAME"},
@@ -90,9 +93,35 @@ static struct error *find_format(const char *name, const struct format **format)
     return error_advise(error_new("unknown format '%s'", name), "choose one of %s", names->str);
 }
 
+static struct error *choose_grouping(const char *name, const struct view **view) {
+    if ((*view)->write != view_functions)
+        return error_advise(error_new("--group-by applies only to the table of functions"),
+                            "use --view=functions, as text, CSV or JSON");
+    if (g_ascii_strcasecmp(name, "class") == 0)
+        *view = &classes_view;
+    else if (g_ascii_strcasecmp(name, "file") == 0)
+        *view = &files_view;
+    else if (g_ascii_strcasecmp(name, "function") != 0)
+        return error_advise(error_new("cannot group by '%s'", name),
+                            "choose class or file; --view=modules and --view=threads give other sums");
+    return NULL;
+}
+
+/* What a view or a format cannot do without. */
+static struct error *check_needs(const struct report_options *options) {
+    if (view_shows_code(options->view) && !options->functions)
+        return error_advise(error_new("--view=%s needs a function to show", options->view->name),
+                            "add --function=NAME; --view=functions lists them");
+    if (options->format->is_binary && !options->output_path && isatty(STDOUT_FILENO))
+        return error_advise(
+            error_new("--format=%s is binary, so it is not written to a terminal", options->format->name),
+            "name a file, as in -o profile.pb.gz, or redirect the output");
+    return NULL;
+}
+
 static struct error *choose_view(const struct typed_options *typed, struct report_options *options) {
     TRY(find_format(typed->format ? typed->format : formats[0].name, &options->format));
-    TRY(find_view(typed->view ? typed->view : views[0].name, &options->view));
+    TRY(find_view(typed->view ? typed->view : typed->group_by ? "functions" : views[0].name, &options->view));
     if (options->format->takes_view)
         return NULL;
     if (typed->view)
@@ -209,6 +238,7 @@ static char *repeat_command(const struct report_options *options) {
     if (options->settings.sysroot)
         append_argument(command, "--sysroot=", options->settings.sysroot);
     append_arguments(command, "--symbols=", options->settings.symbols);
+    append_arguments(command, "--source-map=", options->settings.source_maps);
     if (options->settings.config_file)
         append_argument(command, "--config=", options->settings.config_file);
     if (options->event)
@@ -248,6 +278,9 @@ struct error *report_options_parse(int argc, char **argv, struct report_options 
         g_clear_pointer(&parsed->output_path, g_free);
     arguments_expand_home(&parsed->output_path);
     TRY(choose_view(&typed, parsed));
+    if (typed.group_by)
+        TRY(choose_grouping(typed.group_by, &parsed->view));
+    TRY(check_needs(parsed));
     TRY(choose_pruning(&typed, parsed));
     TRY(choose_metrics(parsed));
     TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));

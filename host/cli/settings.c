@@ -1,6 +1,7 @@
 #include "host/cli/settings.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "host/cli/config_file.h"
 #include "host/recording/run_record.h"
@@ -12,6 +13,7 @@ void settings_deinit(struct settings *settings) {
     g_free(settings->agent);
     g_free(settings->sysroot);
     g_strfreev(settings->symbols);
+    g_strfreev(settings->source_maps);
     g_free(settings->objdump);
     g_clear_pointer(&settings->entries, g_array_unref);
 }
@@ -42,6 +44,8 @@ void settings_add_search_options(struct settings *settings, GOptionContext *cont
         {"sysroot", 0, 0, G_OPTION_ARG_FILENAME, &settings->sysroot, "A copy of the target's root file system", "DIR"},
         {"symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->symbols, "A file or folder with symbols (repeatable)",
          "PATH"},
+        {"source-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->source_maps,
+         "Source built in OLD is in NEW here (repeatable)", "OLD=NEW"},
         {"config", 0, 0, G_OPTION_ARG_FILENAME, &settings->config_file,
          "Defaults per target, instead of the usual file", "FILE"},
         {0},
@@ -69,6 +73,16 @@ static struct error *resolve_search_paths(struct settings *settings) {
     for (char **path = settings->symbols; path && *path; path++) {
         expand(path);
         TRY(check_exists("symbols", *path, ""));
+    }
+    for (char **map = settings->source_maps; map && *map; map++) {
+        g_autofree char *typed = STEAL(*map);
+        *map = config_map_expand(typed, NULL);
+        const char *equals = strchr(*map, '=');
+        if (!equals)
+            return error_advise(error_new("a source map is OLD=NEW, not '%s'", typed),
+                                "give the folder that the source was built in and its folder here, as in "
+                                "--source-map=/build/src=./src");
+        TRY(check_exists("source-map", equals + 1, ""));
     }
     return NULL;
 }

@@ -15,6 +15,7 @@ struct settings {
     char *agent;
     char *sysroot;
     char **symbols;
+    char **source_maps; /* OLD=NEW */
     char *objdump;
     gboolean sudo;
     gboolean no_sudo;

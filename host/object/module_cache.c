@@ -17,6 +17,9 @@ enum {
     SUFFIX_STRIPPED,
 };
 
+/* Being read-only marks a copy of the host's own file. What a target sent stays as a draft is made. */
+#define HOST_COPY_MODE S_IRUSR
+
 const char *const module_cache_suffixes[] = {
     [SUFFIX_FULL] = ".full",
     [SUFFIX_DEBUG_ONLY] = ".debug",
@@ -127,5 +130,14 @@ struct error *module_cache_copy(const char *folder, const char *name, const char
         return error_new("%s changed while it was being copied to the symbol cache", source_path);
     /* The copy carries its source's time, which is how a later run recognizes it. */
     futimens(draft->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, before.st_mtim});
+    fchmod(draft->fd, HOST_COPY_MODE);
     return cache_draft_publish(draft, path);
+}
+
+bool module_cache_is_host_copy(const char *path) {
+    g_autofree char *cache = module_cache_folder();
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *cached = g_build_filename(cache, name, NULL);
+    struct stat status;
+    return g_str_equal(path, cached) && stat(path, &status) == 0 && (status.st_mode & ACCESSPERMS) == HOST_COPY_MODE;
 }

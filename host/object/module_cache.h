@@ -35,3 +35,6 @@ DEFINE_AUTO(cache_draft)
 
 /* Copies a file in as `name`, unless that already is a copy of it as it is now. */
 MUST_USE struct error *module_cache_copy(const char *folder, const char *name, const char *source_path);
+
+/* Whether module_cache_copy made the file, which therefore did not come from a target. */
+bool module_cache_is_host_copy(const char *path);

@@ -49,6 +49,10 @@ Elf *object_debug_elf(const struct object *object) {
     return module_files_richest(&object->files)->elf;
 }
 
+const char *object_debug_path(const struct object *object) {
+    return module_files_richest(&object->files)->path;
+}
+
 static struct error *open_dwarf(struct elf_file *file, struct debug_info **info) {
     TRY(debug_info_unpack(file, info));
     return debug_info_begin(*info);

@@ -28,6 +28,9 @@ Elf *object_elf(const struct object *object);
 /* The file with the debug sections and the full symbol table. That is object_elf, unless there is a separate one. */
 Elf *object_debug_elf(const struct object *object);
 
+/* Where object_debug_elf was read from. */
+const char *object_debug_path(const struct object *object);
+
 /* The debug info, or NULL. Opened on first use, because that decompresses its sections. */
 Dwarf *object_dwarf(struct object *object);
 

@@ -182,6 +182,7 @@ uint32_t profile_builder_add_module(struct profile_builder *builder, const struc
     row.build_id = profile_builder_intern(builder, row.build_id);
     row.problem = profile_builder_intern(builder, row.problem);
     row.searched = profile_builder_intern(builder, row.searched);
+    row.host_path = profile_builder_intern(builder, row.host_path);
     return APPEND(builder, modules, row);
 }
 

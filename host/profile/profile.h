@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/elf_identity.h"
 #include "common/memory.h"
 #include "common/profile_run.h"
 #include "common/stack_end.h"
@@ -36,6 +37,10 @@ struct profile_module {
     enum module_symbols symbols;
     const char *problem;  /* why it has fewer symbols than it might, or NULL */
     const char *searched; /* where the host looked, one place a line; or NULL */
+
+    /* For opening its files again. */
+    struct elf_identity identity;
+    const char *host_path; /* of the original that the host uploaded, or NULL */
 };
 
 /* One per module, name and declared file. An inlined function is a function. */

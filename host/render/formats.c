@@ -5,6 +5,7 @@ const struct format formats[] = {
     {"csv", csv_open, .takes_view = true},
     {"json", json_open, .takes_view = true},
     {"folded", folded_open, .takes_view = false},
+    {"pprof", .is_binary = true},
 };
 
 const size_t format_count = ARRAY_LENGTH(formats);

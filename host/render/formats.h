@@ -20,6 +20,7 @@ struct format {
     struct table_sink *(*open)(FILE *out);
     bool is_for_people;
     bool takes_view;
+    bool is_binary;
 };
 
 /* The first is text. */

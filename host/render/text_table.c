@@ -46,6 +46,7 @@ struct text_sink {
     GArray *rows;    /* of struct text_row */
     GPtrArray *groups;
     bool is_tree;
+    bool is_listing;
     bool has_rough_values;
     GPtrArray *crowded_out; /* the headings of columns of measures */
 };
@@ -59,15 +60,15 @@ static bool holds_functions(enum column_type type) {
     return type == COLUMN_FUNCTION || type == COLUMN_STACK;
 }
 
-static int column_place(const struct text_column *column) {
-    enum column_type type = column->column->type;
+static int column_place(const struct text_sink *text, const struct text_column *column) {
+    enum column_type type = text->is_listing && column->column->type == COLUMN_ID ? COLUMN_TEXT : column->column->type;
     if (type == COLUMN_MEASURE && column->spare)
         return 2;
     return holds_functions(type) ? 4 : !is_number(type) ? 3 : type == COLUMN_ID;
 }
 
-static int compare_places(const void *left, const void *right) {
-    return column_place(left) - column_place(right);
+static int compare_places(const void *left, const void *right, void *text) {
+    return column_place(text, left) - column_place(text, right);
 }
 
 static void choose_columns(struct text_sink *text, const struct table *table) {
@@ -80,7 +81,8 @@ static void choose_columns(struct text_sink *text, const struct table *table) {
             .index = i, .column = column, .width = strlen(column->heading), .spare = column->spare};
         g_array_append_val(text->columns, shown);
     }
-    g_array_sort(text->columns, compare_places);
+    text->is_listing = table->is_listing;
+    g_array_sort_with_data(text->columns, compare_places, text);
     for (unsigned i = 0; i < text->columns->len; i++)
         g_array_index(text->columns, struct text_column, i).slot = i;
 }
@@ -149,6 +151,11 @@ static void note_cell(struct text_sink *text, struct text_column *column, const 
     }
 }
 
+static bool is_blank(enum column_type type, const struct cell *cell) {
+    return cell->is_missing || (type == COLUMN_COUNT && !cell->integer) ||
+           ((type == COLUMN_SECONDS || type == COLUMN_PERCENT) && cell->number == 0);
+}
+
 static bool keep_row(struct table_sink *sink, const struct table *table, const struct cell *cells) {
     struct text_sink *text = (struct text_sink *)sink;
     if (!table->row_count)
@@ -168,6 +175,10 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
     }
     for (unsigned i = 0; i < text->columns->len; i++) {
         struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        if (text->is_listing && is_blank(column->column->type, &cells[column->index])) {
+            g_ptr_array_add(row.cells, g_strdup(""));
+            continue;
+        }
         char *cell = column->column->type == COLUMN_STACK
                          ? g_ptr_array_steal_index(row.callers, 0)
                          : format_cell(&text->style, column->column->type, &cells[column->index]);
@@ -251,6 +262,7 @@ static void set_name(struct text_sink *text, struct text_grid *grid, const char 
     const struct text_column *column = &g_array_index(text->columns, struct text_column, last);
     size_t room = column->width ? MAX(column->width - MIN(column->width, text_width(prefix)), MIN_NAME_COLUMNS) : 0;
     g_autofree char *fitted = holds_functions(column->column->type) ? text_fit_function(&text->style, name, room)
+                              : text->is_listing                    ? text_fit_start(&text->style, name, room)
                                                                     : text_fit(&text->style, name, room);
     g_autofree char *whole = g_strconcat(prefix, fitted, NULL);
     text_grid_set(grid, last, whole, color);

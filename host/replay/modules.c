@@ -27,6 +27,7 @@ static void module_destroy(void *pointer) {
     module_close(module);
     g_clear_pointer(&module->searched, g_ptr_array_unref);
     g_free(module->target_path);
+    g_free(module->host_path);
     g_free(module->problem);
     g_free(module);
 }
@@ -128,9 +129,8 @@ static void look_for(struct modules *modules, struct module *module) {
                                                        .symbols = (const char *const *)modules->symbols->pdata,
                                                        .packed_folder = modules->packed_folder});
     }
-    struct module_ref reference = {.target_path = module->target_path,
-                                   .host_path = g_hash_table_lookup(modules->host_copies, module->target_path),
-                                   .identity = module->identity};
+    module->host_path = g_strdup(g_hash_table_lookup(modules->host_copies, module->target_path));
+    struct module_ref reference = {module->target_path, module->host_path, module->identity};
     module->searched = g_ptr_array_new_with_free_func(g_free);
     module->object = module_store_open(modules->store, &reference, module->searched);
     if (module->object)

@@ -24,6 +24,7 @@ struct module {
     char *problem; /* why the agent could not read it, or NULL */
     struct elf_identity identity;
 
+    char *host_path;              /* of the host's original, once it has been looked for; or NULL */
     GPtrArray *searched;          /* NULL until it has been looked for */
     struct object *object;        /* NULL if it was not found */
     struct unwind_tables *tables; /* likewise */

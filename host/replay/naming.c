@@ -73,12 +73,15 @@ static void add_file(struct naming *naming, const struct module_names *names) {
     g_autofree char *name = *module->target_path ? g_path_get_basename(module->target_path) : g_strdup("[unknown]");
     g_autofree char *build_id = format_build_id(&module->identity);
     g_autofree char *searched = join_lines(module->searched);
-    uint32_t row = profile_builder_add_module(naming->builder, &(struct profile_module){.name = name,
-                                                                                        .path = module->target_path,
-                                                                                        .build_id = build_id,
-                                                                                        .symbols = names->level,
-                                                                                        .problem = names->problem,
-                                                                                        .searched = searched});
+    uint32_t row =
+        profile_builder_add_module(naming->builder, &(struct profile_module){.name = name,
+                                                                             .path = module->target_path,
+                                                                             .build_id = build_id,
+                                                                             .symbols = names->level,
+                                                                             .problem = names->problem,
+                                                                             .searched = searched,
+                                                                             .identity = module->identity,
+                                                                             .host_path = module->host_path});
     const struct symbol_frame *frames = &g_array_index(names->frames, struct symbol_frame, 0);
     for (unsigned i = 0; i < names->places->len; i++) {
         const struct named_place *place = &g_array_index(names->places, struct named_place, i);

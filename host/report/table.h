@@ -72,6 +72,7 @@ struct table {
     char *title;     /* for people: what the rows are */
     char *scope;     /* for people: which samples they cover */
     bool is_record;  /* one row that describes the whole, not a list of rows */
+    bool is_listing; /* rows are lines of code: people see no zeroes, and the code's start rather than its end */
     GArray *columns; /* of struct column */
     GPtrArray *notes;
     GArray *explanations; /* of struct explanation */

@@ -209,6 +209,14 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t elf_add
     return range ? g_array_index(table->symbols, struct symbol, range->value).name : NULL;
 }
 
+const struct range_map *symbol_table_ranges(const struct symbol_table *table) {
+    return &table->by_addr;
+}
+
+const char *symbol_table_name(const struct symbol_table *table, uint32_t value) {
+    return g_array_index(table->symbols, struct symbol, value).name;
+}
+
 bool symbol_table_is_ambiguous(const struct symbol_table *table, uint64_t elf_addr) {
     const struct mapped_range *range = range_map_find(&table->by_addr, elf_addr);
     return range && g_array_index(table->symbols, struct symbol, range->value).has_rival;

@@ -18,6 +18,10 @@ enum symbol_level symbol_table_level(const struct symbol_table *table);
 /* NULL if no symbol covers the address. */
 const char *symbol_table_find(const struct symbol_table *table, uint64_t elf_addr);
 
+/* What each symbol covers. The values are for symbol_table_name. */
+const struct range_map *symbol_table_ranges(const struct symbol_table *table);
+const char *symbol_table_name(const struct symbol_table *table, uint32_t value);
+
 /* Whether the choice among the aliases there was arbitrary, as when identical functions were folded into one. */
 bool symbol_table_is_ambiguous(const struct symbol_table *table, uint64_t elf_addr);
 

@@ -110,6 +110,18 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, const
     return symbolizer->frames->len;
 }
 
+const char *symbolizer_name(struct symbolizer *symbolizer, uint64_t elf_addr) {
+    return real_function_name(symbolizer, elf_addr, NULL);
+}
+
+const struct symbol_table *symbolizer_symbols(const struct symbolizer *symbolizer) {
+    return symbolizer->symbols;
+}
+
+const struct code_layout *symbolizer_layout(const struct symbolizer *symbolizer) {
+    return &symbolizer->layout;
+}
+
 enum symbol_level symbolizer_level(const struct symbolizer *symbolizer) {
     return debug_index_is_empty(symbolizer->debug) ? symbol_table_level(symbolizer->symbols) : SYMBOLS_LINES;
 }

@@ -35,6 +35,12 @@ DEFINE_AUTO(symbolizer)
  * last. The array lasts until the next call. For a return address, the caller subtracts 1 first. */
 size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, const struct symbol_frame **frames);
 
+/* The function at an address by the symbols alone, which reads no debug info; or NULL. */
+const char *symbolizer_name(struct symbolizer *symbolizer, uint64_t elf_addr);
+
+const struct symbol_table *symbolizer_symbols(const struct symbolizer *symbolizer);
+const struct code_layout *symbolizer_layout(const struct symbolizer *symbolizer);
+
 enum symbol_level symbolizer_level(const struct symbolizer *symbolizer);
 
 /* Why debug info that exists could not be used, with the remedy; else NULL. Ask after the lookups. */

@@ -22,7 +22,9 @@ MAY_INCLUDE = {
     "host/replay": ["host/recording", "host/object", "host/unwind", "host/symbolize", "host/profile"],
     "host/profile": [],
     "host/metric": [],
-    "host/analysis": ["host/profile", "host/metric", "host/report", "host/object"],
+    "host/code": ["host/object", "host/symbolize", "host/unwind", "host/profile"],
+    "host/export": ["host/analysis", "host/profile", "host/report", "host/render"],
+    "host/analysis": ["host/code", "host/profile", "host/metric", "host/report", "host/object"],
     "host/report": [],
     "host/render": ["host/report", "host/profile"],
     "host/cli": ["host/*"],
@@ -37,7 +39,8 @@ KEPT_INSIDE = {
     ("libiberty/",): ["host/symbolize"],
     ("jansson.h", "libsmartcols"): ["host/render"],
     ("glib", "gio/", "zlib.h", "lzma.h", "common/glib_error.h"): ["host/*", "common/glib_error.h"],
-    ("proto/",): ["common", "agent", "agent/*", "host/capture", "host/recording", "host/replay", "host/cli"],
+    ("proto/pprof",): ["host/export"],
+    ("proto/collect", "proto/control", "proto/record"): ["common", "agent", "agent/*", "host/capture", "host/recording", "host/replay", "host/cli"],
 }
 
 TOP_LEVEL = {"CMakeLists.txt", "README.md", "agent", "cmake", "common", "dev", "docs", "host", "proto", "tests"}
