@@ -7,6 +7,10 @@
 #include "host/analysis/selection.h"
 #include "host/report/usage.h"
 
+enum {
+    SCHEDULE_MAX_CPUS = 65536
+};
+
 /* A stretch in which nothing changed. Spans adjoin, and cover the selected time. Without usable switches each is a
  * window of 10 ms or more, and holds averages from the samples. */
 struct schedule_span {
@@ -45,6 +49,9 @@ void schedule_walk(const struct selection *selection, const struct schedule_visi
 static inline bool schedule_is_exact(const struct profile *profile) {
     return profile->run.switches_recorded && !profile->run.lost_switches;
 }
+
+/* Whether the kernel told preemption from blocking, which it does from Linux 4.17. */
+bool schedule_tells_preemption(const struct profile *profile);
 
 /* How many CPUs the program is held against: --target-cpus, or else those that were sampled. At least 1. */
 uint32_t schedule_target_cpus(const struct selection *selection);

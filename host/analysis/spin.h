@@ -11,3 +11,5 @@ enum spin {
 
 /* Returns a g_malloc'ed `enum spin` for each of the profile's stacks, taken as a leaf. */
 uint8_t *spin_classify_stacks(const struct profile *profile);
+
+bool spin_is_openmp_runtime(const struct profile_module *module);

@@ -8,6 +8,7 @@
 struct profile_wait_object {
     uint64_t argument;
     uint32_t process;
+    uint32_t joined_thread; /* if the wait was for a thread to end, and then there is no argument; else PROFILE_NONE */
 
     /* Where it lies, if it is an address in a module's own data; else all NULL and 0. */
     const char *module;
