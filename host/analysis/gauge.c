@@ -173,12 +173,8 @@ static void sum_samples(struct gauge *gauge, bool is_filtered) {
     gauge_add(gauge, 0, 1);
 }
 
-void gauge_read_run(struct gauge *gauge) {
-    const struct profile *profile = gauge->model->profile;
-    const struct profile_run *run = &profile->run;
-    sum_samples(gauge, false);
-    for (uint32_t i = 0; i < profile->counters.count; i++)
-        gauge->sums[i] = (double)profile->counters.at[i].count;
+static void read_counted(struct gauge *gauge, const struct profile_run *run) {
+    uint64_t all_cpu_ns = gauge->model->profile->run.cpu_ns;
     struct metric_scope whole = {
         .cpu_s = run->has_cpu_time ? seconds_from_ns(run->cpu_ns) : NAN,
         .kernel_s = NAN,
@@ -187,12 +183,25 @@ void gauge_read_run(struct gauge *gauge) {
     };
     /* With --cpus the counters saw only a part of the program's CPU time. */
     if (run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide)
-        whole.cpu_s = gauge->selected_ns / 1e9;
+        whole.cpu_s = gauge->selected_ns / 1e9 * (all_cpu_ns ? (double)run->cpu_ns / (double)all_cpu_ns : 1);
     if (run->user_ns || run->system_ns)
         whole.kernel_s = whole.cpu_s * (double)run->system_ns / ((double)run->user_ns + (double)run->system_ns);
     else if (run->kernel_sampled && gauge->selected_ns > 0)
         whole.kernel_s = whole.cpu_s * gauge->sums[time_column(gauge->model, 0, true)] / gauge->selected_ns;
     evaluate(gauge, BASIS_COUNTED, whole, true);
+}
+
+void gauge_read_run(struct gauge *gauge) {
+    const struct profile *profile = gauge->model->profile;
+    sum_samples(gauge, false);
+    for (uint32_t i = 0; i < profile->counters.count; i++)
+        gauge->sums[i] = (double)profile->counters.at[i].count;
+    read_counted(gauge, &profile->run);
+}
+
+void gauge_read_totals(struct gauge *gauge, const struct profile_run *run, const double *counts) {
+    memcpy(gauge->sums, counts, gauge->model->profile->counters.count * sizeof(*counts));
+    read_counted(gauge, run);
 }
 
 static void read_span(struct gauge *gauge) {

@@ -37,6 +37,9 @@ void gauge_read_selection(struct gauge *gauge);
 /* The same for the whole run, whatever the filters. */
 void gauge_read_run(struct gauge *gauge);
 
+/* After that: reads other totals, such as those of one of several runs. `counts` has each counter's. */
+void gauge_read_totals(struct gauge *gauge, const struct profile_run *run, const double *counts);
+
 /* Each of these gives every sample a place. A leaf's is `place_of_frame` of its frame, or its function if that is NULL.
  */
 void gauge_place_leaves(struct gauge *gauge, const uint32_t *place_of_frame);

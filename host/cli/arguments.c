@@ -88,6 +88,14 @@ struct error *arguments_seconds(const char *option, const char *text, uint64_t *
     return error_advise(error_new("%s cannot be '%s'", option, text), "give a time such as 10, 2.5, 300ms or 2m");
 }
 
+struct error *arguments_percent(const char *option, const char *text, unsigned maximum, double *percent) {
+    char *end = NULL;
+    *percent = g_ascii_strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= maximum))
+        return error_new("%s takes a number from 0 to %u, not '%s'", option, maximum, text);
+    return NULL;
+}
+
 void arguments_expand_home(char **path) {
     if (!*path || !g_str_has_prefix(*path, "~/"))
         return;

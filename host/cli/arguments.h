@@ -16,7 +16,7 @@ MUST_USE struct error *arguments_parse(GOptionContext *context, const char *comm
 /* Adds each of the entries that was given to `words`, as "--name=value" or "--name", to be released with g_free. */
 void arguments_spell(const GOptionEntry *entries, GPtrArray *words);
 
-/* The next two name `option` in their errors. */
+/* The next three name `option` in their errors. */
 
 /* A whole number, which may end in K, M or G (of 1024, with or without "B" or "iB") if `is_size`. */
 MUST_USE struct error *arguments_number(const char *option, const char *text, bool is_size, uint64_t minimum,
@@ -24,6 +24,9 @@ MUST_USE struct error *arguments_number(const char *option, const char *text, bo
 
 /* A time such as "2.5", "2.5s", "300ms" or "2m". */
 MUST_USE struct error *arguments_seconds(const char *option, const char *text, uint64_t *time_ns);
+
+/* A number, with or without a percent sign. */
+MUST_USE struct error *arguments_percent(const char *option, const char *text, unsigned maximum, double *percent);
 
 /* Replaces a leading ~/ in the g_malloc'ed `*path`, which may be NULL: shells leave that alone after an equals sign. */
 void arguments_expand_home(char **path);

@@ -8,6 +8,7 @@
 
 #include "common/memory.h"
 #include "host/cli/check.h"
+#include "host/cli/diff.h"
 #include "host/cli/events.h"
 #include "host/cli/messages.h"
 #include "host/cli/pack.h"
@@ -29,8 +30,8 @@ static const struct {
     const char *name;
     struct error *(*run)(int argc, char **argv);
 } subcommands[] = {
-    {"report", report_command}, {"pack", pack_command},    {"check", check_command},   {"--version", version_command},
-    {"diff", reserved_command}, {"top", reserved_command}, {"events", events_command}, {"clean", reserved_command},
+    {"report", report_command}, {"pack", pack_command},     {"check", check_command},    {"--version", version_command},
+    {"top", reserved_command},  {"events", events_command}, {"clean", reserved_command},
 };
 
 /* If one were closed, the next file opened would take its number, and the program's output would land in that. */
@@ -45,6 +46,8 @@ static int dispatch(int argc, char **argv) {
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "record") == 0)
         return record_command(argc - 1, argv + 1);
+    if (strcmp(first, "diff") == 0)
+        return diff_command(argc - 1, argv + 1);
     if (strcmp(first, "help") == 0)
         return profile_command(2, (char *[]){argv[0], "--help", NULL});
     for (size_t i = 0; i < ARRAY_LENGTH(subcommands); i++)

@@ -16,6 +16,7 @@ static const char overview[] = "Profiles a program on this machine or over SSH, 
                                "  hostprof --target=HOST ./app     upload ./app, run it there and profile it\n"
                                "  hostprof record ...              the same, without the summary\n"
                                "  hostprof report [FILE]           other views of a recording\n"
+                               "  hostprof diff BEFORE AFTER       what changed between two recordings\n"
                                "  hostprof pack FILE -o OUT        a recording that needs no other file\n"
                                "  hostprof check --target=HOST     what a target can measure\n"
                                "  hostprof events --target=HOST    its events, and which of them open\n"

@@ -36,14 +36,10 @@ static char *describe_views(void) {
     return g_string_free(text, FALSE);
 }
 
-static struct error *parse_flags(int *argc, char ***argv, struct report_options *options, struct typed_options *typed,
-                                 bool *helped) {
+static void add_shared_options(GOptionContext *context, struct report_options *options, struct typed_options *typed) {
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry entries[] = {
-        {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
-        {"format", 0, 0, one, &typed->format, "text (default), csv, json, folded or pprof", "FORMAT"},
-        {"group-by", 0, 0, one, &typed->group_by, "Sum the functions view by class or file", "WHAT"},
         {"output", 'o', 0, one, &options->output_path, "Write here instead of to stdout", "PATH"},
         {"event", 0, 0, one, &options->event, "Weigh by this recorded event instead of time", "NAME"},
         {"process", 0, 0, many, &options->processes, "Only samples of this process", "PID|NAME"},
@@ -56,6 +52,19 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
         {"metrics", 0, 0, many, &options->metric_paths, "Add or change metrics (repeatable)", "FILE"},
         {"limit", 0, 0, one, &typed->limit, "At most N rows; 0 shows everything", "N"},
         {"min-percent", 0, 0, one, &typed->min_percent, "Leave out lighter rows", "PERCENT"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_search_options(&options->settings, context);
+}
+
+static struct error *parse_flags(int *argc, char ***argv, struct report_options *options, struct typed_options *typed,
+                                 bool *helped) {
+    const GOptionArg one = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
+        {"format", 0, 0, one, &typed->format, "text (default), csv, json, folded or pprof", "FORMAT"},
+        {"group-by", 0, 0, one, &typed->group_by, "Sum the functions view by class or file", "WHAT"},
         {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
         {0},
     };
@@ -64,7 +73,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     g_autofree char *description = describe_views();
     g_option_context_set_description(context, description);
     g_option_context_add_main_entries(context, entries, NULL);
-    settings_add_search_options(&options->settings, context);
+    add_shared_options(context, options, typed);
     return arguments_parse(context, "hostprof report", argc, argv, helped);
 }
 
@@ -149,25 +158,15 @@ static struct error *parse_time(const char *text, struct filters *filters) {
     return NULL;
 }
 
-static struct error *parse_percent(const char *text, double *percent) {
-    char *end = NULL;
-    *percent = g_ascii_strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
-        return error_new("--min-percent takes a number from 0 to 100, not '%s'", text);
-    return NULL;
-}
-
 static struct error *choose_pruning(const struct typed_options *typed, struct report_options *options) {
     struct pruning *pruning = &options->pruning;
-    if (options->format->is_for_people)
-        *pruning = options->view->for_people;
     if (typed->limit) {
         TRY(arguments_number("--limit", typed->limit, false, 0, UINT32_MAX, &pruning->max_rows));
         if (!pruning->max_rows)
             *pruning = (struct pruning){0};
     }
     if (typed->min_percent)
-        TRY(parse_percent(typed->min_percent, &pruning->min_percent));
+        TRY(arguments_percent("--min-percent", typed->min_percent, 100, &pruning->min_percent));
     if (typed->depth) {
         uint64_t depth = 0;
         TRY(arguments_number("--depth", typed->depth, false, 0, UINT32_MAX, &depth));
@@ -256,6 +255,39 @@ static char *repeat_command(const struct report_options *options) {
     return g_string_free(command, FALSE);
 }
 
+static struct error *read_shared_options(const struct typed_options *typed, struct report_options *options) {
+    options->filters = (struct filters){
+        .event = options->event,
+        .processes = (const char *const *)options->processes,
+        .threads = (const char *const *)options->threads,
+        .modules = (const char *const *)options->modules,
+        .functions = (const char *const *)options->functions,
+        .hides_inlined = typed->no_inline,
+    };
+    if (options->time)
+        TRY(parse_time(options->time, &options->filters));
+    if (g_strcmp0(options->output_path, "-") == 0)
+        g_clear_pointer(&options->output_path, g_free);
+    arguments_expand_home(&options->output_path);
+    TRY(choose_pruning(typed, options));
+    return choose_metrics(options);
+}
+
+struct error *report_options_parse_shared(GOptionContext *context, const char *command, int *argc, char ***argv,
+                                          struct report_options **options) {
+    AUTO(report_options) parsed = g_new0(struct report_options, 1);
+    CLEANUP(typed_options_deinit) struct typed_options typed = {0};
+    add_shared_options(context, parsed, &typed);
+    bool helped = false;
+    TRY(arguments_parse(context, command, argc, argv, &helped));
+    if (helped)
+        return NULL;
+    parsed->pruning.max_rows = REPORT_ROWS_UNSET;
+    TRY(read_shared_options(&typed, parsed));
+    *options = STEAL(parsed);
+    return NULL;
+}
+
 struct error *report_options_parse(int argc, char **argv, struct report_options **options) {
     AUTO(report_options) parsed = g_new0(struct report_options, 1);
     CLEANUP(typed_options_deinit) struct typed_options typed = {0};
@@ -264,25 +296,13 @@ struct error *report_options_parse(int argc, char **argv, struct report_options 
     if (helped)
         return NULL;
 
-    parsed->filters = (struct filters){
-        .event = parsed->event,
-        .processes = (const char *const *)parsed->processes,
-        .threads = (const char *const *)parsed->threads,
-        .modules = (const char *const *)parsed->modules,
-        .functions = (const char *const *)parsed->functions,
-        .hides_inlined = typed.no_inline,
-    };
-    if (parsed->time)
-        TRY(parse_time(parsed->time, &parsed->filters));
-    if (g_strcmp0(parsed->output_path, "-") == 0)
-        g_clear_pointer(&parsed->output_path, g_free);
-    arguments_expand_home(&parsed->output_path);
     TRY(choose_view(&typed, parsed));
     if (typed.group_by)
         TRY(choose_grouping(typed.group_by, &parsed->view));
+    if (parsed->format->is_for_people)
+        parsed->pruning = parsed->view->for_people;
+    TRY(read_shared_options(&typed, parsed));
     TRY(check_needs(parsed));
-    TRY(choose_pruning(&typed, parsed));
-    TRY(choose_metrics(parsed));
     TRY(choose_recording(argc - 1, argv + 1, &parsed->recording_path));
     parsed->command = repeat_command(parsed);
     TRY(settings_resolve_for_recording(&parsed->settings, parsed->recording_path));

@@ -30,6 +30,13 @@ struct report_options {
 /* Leaves `*options` NULL if it printed the help. */
 MUST_USE struct error *report_options_parse(int argc, char **argv, struct report_options **options);
 
+#define REPORT_ROWS_UNSET UINT64_MAX
+
+/* The same for another subcommand, whose own options are in `context`. It reads -o, the filters, the pruning and the
+ * search paths, which it does not resolve, and leaves the operands. */
+MUST_USE struct error *report_options_parse_shared(GOptionContext *context, const char *command, int *argc,
+                                                   char ***argv, struct report_options **options);
+
 /* The text summary, with the search paths that the recording names. */
 struct report_options *report_options_default(const char *recording_path);
 

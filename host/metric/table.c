@@ -104,6 +104,15 @@ static const char *text_or(const struct description *description, enum descripti
     return description->values[key].text ? description->values[key].text : otherwise;
 }
 
+static enum metric_direction better_direction(const struct description *description) {
+    const struct threshold_entry *threshold = description->symbol->threshold;
+    if (description->values[DESCRIPTION_BETTER].text)
+        return description->values[DESCRIPTION_BETTER].choice;
+    if (!threshold || !threshold->limit->len)
+        return METRIC_BETTER_NEITHER;
+    return threshold->high_is_bad ? METRIC_BETTER_LOWER : METRIC_BETTER_HIGHER;
+}
+
 static void add_subtree(struct metric_table *table, const struct glossary *glossary,
                         const struct description *description, const struct metric *parent) {
     const struct description_value *values = description->values;
@@ -124,6 +133,7 @@ static void add_subtree(struct metric_table *table, const struct glossary *gloss
         .depth = parent ? parent->depth + 1 : 0,
         .group = 1 << values[DESCRIPTION_GROUP].choice,
         .evidence = values[DESCRIPTION_EVIDENCE].choice,
+        .better = better_direction(description),
         .next_analysis = values[DESCRIPTION_NEXT].choice ? values[DESCRIPTION_NEXT].text : NULL,
         .is_headline = values[DESCRIPTION_HEADLINE].text ? values[DESCRIPTION_HEADLINE].choice : symbol->is_users,
         .is_for_whole_run = values[DESCRIPTION_WHOLE_RUN].choice,
@@ -231,4 +241,13 @@ const struct metric *metric_table_find(const struct metric_table *table, const c
 const struct metric_event *metric_table_find_event(const struct metric_table *table, const char *name) {
     const struct symbol *symbol = metric_rules_find(table->rules, name);
     return symbol && symbol->event ? &table->events[symbol->event_index] : NULL;
+}
+
+const struct metric_event *metric_table_event_of_term(const struct metric_table *table, const char *term) {
+    const struct symbol *symbol = metric_rules_find(table->rules, term);
+    const struct formula_entry *formula = symbol && symbol->formulas ? symbol->formulas->pdata[0] : NULL;
+    if (!formula || formula->unavailable || formula->is_estimate || formula->steps->len != 1)
+        return NULL;
+    const struct formula_step *step = &g_array_index(formula->steps, struct formula_step, 0);
+    return step->op == FORMULA_NAME ? metric_table_find_event(table, step->text) : NULL;
 }

@@ -71,6 +71,12 @@ enum metric_evidence {
     METRIC_EVIDENCE_PACE, /* it shows that the core is held up, but not by what */
 };
 
+enum metric_direction {
+    METRIC_BETTER_NEITHER,
+    METRIC_BETTER_LOWER,
+    METRIC_BETTER_HIGHER,
+};
+
 struct metric {
     size_t index;                /* in its table */
     const char *id;              /* "l1_hit_rate": the same on every CPU */
@@ -83,6 +89,7 @@ struct metric {
     unsigned depth;              /* how many parents it has */
     enum metric_group group;
     enum metric_evidence evidence;
+    enum metric_direction better;
     const char *next_analysis; /* what to run when it is flagged; or NULL */
     bool is_headline;          /* the default run counts it, and a narrow report shows it first */
     bool is_for_whole_run;     /* it means nothing for a function or a line */
@@ -112,3 +119,6 @@ DEFINE_AUTO(metric_table)
 /* Letter case does not matter. NULL if the table has none. */
 const struct metric *metric_table_find(const struct metric_table *table, const char *id);
 const struct metric_event *metric_table_find_event(const struct metric_table *table, const char *name);
+
+/* The event that a term such as "retired" is just another name for, or NULL. */
+const struct metric_event *metric_table_event_of_term(const struct metric_table *table, const char *term);

@@ -226,13 +226,15 @@ static struct error *read_threshold(struct reader *reader, const char *name, con
 
 static struct error *read_description_key(struct reader *reader, const char *name, const char *text) {
     static const char *const keys[] = {"title",    "unit", "group",    "parent",    "meaning", "advice", "note",
-                                       "evidence", "next", "headline", "whole-run", "memory",  NULL};
+                                       "evidence", "next", "headline", "whole-run", "memory",  "better", NULL};
     static const char *const evidence[] = {"none", "stalls", "cache", "tlb", "pace", NULL};
     static const char *const analyses[] = {"none", "hotspots", "general", "memory", NULL};
+    static const char *const directions[] = {"neither", "lower", "higher", NULL};
     static const char *const answers[] = {"no", "yes", NULL};
     static const char *const *const choices[DESCRIPTION_KEY_COUNT] = {
         [DESCRIPTION_GROUP] = metric_group_names, [DESCRIPTION_EVIDENCE] = evidence, [DESCRIPTION_NEXT] = analyses,
         [DESCRIPTION_HEADLINE] = answers,         [DESCRIPTION_WHOLE_RUN] = answers, [DESCRIPTION_MEMORY] = answers,
+        [DESCRIPTION_BETTER] = directions,
     };
     int key = 0;
     if (is_word(name, "formula") || is_word(name, "threshold"))

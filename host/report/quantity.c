@@ -43,15 +43,27 @@ static struct quantity three_digits(double number, int more_digits) {
     return quantity;
 }
 
+static struct quantity measure_without_marks(struct measure measure) {
+    if (measure.is_seconds)
+        return quantity_seconds(measure.value);
+    if (measure.is_count && measure.value >= 0 && measure.value < 1000 && measure.value == round(measure.value))
+        return quantity_count((uint64_t)measure.value);
+    /* Miss ratios matter at a tenth of a percent, which is all that a share shows. */
+    if (measure.is_percent && !measure.is_close && measure.value >= 1 && measure.value <= 100)
+        return quantity_percent(measure.value);
+    struct quantity quantity = three_digits(measure.value, measure.is_close ? 2 : 0);
+    g_strlcat(quantity.text, measure.is_percent ? "%" : "", sizeof(quantity.text));
+    return quantity;
+}
+
 struct quantity quantity_measure(struct measure measure) {
     if (!isfinite(measure.value))
         return (struct quantity){"-"};
-    /* Miss ratios matter at a tenth of a percent, which is all that a share shows. */
-    bool is_share = measure.is_percent && !measure.is_close && measure.value >= 1 && measure.value <= 100;
+    const char *sign = !measure.is_signed || measure.value == 0 ? "" : measure.value > 0 ? "+" : "-";
+    if (measure.is_signed)
+        measure.value = fabs(measure.value);
     struct quantity quantity;
-    g_snprintf(quantity.text, sizeof(quantity.text), "%s%s%s", measure.is_rough ? "~" : "",
-               is_share ? quantity_percent(measure.value).text
-                        : three_digits(measure.value, measure.is_close ? 2 : 0).text,
-               measure.is_percent && !is_share ? "%" : "");
+    g_snprintf(quantity.text, sizeof(quantity.text), "%s%s%s", measure.is_rough ? "~" : "", sign,
+               measure_without_marks(measure).text);
     return quantity;
 }

@@ -22,6 +22,9 @@ struct measure {
     bool is_rough; /* an estimate, or from few samples */
     bool is_close; /* to its threshold, which three digits would make it seem to equal */
     bool is_flagged;
+    bool is_seconds;
+    bool is_count;
+    bool is_signed; /* a change, which shows its plus */
 };
 
 /* What follows a flagged value, so that it stands out without colour too. */

@@ -1,0 +1,20 @@
+/* Reading a recording, and writing what is made of it, for the subcommands that do both. */
+#pragma once
+
+#include <stdio.h>
+
+#include "host/cli/settings.h"
+#include "host/profile/profile.h"
+
+/* Shows its progress on a terminal. */
+MUST_USE struct error *report_files_load(const char *recording_path, const struct settings *settings,
+                                         struct profile **profile);
+
+/* Fails if `output_path`, which may be NULL, is a recording. */
+MUST_USE struct error *report_files_check_output(const char *output_path);
+
+typedef struct error *report_writer(const void *context, FILE *out);
+
+/* Replaces the file once all is written; or writes to `out` if `output_path` is NULL. */
+MUST_USE struct error *report_files_write(const char *output_path, FILE *out, report_writer *write,
+                                          const void *context);

@@ -1,0 +1,176 @@
+#include "host/diff/comparison.h"
+
+#include <string.h>
+
+#include "host/diff/counted_changes.h"
+#include "host/diff/paired_filters.h"
+#include "host/diff/sampled_changes.h"
+
+#define METRICS_FROM_PERCENT 0.5
+
+/* Sums over all functions. */
+struct bulk {
+    double self;
+    double total;
+    double side_self[SIDE_COUNT];
+};
+
+static struct bulk sum_bulk(const struct comparison *comparison) {
+    struct bulk bulk = {0};
+    for (uint32_t key = 0; key < comparison->tree->key_count; key++) {
+        const struct joint_weight *weight = &comparison->tree->functions[key];
+        bulk.self += joint_tree_bulk(comparison->trials, weight->self);
+        bulk.total += joint_tree_bulk(comparison->trials, weight->total);
+        for (int side = 0; side < SIDE_COUNT; side++)
+            bulk.side_self[side] += weight->self[side].sum;
+    }
+    return bulk;
+}
+
+static double greater_percent(const struct bulk *bulk, const struct moments moments[SIDE_COUNT]) {
+    double percent = 0;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        percent = fmax(percent, moments[side].sum > 0 ? 100 * moments[side].sum / bulk->side_self[side] : 0);
+    return percent;
+}
+
+/* With --module, the callers and callees in other modules get no rows. */
+static bool *mark_shown_keys(const struct comparison *comparison) {
+    bool *shown = g_new0(bool, (size_t)comparison->tree->key_count + 1);
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const struct trial *trial = comparison->trials[side];
+        for (uint32_t i = 0; i < trial->profile->functions.count; i++)
+            shown[comparison->matching->key_of_function[side][i]] |=
+                trial->selection->modules[trial->profile->functions.at[i].module];
+    }
+    return shown;
+}
+
+/* A function's part of the risk is its part of the weight, which says nothing about which way it changed. So a thousand
+ * cold functions do not blunt the test of a hot one. */
+static double risk_of(const struct comparison *comparison, const struct moments moments[SIDE_COUNT], double bulk) {
+    return bulk > 0 ? NOISE_RISK * joint_tree_bulk(comparison->trials, moments) / bulk : NOISE_RISK;
+}
+
+static void compare_functions(struct comparison *comparison, const struct bulk *bulk, GArray **metrics_of_key) {
+    g_autofree bool *shown = mark_shown_keys(comparison);
+    for (uint32_t key = 0; key < comparison->tree->key_count; key++) {
+        const struct joint_weight *weight = &comparison->tree->functions[key];
+        if (!shown[key] || !(weight->total[BEFORE].samples || weight->total[AFTER].samples))
+            continue;
+        bool has_self = weight->self[BEFORE].samples || weight->self[AFTER].samples;
+        struct function_change function = {
+            .key = key,
+            .percent = greater_percent(bulk, comparison->ranks_by_total ? weight->total : weight->self),
+            .self = joint_tree_change(comparison->trials, weight->self, false,
+                                      has_self ? risk_of(comparison, weight->self, bulk->self) : NOISE_RISK),
+            .total = joint_tree_change(comparison->trials, weight->total, true,
+                                       risk_of(comparison, weight->total, bulk->total)),
+        };
+        if (greater_percent(bulk, weight->self) >= METRICS_FROM_PERCENT)
+            metrics_of_key[key] = function.metrics = changes_create();
+        g_array_append_val(comparison->functions, function);
+    }
+}
+
+static int compare_sizes(const struct change *a, const struct change *b) {
+    if (change_is_real(a) != change_is_real(b))
+        return change_is_real(a) ? -1 : 1;
+    return (fabs(change_amount(a)) < fabs(change_amount(b))) - (fabs(change_amount(a)) > fabs(change_amount(b)));
+}
+
+static int compare_ranks(const void *left, const void *right, void *context) {
+    const struct comparison *comparison = context;
+    const struct function_change *a = left;
+    const struct function_change *b = right;
+    int order = compare_sizes(comparison_ranked(comparison, a), comparison_ranked(comparison, b));
+    if (!order)
+        order = (a->percent < b->percent) - (a->percent > b->percent);
+    return order ? order
+                 : strcmp(matching_function(comparison->matching, a->key).name,
+                          matching_function(comparison->matching, b->key).name);
+}
+
+static void compare_all(struct comparison *comparison) {
+    struct bulk bulk = sum_bulk(comparison);
+    uint32_t key_count = comparison->tree->key_count;
+    g_autofree GArray **metrics_of_key = g_new0(GArray *, (size_t)key_count + 1);
+    compare_functions(comparison, &bulk, metrics_of_key);
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const struct trial *trial = comparison->trials[side];
+        sampled_changes_add(comparison->is_filtered ? comparison->whole : NULL, metrics_of_key, key_count, trial);
+        if (!comparison->is_filtered)
+            counted_changes_add(comparison->whole, trial, !comparison_has_repeats(comparison));
+    }
+    for (uint32_t key = 0; key < key_count; key++)
+        if (metrics_of_key[key])
+            changes_judge(metrics_of_key[key], risk_of(comparison, comparison->tree->functions[key].self, bulk.self));
+    changes_judge(comparison->whole, NOISE_RISK);
+    g_array_sort_with_data(comparison->functions, compare_ranks, comparison);
+}
+
+static struct error *unknown_metric(const struct comparison *comparison, const char *id) {
+    g_autoptr(GString) ids = g_string_new(NULL);
+    for (unsigned i = 0; i < comparison->whole->len; i++) {
+        const struct change *change = &g_array_index(comparison->whole, struct change, i);
+        if (!isnan(change->margin))
+            g_string_append_printf(ids, "%s%s", ids->len ? ", " : "", change->id);
+    }
+    return error_advise(error_new("neither recording has a metric or an event '%s'%s", id,
+                                  comparison->is_filtered ? " that filters can divide" : ""),
+                        "choose one of %s; or record both with another --analysis or with --event", ids->str);
+}
+
+/* CPU time and the metric that the user names are chosen beforehand, so they need not share their risk. */
+static struct error *find_asked(struct comparison *comparison, const char *id) {
+    struct change *cpu_time = changes_find(comparison->whole, cpu_time_change.id);
+    comparison->asked = id ? changes_find(comparison->whole, id) : cpu_time;
+    if (!comparison->asked)
+        return unknown_metric(comparison, id);
+    cpu_time->margin = noise_margin(cpu_time->sides, NOISE_RISK);
+    comparison->asked->margin = noise_margin(comparison->asked->sides, NOISE_RISK);
+    return NULL;
+}
+
+static struct error *create_trials(struct comparison *comparison, const struct comparison_request *request) {
+    struct selection *selections[SIDE_COUNT] = {NULL};
+    struct error *error =
+        paired_filters_select(request->profiles, request->names, comparison->matching, &request->filters, selections);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        if (selections[side])
+            comparison->trials[side] =
+                trial_create(side, request->names[side], selections[side], comparison->matching->key_of_function[side]);
+    return error;
+}
+
+static void function_change_deinit(void *element) {
+    g_clear_pointer(&((struct function_change *)element)->metrics, g_array_unref);
+}
+
+struct error *comparison_create(const struct comparison_request *request, struct comparison **comparison) {
+    AUTO(comparison) created = g_new0(struct comparison, 1);
+    created->matching = matching_create(request->profiles);
+    created->tree = joint_tree_create(created->matching->functions->len, request->with_paths);
+    created->ranks_by_total = request->ranks_by_total;
+    created->whole = changes_create();
+    created->functions = g_array_new(FALSE, FALSE, sizeof(struct function_change));
+    g_array_set_clear_func(created->functions, function_change_deinit);
+    TRY(create_trials(created, request));
+    created->is_filtered = created->trials[AFTER]->selection->filter_text != NULL;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        joint_tree_add(created->tree, created->trials[side]);
+    compare_all(created);
+    TRY(find_asked(created, request->metric));
+    *comparison = STEAL(created);
+    return NULL;
+}
+
+void comparison_destroy(struct comparison *comparison) {
+    g_array_unref(comparison->functions);
+    g_array_unref(comparison->whole);
+    joint_tree_destroy(comparison->tree);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        g_clear_pointer(&comparison->trials[side], trial_destroy);
+    matching_destroy(comparison->matching);
+    g_free(comparison);
+}

@@ -1,0 +1,201 @@
+#include "host/diff/matching.h"
+
+#include <string.h>
+
+#include "host/analysis/call_tree.h"
+#include "host/report/function_name.h"
+
+/* Each is tried on the functions that the ones before it left without a partner. */
+enum likeness {
+    SAME_FILE,       /* module, name and the last part of the source file's path */
+    SAME_MODULE,     /* the file was renamed, or one side has no debug info */
+    SAME_NAME,       /* it moved to another module, as when one side is linked statically */
+    SAME_BASE_NAME,  /* its parameters changed, as size_t does between 32 and 64 bits */
+    WITHOUT_PARTNER, /* as SAME_FILE */
+    LIKENESS_COUNT,
+};
+
+struct group {
+    uint32_t members[SIDE_COUNT];
+    uint32_t key;
+};
+
+struct matcher {
+    struct matching *matching;
+    const struct profile *const *profiles;
+    GHashTable *shared_builds; /* the build-ids that both sides have */
+};
+
+/* "libfoo.so.1.2", "libfoo-1.3.so" and "libfoo.cpython-311-x86_64-linux-gnu.so" give "libfoo". */
+static const char *module_family(struct matching *matching, const GRegex *decoration, const char *name) {
+    g_autofree char *stem = g_regex_replace_literal(decoration, name, -1, 0, "", 0, NULL);
+    return g_string_chunk_insert_const(matching->strings, stem && *stem ? stem : name);
+}
+
+/* The module that holds main, or else the one that is named like the command. */
+static uint32_t find_program(const struct profile *profile) {
+    g_autofree char *typed = g_path_get_basename(profile->command.count ? profile->command.at[0] : "");
+    uint32_t program = PROFILE_NONE;
+    for (uint32_t i = 0; i < profile->modules.count; i++)
+        if (g_str_equal(profile->modules.at[i].name, typed))
+            return i;
+    for (uint32_t i = 0; i < profile->functions.count && program == PROFILE_NONE; i++)
+        if (g_str_equal(profile->functions.at[i].name, "main"))
+            program = profile->functions.at[i].module;
+    return program;
+}
+
+static bool has_family(const struct matcher *matcher, enum side side, const char *family) {
+    for (uint32_t i = 0; i < matcher->profiles[side]->modules.count; i++)
+        if (matcher->matching->family_of_module[side][i] == family)
+            return true;
+    return false;
+}
+
+static void follow_renamed_program(const struct matcher *matcher) {
+    const char **const *families = matcher->matching->family_of_module;
+    uint32_t before = find_program(matcher->profiles[BEFORE]);
+    uint32_t after = find_program(matcher->profiles[AFTER]);
+    if (before != PROFILE_NONE && after != PROFILE_NONE && !has_family(matcher, AFTER, families[BEFORE][before]) &&
+        !has_family(matcher, BEFORE, families[AFTER][after]))
+        families[BEFORE][before] = families[AFTER][after];
+}
+
+static void match_modules(struct matcher *matcher) {
+    g_autoptr(GRegex) decoration =
+        g_regex_new("(?:(?<=^ld)-(?:linux|musl).*|\\.cpython-.*|[-_.]v?[0-9][0-9.]*+(?:so\\b.*)?|\\.so\\b.*)$",
+                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GHashTable) earlier_builds = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const struct profile *profile = matcher->profiles[side];
+        matcher->matching->family_of_module[side] = g_new(const char *, profile->modules.count);
+        for (uint32_t i = 0; i < profile->modules.count; i++) {
+            const struct profile_module *module = &profile->modules.at[i];
+            matcher->matching->family_of_module[side][i] = module_family(matcher->matching, decoration, module->name);
+            if (module->build_id && side == BEFORE)
+                g_hash_table_add(earlier_builds, (char *)module->build_id);
+            else if (module->build_id && g_hash_table_contains(earlier_builds, module->build_id))
+                g_hash_table_add(matcher->shared_builds, (char *)module->build_id);
+        }
+    }
+    follow_renamed_program(matcher);
+}
+
+/* Code without a name is told apart by its address, which means something only within one build. */
+static bool is_faceless(const struct matcher *matcher, enum side side, const struct profile_function *function) {
+    const char *build_id = matcher->profiles[side]->modules.at[function->module].build_id;
+    return !function->is_named && !(build_id && g_hash_table_contains(matcher->shared_builds, build_id));
+}
+
+/* Text that is equal for functions that are alike, or NULL if this one cannot be. */
+static char *describe(const struct matcher *matcher, enum side side, uint32_t index, enum likeness likeness) {
+    const struct profile *profile = matcher->profiles[side];
+    const struct profile_function *function = &profile->functions.at[index];
+    const char *family = matcher->matching->family_of_module[side][function->module];
+    const char *space = profile->modules.at[function->module].is_kernel ? "kernel" : "user";
+    if (!function->is_named && likeness != SAME_FILE && likeness != WITHOUT_PARTNER)
+        return NULL;
+    if (!function->is_named)
+        return g_strjoin("\n", family, is_faceless(matcher, side, function) ? NULL : strrchr(function->name, '+'),
+                         NULL);
+    if (likeness == SAME_MODULE)
+        return g_strjoin("\n", family, function->name, NULL);
+    if (likeness == SAME_NAME)
+        return g_strjoin("\n", space, function->name, NULL);
+    if (likeness == SAME_BASE_NAME) {
+        g_autofree char *base = function_name_without_parameters(function->name);
+        g_autofree char *plain = function_name_without_templates(base, "");
+        return g_strjoin("\n", space, plain, NULL);
+    }
+    g_autofree char *file = g_path_get_basename(function->declared_file ? function->declared_file : "");
+    return g_strjoin("\n", family, function->name, file, NULL);
+}
+
+static bool is_match(const struct group *group, enum likeness likeness) {
+    if (likeness == SAME_NAME || likeness == SAME_BASE_NAME)
+        return group->members[BEFORE] == 1 && group->members[AFTER] == 1;
+    return likeness == WITHOUT_PARTNER || (group->members[BEFORE] && group->members[AFTER]);
+}
+
+static uint32_t add_key(const struct matcher *matcher, enum side side, uint32_t index) {
+    const struct profile *profile = matcher->profiles[side];
+    const struct profile_function *function = &profile->functions.at[index];
+    struct matched_function row = {function->name, function_module_name(profile, index), function->declared_file};
+    if (is_faceless(matcher, side, function)) {
+        g_autofree char *name = *row.module == '[' ? g_strdup(row.module) : g_strconcat("[", row.module, "]", NULL);
+        row.name = g_string_chunk_insert_const(matcher->matching->strings, name);
+    }
+    g_array_append_val(matcher->matching->functions, row);
+    return matcher->matching->functions->len - 1;
+}
+
+static struct group *join_group(GHashTable *groups, char *description, enum side side) {
+    struct group *group = g_hash_table_lookup(groups, description);
+    if (group) {
+        g_free(description);
+    } else {
+        group = g_new(struct group, 1);
+        *group = (struct group){.key = PROFILE_NONE};
+        g_hash_table_insert(groups, description, group);
+    }
+    group->members[side]++;
+    return group;
+}
+
+static void match_functions(const struct matcher *matcher, enum likeness likeness) {
+    uint32_t *const *keys = matcher->matching->key_of_function;
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct group **group_of[SIDE_COUNT];
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        group_of[side] = g_new0(struct group *, matcher->profiles[side]->functions.count);
+        for (uint32_t i = 0; i < matcher->profiles[side]->functions.count; i++) {
+            char *description = keys[side][i] == PROFILE_NONE ? describe(matcher, side, i, likeness) : NULL;
+            if (description)
+                group_of[side][i] = join_group(groups, description, side);
+        }
+    }
+    for (int side = AFTER; side >= BEFORE; side--) {
+        for (uint32_t i = 0; i < matcher->profiles[side]->functions.count; i++) {
+            struct group *group = group_of[side][i];
+            if (!group || !is_match(group, likeness))
+                continue;
+            if (group->key == PROFILE_NONE)
+                group->key = add_key(matcher, side, i);
+            keys[side][i] = group->key;
+        }
+        g_free(group_of[side]);
+    }
+}
+
+struct matching *matching_create(const struct profile *const profiles[SIDE_COUNT]) {
+    struct matching *matching = g_new0(struct matching, 1);
+    matching->functions = g_array_new(FALSE, FALSE, sizeof(struct matched_function));
+    matching->strings = g_string_chunk_new(1024);
+    g_autoptr(GHashTable) shared_builds = g_hash_table_new(g_str_hash, g_str_equal);
+    struct matcher matcher = {matching, profiles, shared_builds};
+    match_modules(&matcher);
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        matching->key_of_function[side] = g_new(uint32_t, profiles[side]->functions.count);
+        for (uint32_t i = 0; i < profiles[side]->functions.count; i++)
+            matching->key_of_function[side][i] = PROFILE_NONE;
+    }
+    for (int likeness = 0; likeness < LIKENESS_COUNT; likeness++)
+        match_functions(&matcher, likeness);
+    return matching;
+}
+
+void matching_destroy(struct matching *matching) {
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        g_free(matching->family_of_module[side]);
+        g_free(matching->key_of_function[side]);
+    }
+    g_array_unref(matching->functions);
+    g_string_chunk_free(matching->strings);
+    g_free(matching);
+}
+
+struct matched_function matching_function(const struct matching *matching, uint32_t key) {
+    if (key == PROFILE_NONE)
+        return (struct matched_function){function_name(NULL, PROFILE_NONE), NULL, NULL};
+    return g_array_index(matching->functions, struct matched_function, key);
+}

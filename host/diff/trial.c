@@ -1,0 +1,105 @@
+#include "host/diff/trial.h"
+
+#include "host/analysis/metric_words.h"
+#include "host/profile/repetition.h"
+
+const struct change cpu_time_change = {.id = "cpu_s", .label = "CPU time", .unit = "s", .better = METRIC_BETTER_LOWER};
+
+static uint64_t later_by(uint64_t time_ns, uint64_t offset_ns) {
+    return offset_ns < UINT64_MAX - time_ns ? time_ns + offset_ns : UINT64_MAX;
+}
+
+/* Takes the samples from `*next` on that precede `end_ns`. */
+static void cut_run(const struct selection *whole, uint64_t start_ns, uint64_t end_ns, uint32_t *next,
+                    struct trial_run *run) {
+    const struct profile *profile = whole->profile;
+    *run = (struct trial_run){*profile, *whole->metrics, *whole};
+    run->model.profile = run->selection.profile = &run->profile;
+    run->selection.metrics = &run->model;
+    run->selection.from_ns = later_by(start_ns, whole->from_ns);
+    run->selection.to_ns = later_by(start_ns, whole->to_ns);
+    uint32_t first = *next;
+    while (*next < profile->samples.count && profile->samples.at[*next].time_ns < end_ns)
+        ++*next;
+    run->profile.samples.at = *next > first ? &profile->samples.at[first] : NULL;
+    run->profile.samples.count = *next - first;
+}
+
+static void weigh_samples(struct trial *trial) {
+    const struct selection *whole = trial->selection;
+    g_autofree struct weight *weights = g_new0(struct weight, trial->profile->events.count);
+    for (const struct trial_run *run = trial->runs; run < trial->runs + trial->run_count; run++) {
+        for (uint32_t i = 0; i < run->profile.samples.count; i++) {
+            const struct profile_sample *sample = &run->profile.samples.at[i];
+            trial->samples += selection_holds(&run->selection, sample);
+            if (whole->pools[sample->event].leader != PROFILE_NONE)
+                weight_add_sample(&weights[whole->pools[sample->event].leader], whole, sample);
+        }
+    }
+    trial->usual_periods = g_new0(double, trial->profile->events.count);
+    for (uint32_t i = 0; i < trial->profile->events.count; i++) {
+        const struct profile_event *event = &trial->profile->events.at[i];
+        if (weights[i].samples)
+            trial->usual_periods[i] = (double)weights[i].count / (double)weights[i].samples;
+        else if (event->is_counter)
+            trial->usual_periods[i] = (double)trial->profile->counters.at[event->counter].count_per_sample;
+        else if (event->is_time && trial->profile->run.frequency_hz)
+            trial->usual_periods[i] = 1e9 / trial->profile->run.frequency_hz;
+    }
+}
+
+struct trial *trial_create(enum side side, const char *name, struct selection *selection,
+                           const uint32_t *key_of_function) {
+    const struct profile *profile = selection->profile;
+    struct trial *trial = g_new(struct trial, 1);
+    *trial = (struct trial){side, name, profile, selection, .run_count = MAX(profile->repetitions.count, 1)};
+    trial->runs = g_new(struct trial_run, trial->run_count);
+    uint32_t next = 0;
+    if (!profile->repetitions.count)
+        cut_run(selection, 0, UINT64_MAX, &next, trial->runs);
+    for (uint32_t i = 0; i < profile->repetitions.count; i++)
+        cut_run(selection, profile->repetitions.at[i].start_ns, profile->repetitions.at[i].end_ns, &next,
+                &trial->runs[i]);
+    trial->key_of_frame = g_new(uint32_t, (size_t)profile->frames.count + 1);
+    for (uint32_t i = 0; i < profile->frames.count; i++)
+        trial->key_of_frame[i] = key_of_function[profile->frames.at[i].function];
+    weigh_samples(trial);
+    return trial;
+}
+
+void trial_destroy(struct trial *trial) {
+    selection_destroy(trial->selection);
+    g_free(trial->runs);
+    g_free(trial->key_of_frame);
+    g_free(trial->usual_periods);
+    g_free(trial);
+}
+
+struct change trial_event_change(const struct trial *trial, const char *name) {
+    static const struct {
+        const char *term;
+        const char *name;
+    } common[] = {{"retired", "instructions"}, {"clocks", "cycles"}};
+    const struct metric_model *model = trial->selection->metrics;
+    for (uint32_t part = 0; part < model->part_count; part++) {
+        for (size_t i = 0; i < ARRAY_LENGTH(common); i++) {
+            const struct metric_event *event = metric_table_event_of_term(model->parts[part].table, common[i].term);
+            if (event && g_str_equal(event->name, name))
+                name = common[i].name;
+        }
+    }
+    return (struct change){.id = name, .label = name, .unit = "", .better = METRIC_BETTER_LOWER, .is_count = true};
+}
+
+struct change trial_metric_change(const struct trial *trial, unsigned index) {
+    const struct metric_model *model = trial->selection->metrics;
+    const struct shown_metric *shown = metric_model_shown(model, index);
+    const char *core_type = model->parts[shown->part].core_type;
+    g_autofree char *id = g_strjoin(".", shown->metric->id, core_type, NULL);
+    g_autofree char *title = metric_label(shown->metric);
+    g_autofree char *label = g_strjoin(" on ", title, core_type, NULL);
+    return (struct change){.id = g_intern_string(id),
+                           .label = g_intern_string(label),
+                           .unit = shown->metric->unit,
+                           .better = shown->metric->better};
+}

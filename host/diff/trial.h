@@ -1,0 +1,40 @@
+/* One of the two recordings, divided into its runs.
+ *
+ * Each run has a selection of its own, over a profile that holds only that run's samples, so that trees and gauges work
+ * on it as on any other. The filters' times count from the start of each run. */
+#pragma once
+
+#include "host/analysis/selection.h"
+#include "host/diff/change.h"
+
+struct trial_run {
+    struct profile profile; /* these three are shallow copies */
+    struct metric_model model;
+    struct selection selection;
+};
+
+struct trial {
+    enum side side;
+    const char *name;
+    const struct profile *profile;
+    struct selection *selection;
+    struct trial_run *runs;
+    uint32_t run_count;     /* at least one */
+    uint32_t *key_of_frame; /* the matched function */
+    uint64_t samples;       /* selected, in all runs */
+    double *usual_periods;  /* by the leader of each pool of events */
+};
+
+/* Takes over the selection. */
+struct trial *trial_create(enum side side, const char *name, struct selection *selection,
+                           const uint32_t *key_of_function);
+void trial_destroy(struct trial *trial);
+
+/* Describes the count of an event. Instructions and cycles have those names whatever the CPU calls them. */
+struct change trial_event_change(const struct trial *trial, const char *name);
+
+/* Describes the `index`th metric that the recording shows. */
+struct change trial_metric_change(const struct trial *trial, unsigned index);
+
+/* Describes CPU time. */
+extern const struct change cpu_time_change;
