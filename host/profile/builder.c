@@ -344,3 +344,11 @@ struct profile *profile_builder_finish(struct profile_builder *builder) {
     builder->owned = NULL;
     return STEAL(builder->profile);
 }
+
+struct profile *profile_builder_restart(struct profile_builder *builder) {
+    AUTO(profile_builder) finished = profile_builder_create();
+    struct profile_builder empty = *finished;
+    *finished = *builder;
+    *builder = empty;
+    return profile_builder_finish(finished);
+}

@@ -74,3 +74,6 @@ void profile_builder_scale_samples(struct profile_builder *builder, const double
 
 /* Hands the profile over. The builder can then only be destroyed. */
 struct profile *profile_builder_finish(struct profile_builder *builder);
+
+/* The same, but the builder then starts on an empty profile. */
+struct profile *profile_builder_restart(struct profile_builder *builder);

@@ -21,6 +21,12 @@ bool replay_budget_is_spent(const struct replay_budget *budget) {
            budget->steps > BASE_STEPS + STEPS_PER_BYTE * budget->recording_bytes;
 }
 
+void replay_budget_renew(struct replay_budget *budget) {
+    /* What outlasts the window is subtracted when it goes. */
+    budget->memory_bytes = MIN(budget->memory_bytes, BASE_MEMORY_BYTES);
+    budget->steps = 0;
+}
+
 const char *replay_intern_name(struct profile_builder *builder, const char *name) {
     if (strnlen(name, REPLAY_MAX_NAME_BYTES + 1) <= REPLAY_MAX_NAME_BYTES)
         return profile_builder_intern(builder, name);

@@ -27,6 +27,9 @@ struct replay_budget {
 
 bool replay_budget_is_spent(const struct replay_budget *budget);
 
+/* Forgets what has been spent, for a replay that has given back a window's memory. */
+void replay_budget_renew(struct replay_budget *budget);
+
 /* The profile's copy of a name from the recording, cut to the limit. */
 const char *replay_intern_name(struct profile_builder *builder, const char *name);
 

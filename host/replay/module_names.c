@@ -59,8 +59,12 @@ static void look_up_module(struct module_names *names) {
                                                  [SYMBOLS_EXPORTED] = MODULE_EXPORTED_SYMBOLS,
                                                  [SYMBOLS_FUNCTIONS] = MODULE_FUNCTIONS,
                                                  [SYMBOLS_LINES] = MODULE_LINES};
-    g_clear_pointer(&names->module->tables, unwind_tables_destroy);
-    AUTO(symbolizer) symbolizer = names->module->object ? symbolizer_create(names->module->object) : NULL;
+    struct module *module = names->module;
+    if (!module->stays_open)
+        g_clear_pointer(&module->tables, unwind_tables_destroy);
+    if (module->object && !module->symbolizer)
+        module->symbolizer = symbolizer_create(module->object);
+    struct symbolizer *symbolizer = module->symbolizer;
     g_array_sort(names->places, compare_places);
     for (unsigned i = 0; i < names->places->len; i++)
         look_up_place(names, symbolizer, &g_array_index(names->places, struct named_place, i));
@@ -72,7 +76,8 @@ static void look_up_module(struct module_names *names) {
 static void work(void *job, void *finished) {
     struct module_names *names = job;
     look_up_module(names);
-    module_close(names->module);
+    if (!names->module->stays_open)
+        module_close(names->module);
     g_async_queue_push(finished, names);
 }
 

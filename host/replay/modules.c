@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+    MAX_IDLE_WINDOWS = 20
+};
+
 struct modules {
     struct replay_budget *budget;
     GPtrArray *all;          /* of `struct module *`; NULL below MODULE_FIRST_FILE */
@@ -16,6 +20,7 @@ struct modules {
 };
 
 void module_close(struct module *module) {
+    g_clear_pointer(&module->symbolizer, symbolizer_destroy);
     g_clear_pointer(&module->tables, unwind_tables_destroy);
     g_clear_pointer(&module->object, object_destroy);
 }
@@ -129,6 +134,7 @@ static void look_for(struct modules *modules, struct module *module) {
                                                        .symbols = (const char *const *)modules->symbols->pdata,
                                                        .packed_folder = modules->packed_folder});
     }
+    g_free(module->host_path);
     module->host_path = g_strdup(g_hash_table_lookup(modules->host_copies, module->target_path));
     struct module_ref reference = {module->target_path, module->host_path, module->identity};
     module->searched = g_ptr_array_new_with_free_func(g_free);
@@ -143,5 +149,22 @@ struct module *modules_open(struct modules *modules, uint32_t index) {
     struct module *module = modules->all->pdata[index];
     if (!module->searched)
         look_for(modules, module);
+    module->idle_windows = 0;
     return module;
+}
+
+void modules_keep_open(struct modules *modules) {
+    for (unsigned i = MODULE_FIRST_FILE; i < modules->all->len; i++)
+        ((struct module *)modules->all->pdata[i])->stays_open = true;
+}
+
+void modules_age(struct modules *modules) {
+    for (unsigned i = MODULE_FIRST_FILE; i < modules->all->len; i++) {
+        struct module *module = modules->all->pdata[i];
+        /* A missing file may be on its way from the target. */
+        if (module->object && ++module->idle_windows <= MAX_IDLE_WINDOWS)
+            continue;
+        module_close(module);
+        g_clear_pointer(&module->searched, g_ptr_array_unref);
+    }
 }

@@ -8,6 +8,7 @@
 #include "host/object/module_store.h"
 #include "host/replay/budget.h"
 #include "host/replay/replay.h"
+#include "host/symbolize/symbolizer.h"
 #include "host/unwind/tables.h"
 #include "proto/record.pb-c.h"
 
@@ -24,10 +25,14 @@ struct module {
     char *problem; /* why the agent could not read it, or NULL */
     struct elf_identity identity;
 
-    char *host_path;              /* of the host's original, once it has been looked for; or NULL */
-    GPtrArray *searched;          /* NULL until it has been looked for */
-    struct object *object;        /* NULL if it was not found */
-    struct unwind_tables *tables; /* likewise */
+    char *host_path;               /* of the host's original, once it has been looked for; or NULL */
+    GPtrArray *searched;           /* NULL until it has been looked for */
+    struct object *object;         /* NULL if it was not found */
+    struct unwind_tables *tables;  /* likewise */
+    struct symbolizer *symbolizer; /* NULL until names are looked up */
+
+    bool stays_open;       /* after its names have been looked up, for the next window */
+    uint32_t idle_windows; /* since it was last asked for */
 };
 
 struct modules;
@@ -54,3 +59,9 @@ struct module *modules_open(struct modules *modules, uint32_t index);
 
 /* Gives back the module's files for good. Different modules may be closed in parallel. */
 void module_close(struct module *module);
+
+/* Makes the modules that are known so far stay open after naming. */
+void modules_keep_open(struct modules *modules);
+
+/* Between windows: closes the modules that have long been idle, and has missing ones looked for again. */
+void modules_age(struct modules *modules);

@@ -52,7 +52,7 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
     replayer->tasks = tasks_create(replayer->builder, &replayer->budget);
     replayer->unwinder = unwinder_create();
     replayer->raw.budget = replayer->series.budget = &replayer->budget;
-    replayer->sent_symbols = sent_symbols_create(replayer->builder, &replayer->budget);
+    replayer->sent_symbols = sent_symbols_create(&replayer->budget);
     replayer->call_trees = call_trees_create(&replayer->raw);
     return replayer;
 }
@@ -248,6 +248,15 @@ bool replayer_feed(struct replayer *replayer, const struct recording_item *item,
     return !replayer->fault;
 }
 
+static void name_frames(struct replayer *replayer) {
+    raw_stacks_seal(&replayer->raw);
+    g_autofree uint32_t *functions = g_new(uint32_t, replayer->raw.location_count);
+    naming_apply(&(struct naming_input){&replayer->raw, replayer->modules, replayer->sent_symbols,
+                                        replayer->on_progress, replayer->context, functions},
+                 replayer->builder);
+    call_trees_finish(replayer->call_trees, functions, replayer->builder);
+}
+
 struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     g_autofree char *fault = NULL;
     if (replayer->fault)
@@ -256,11 +265,28 @@ struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     run_facts_finish(&replayer->facts, replayer->last_ns, fault ? fault : damage);
     tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
     g_clear_pointer(&replayer->tasks, tasks_destroy);
-    raw_stacks_seal(&replayer->raw);
-    g_autofree uint32_t *functions = g_new(uint32_t, replayer->raw.location_count);
-    naming_apply(&(struct naming_input){&replayer->raw, replayer->modules, replayer->sent_symbols,
-                                        replayer->on_progress, replayer->context, functions},
-                 replayer->builder);
-    call_trees_finish(replayer->call_trees, functions, replayer->builder);
+    name_frames(replayer);
     return profile_builder_finish(replayer->builder);
+}
+
+struct profile *replayer_take_window(struct replayer *replayer) {
+    series_facts_finish(&replayer->series, replayer->builder);
+    run_facts_finish(&replayer->facts, replayer->last_ns, NULL);
+    tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
+    modules_keep_open(replayer->modules);
+    name_frames(replayer);
+    struct profile *window = profile_builder_restart(replayer->builder);
+
+    run_facts_carry_over(&replayer->facts, window);
+    tasks_carry_over(replayer->tasks, window);
+    g_autoptr(GHashTable) living_scopes = tasks_jit_scopes(replayer->tasks);
+    sent_symbols_prune(replayer->sent_symbols, living_scopes);
+    raw_stacks_deinit(&replayer->raw);
+    modules_age(replayer->modules);
+    replay_budget_renew(&replayer->budget);
+    return window;
+}
+
+const char *replayer_fault(const struct replayer *replayer) {
+    return replayer->fault;
 }

@@ -20,3 +20,9 @@ bool replayer_feed(struct replayer *replayer, const struct recording_item *item,
 /* Names the frames, and hands the profile over. `damage` says why the items stopped early, or is NULL. The replayer can
  * then only be destroyed. */
 struct profile *replayer_finish(struct replayer *replayer, const char *damage);
+
+/* Hands over the profile of the items since the previous call, and goes on; see host/replay/window.h. */
+struct profile *replayer_take_window(struct replayer *replayer);
+
+/* Why replayer_feed returned false. */
+const char *replayer_fault(const struct replayer *replayer);

@@ -169,3 +169,17 @@ void run_facts_finish(struct run_facts *facts, uint64_t last_ns, const char *dam
     run->has_cpu_time |= run->cpu_ns > 0;
     run->incomplete = profile_builder_intern(facts->builder, why_incomplete(facts, damage));
 }
+
+void run_facts_carry_over(struct run_facts *facts, const struct profile *finished) {
+    struct profile_run *run = profile_builder_run(facts->builder);
+    *run = finished->run;
+    const char **texts[] = {&run->analysis, &run->subject,   &run->target, &run->hostname,  &run->kernel,
+                            &run->machine,  &run->cpu_model, &run->unwind, &run->incomplete};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        *texts[i] = profile_builder_intern(facts->builder, *texts[i]);
+    for (uint32_t i = 0; i < facts->event_count; i++)
+        facts->events[i].name = intern(facts, facts->events[i].name);
+    facts->counters = (struct counter_facts){0};
+    facts->notice_count = 0;
+    facts->failure = NULL;
+}

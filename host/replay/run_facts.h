@@ -33,3 +33,6 @@ const char *run_facts_add_agent_record(struct run_facts *facts, const Hp__AgentR
 /* Completes the builder's run. `last_ns` is the latest time in any batch; `damage` is what stopped the reading early,
  * or NULL. */
 void run_facts_finish(struct run_facts *facts, uint64_t last_ns, const char *damage);
+
+/* After the builder has restarted: describes the run to it, as it was described in `finished`. */
+void run_facts_carry_over(struct run_facts *facts, const struct profile *finished);

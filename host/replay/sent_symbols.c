@@ -10,21 +10,32 @@ enum {
 };
 
 struct sent_symbols {
-    struct profile_builder *builder;
     struct replay_budget *budget;
     GArray *all;
     bool is_sorted;
+    uint32_t arrivals;
 };
 
-struct sent_symbols *sent_symbols_create(struct profile_builder *builder, struct replay_budget *budget) {
+static void clear_symbol(void *element) {
+    struct sent_symbol *symbol = element;
+    g_clear_pointer(&symbol->name, g_free);
+    g_clear_pointer(&symbol->kernel_module, g_free);
+}
+
+struct sent_symbols *sent_symbols_create(struct replay_budget *budget) {
     struct sent_symbols *symbols = g_new(struct sent_symbols, 1);
-    *symbols = (struct sent_symbols){builder, budget, g_array_new(false, false, sizeof(struct sent_symbol)), true};
+    *symbols = (struct sent_symbols){budget, g_array_new(false, false, sizeof(struct sent_symbol)), true, 0};
+    g_array_set_clear_func(symbols->all, clear_symbol);
     return symbols;
 }
 
 void sent_symbols_destroy(struct sent_symbols *symbols) {
     g_array_unref(symbols->all);
     g_free(symbols);
+}
+
+static char *copy_name(const char *name) {
+    return g_strndup(name, strnlen(name, REPLAY_MAX_NAME_BYTES));
 }
 
 void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp__Symbol *record) {
@@ -34,11 +45,11 @@ void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp
     g_autofree char *plain = jit_scope ? NULL : symbol_without_suffixes(record->name);
     struct sent_symbol symbol = {
         .jit_scope = jit_scope,
-        .arrival = symbols->all->len,
+        .arrival = symbols->arrivals++,
         .runtime_addr = record->runtime_addr,
         .size_bytes = record->size_bytes,
-        .name = replay_intern_name(symbols->builder, plain ? plain : record->name),
-        .kernel_module = replay_intern_name(symbols->builder, record->kernel_module),
+        .name = copy_name(plain ? plain : record->name),
+        .kernel_module = copy_name(record->kernel_module),
     };
     g_array_append_val(symbols->all, symbol);
     symbols->is_sorted = false;
@@ -55,10 +66,14 @@ static int compare_symbols(const void *left, const void *right) {
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32_t jit_scope, uint64_t runtime_addr) {
+static void sort_symbols(struct sent_symbols *symbols) {
     if (!symbols->is_sorted)
         g_array_sort(symbols->all, compare_symbols);
     symbols->is_sorted = true;
+}
+
+const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32_t jit_scope, uint64_t runtime_addr) {
+    sort_symbols(symbols);
     const struct sent_symbol key = {.jit_scope = jit_scope, .runtime_addr = runtime_addr, .arrival = UINT32_MAX};
     size_t low = 0;
     for (size_t high = symbols->all->len; low < high;) {
@@ -74,4 +89,21 @@ const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32
             return symbol;
     }
     return NULL;
+}
+
+void sent_symbols_prune(struct sent_symbols *symbols, GHashTable *living_scopes) {
+    sort_symbols(symbols);
+    struct sent_symbol *all = &g_array_index(symbols->all, struct sent_symbol, 0);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < symbols->all->len; i++) {
+        struct sent_symbol symbol = all[i];
+        bool is_replaced = i + 1 < symbols->all->len && all[i + 1].jit_scope == symbol.jit_scope &&
+                           all[i + 1].runtime_addr == symbol.runtime_addr;
+        if (is_replaced ||
+            (symbol.jit_scope && !g_hash_table_contains(living_scopes, GUINT_TO_POINTER(symbol.jit_scope))))
+            continue;
+        all[i] = all[kept];
+        all[kept++] = symbol;
+    }
+    g_array_set_size(symbols->all, kept);
 }

@@ -1,6 +1,8 @@
 /* The functions that a recording names itself, because no file does: the kernel's, and those of JIT compilers. */
 #pragma once
 
+#include <glib.h>
+
 #include "host/replay/budget.h"
 #include "proto/record.pb-c.h"
 
@@ -9,14 +11,14 @@ struct sent_symbol {
     uint32_t arrival;
     uint64_t runtime_addr;
     uint64_t size_bytes;
-    const char *name;
-    const char *kernel_module; /* empty for the kernel proper */
+    char *name;
+    char *kernel_module; /* empty for the kernel proper */
 };
 
 struct sent_symbols;
 
-/* Borrows both. Names are interned in the profile. */
-struct sent_symbols *sent_symbols_create(struct profile_builder *builder, struct replay_budget *budget);
+/* Borrows `budget`. */
+struct sent_symbols *sent_symbols_create(struct replay_budget *budget);
 void sent_symbols_destroy(struct sent_symbols *symbols);
 
 void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp__Symbol *record);
@@ -24,3 +26,6 @@ void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp
 /* NULL if there is none. Where symbols overlap, as a JIT's do when it reuses memory, this is the one that starts
  * nearest, and of those the latest. The result lasts until the next is added. */
 const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32_t jit_scope, uint64_t runtime_addr);
+
+/* Forgets the JIT symbols that are not of `living_scopes`, and every symbol that a later one replaced. */
+void sent_symbols_prune(struct sent_symbols *symbols, GHashTable *living_scopes);

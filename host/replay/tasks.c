@@ -16,6 +16,7 @@ struct tasks {
     GHashTable *threads;    /* by tid */
     GArray *process_end_ns; /* by row: when an exec or a new holder of the id replaced it */
     uint32_t thread_rows;
+    uint32_t last_jit_scope;
     uint64_t last_layout;
 };
 
@@ -75,8 +76,10 @@ static struct process *begin_process(struct tasks *tasks, uint32_t pid, const ch
         g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
     }
     uint32_t row = profile_builder_add_process(tasks->builder, &(struct profile_process){.pid = pid, .name = name});
-    *process = (struct process){
-        .row = row, .jit_scope = row + 1, .layout = ++tasks->last_layout, .space.budget = tasks->budget};
+    *process = (struct process){.row = row,
+                                .jit_scope = ++tasks->last_jit_scope,
+                                .layout = ++tasks->last_layout,
+                                .space.budget = tasks->budget};
     g_array_append_vals(tasks->process_end_ns, &(uint64_t){STILL_RUNNING}, 1);
     tasks->budget->memory_bytes += TASK_BYTES;
     return process;
@@ -253,4 +256,57 @@ void tasks_finish(struct tasks *tasks, uint64_t end_ns) {
         if (row->end_ns == STILL_RUNNING)
             row->end_ns = MAX(row->start_ns, process_end_ns);
     }
+}
+
+struct carrying {
+    struct tasks *tasks;
+    const struct profile *finished;
+};
+
+static gboolean carry_thread_over(G_GNUC_UNUSED void *tid, void *value, void *context) {
+    struct tasks *tasks = ((struct carrying *)context)->tasks;
+    const struct profile *finished = ((struct carrying *)context)->finished;
+    struct thread *thread = value;
+    struct process *process = thread->process;
+    if (thread->has_exited)
+        return true;
+    if (!process->thread_count++) {
+        process->row = profile_builder_add_process(tasks->builder, &finished->processes.at[process->row]);
+        g_array_append_vals(tasks->process_end_ns, &(uint64_t){STILL_RUNNING}, 1);
+    }
+    struct profile_thread row = finished->threads.at[thread->row];
+    row.process = thread->process_row = process->row;
+    row.end_ns = STILL_RUNNING;
+    thread->row = profile_builder_add_thread(tasks->builder, &row);
+    tasks->thread_rows++;
+    /* Its frames are tagged with stacks that are gone. */
+    if (thread->stacks)
+        thread->stacks->trail.layout = 0;
+    return false;
+}
+
+static void forget_thread_count(G_GNUC_UNUSED void *pid, void *process, G_GNUC_UNUSED void *context) {
+    ((struct process *)process)->thread_count = 0;
+}
+
+static gboolean has_no_thread(G_GNUC_UNUSED void *pid, void *process, G_GNUC_UNUSED void *context) {
+    return ((struct process *)process)->thread_count == 0;
+}
+
+void tasks_carry_over(struct tasks *tasks, const struct profile *finished) {
+    g_array_set_size(tasks->process_end_ns, 0);
+    tasks->thread_rows = 0;
+    g_hash_table_foreach(tasks->processes, forget_thread_count, NULL);
+    g_hash_table_foreach_remove(tasks->threads, carry_thread_over, &(struct carrying){tasks, finished});
+    g_hash_table_foreach_remove(tasks->processes, has_no_thread, NULL);
+}
+
+static void add_jit_scope(G_GNUC_UNUSED void *pid, void *process, void *scopes) {
+    g_hash_table_add(scopes, GUINT_TO_POINTER(((struct process *)process)->jit_scope));
+}
+
+GHashTable *tasks_jit_scopes(const struct tasks *tasks) {
+    GHashTable *scopes = g_hash_table_new(NULL, NULL);
+    g_hash_table_foreach(tasks->processes, add_jit_scope, scopes);
+    return scopes;
 }

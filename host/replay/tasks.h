@@ -4,6 +4,8 @@
  * heard of. */
 #pragma once
 
+#include <glib.h>
+
 #include "common/stack_codec.h"
 #include "host/replay/address_space.h"
 #include "host/unwind/unwinder.h"
@@ -52,3 +54,9 @@ struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
 
 /* Ends the threads that are still running. */
 void tasks_finish(struct tasks *tasks, uint64_t end_ns);
+
+/* After the builder has restarted: gives the living tasks of `finished` new rows, and forgets the others. */
+void tasks_carry_over(struct tasks *tasks, const struct profile *finished);
+
+/* The set of every process's `jit_scope`, as pointers. */
+GHashTable *tasks_jit_scopes(const struct tasks *tasks);
