@@ -16,6 +16,12 @@ list(TRANSFORM metric_tables REPLACE ".*/(.*)\\.metrics$" "\\1" OUTPUT_VARIABLE 
 list(JOIN metric_table_names "," metric_table_names)
 file(CONFIGURE OUTPUT generated/metric_table_names.h CONTENT "#define METRIC_TABLE_NAMES \"${metric_table_names}\"\n")
 set_source_files_properties(host/metric/layers.c PROPERTIES OBJECT_DEPENDS "${metric_tables}")
+# html.c embeds the page's scripts and styles.
+file(GLOB_RECURSE page_assets CONFIGURE_DEPENDS host/render/page/*.js host/render/page/*.css)
+list(TRANSFORM page_assets REPLACE ".*/host/render/" "" OUTPUT_VARIABLE page_asset_names)
+list(JOIN page_asset_names "," page_asset_names)
+file(CONFIGURE OUTPUT generated/page_asset_names.h CONTENT "#define PAGE_ASSET_NAMES \"${page_asset_names}\"\n")
+set_source_files_properties(host/render/html.c PROPERTIES OBJECT_DEPENDS "${page_assets}")
 target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty m)
 
 add_executable(hostprof host/cli/main.c)

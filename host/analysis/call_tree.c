@@ -173,6 +173,10 @@ struct call_tree *call_tree_with_counters(const struct selection *selection) {
     return grow_function_tree(selection, selection->metrics->has_samples);
 }
 
+struct call_tree *call_tree_of_all_events(const struct selection *selection) {
+    return grow_function_tree(selection, true);
+}
+
 void call_tree_destroy(struct call_tree *tree) {
     free(tree->node_of_stack);
     g_free(tree->nodes);

@@ -29,7 +29,7 @@ struct call_tree {
     struct call_node *nodes; /* a parent precedes its children */
     uint32_t node_count;
     uint32_t key_count;
-    uint32_t *node_of_stack; /* only from call_tree_with_counters */
+    uint32_t *node_of_stack; /* only from call_tree_with_counters and call_tree_of_all_events */
 };
 
 /* The weight of one key. A sample counts once in `total`, however often the key is on its stack. */
@@ -44,6 +44,9 @@ struct call_tree *call_tree_of_functions(const struct selection *selection);
 
 /* The same, but a stack that only counters' samples run through has nodes too, which weigh nothing. */
 struct call_tree *call_tree_with_counters(const struct selection *selection);
+
+/* The same for the samples of any event. */
+struct call_tree *call_tree_of_all_events(const struct selection *selection);
 
 /* For weights that are not samples'. A row's parent is an earlier row, or PROFILE_NONE. */
 struct call_tree_row {

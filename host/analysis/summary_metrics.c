@@ -223,3 +223,9 @@ void summary_add_metrics(struct summary *summary, const struct selection *select
         summary->next_view = has_bandwidth ? "bandwidth" : model->has_samples ? "metrics" : summary->next_view;
     }
 }
+
+void summary_add_next_steps(struct summary *summary, const struct selection *selection) {
+    AUTO(gauge) gauge = gauge_create(selection);
+    gauge_read_run(gauge);
+    add_next_steps(summary, gauge);
+}

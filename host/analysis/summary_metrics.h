@@ -6,3 +6,6 @@
 
 /* `ranking` holds struct key_weight for the functions, heaviest first. */
 void summary_add_metrics(struct summary *summary, const struct selection *selection, const GArray *ranking);
+
+/* Adds the analyses worth running next, which only a snapshot's summary has of itself. */
+void summary_add_next_steps(struct summary *summary, const struct selection *selection);

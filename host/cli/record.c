@@ -11,18 +11,19 @@
 #include "host/cli/record_options.h"
 #include "host/cli/report.h"
 
-static const char overview[] = "Profiles a program on this machine or over SSH, and prints a summary.\n"
-                               "\n"
-                               "  hostprof --target=HOST ./app     upload ./app, run it there and profile it\n"
-                               "  hostprof record ...              the same, without the summary\n"
-                               "  hostprof report [FILE]           other views of a recording\n"
-                               "  hostprof diff BEFORE AFTER       what changed between two recordings\n"
-                               "  hostprof pack FILE -o OUT        a recording that needs no other file\n"
-                               "  hostprof check --target=HOST     what a target can measure\n"
-                               "  hostprof events --target=HOST    its events, and which of them open\n"
-                               "  hostprof --version\n"
-                               "\n"
-                               "Each subcommand has its own --help.";
+static const char overview[] =
+    "Profiles a program on this machine or over SSH, prints a summary and writes an HTML report.\n"
+    "\n"
+    "  hostprof --target=HOST ./app     upload ./app, run it there and profile it\n"
+    "  hostprof record ...              the same, with only the recording\n"
+    "  hostprof report [FILE]           other views of a recording\n"
+    "  hostprof diff BEFORE AFTER       what changed between two recordings\n"
+    "  hostprof pack FILE -o OUT        a recording that needs no other file\n"
+    "  hostprof check --target=HOST     what a target can measure\n"
+    "  hostprof events --target=HOST    its events, and which of them open\n"
+    "  hostprof --version\n"
+    "\n"
+    "Each subcommand has its own --help.";
 
 struct display {
     const struct capture_request *request;
@@ -104,9 +105,10 @@ static void on_notice(void *context, const char *message, const char *remedy) {
     message_print_with_remedy(message, remedy);
 }
 
-static struct error *show_result(const struct capture_result *result, bool summarize) {
+static struct error *show_result(const struct capture_result *result, const struct record_options *options,
+                                 bool summarize) {
     if (summarize && g_file_test(result->recording_path, G_FILE_TEST_IS_REGULAR))
-        return report_print_summary(result->recording_path, stderr);
+        return report_after_run(result->recording_path, record_options_page(options), stderr);
     g_autofree char *size = g_format_size(result->recording_bytes);
     message_print("recorded %" PRIu64 " samples in %s (%s)", result->samples, result->recording_path, size);
     return NULL;
@@ -128,7 +130,7 @@ static int run(const char *command, const char *summary, bool summarize, int arg
     progress_clear(&display.progress);
 
     /* A run that failed midway still has a recording to show. The failure comes last, where it is seen. */
-    int report_status = result.recording_path ? message_print_error(show_result(&result, summarize)) : 0;
+    int report_status = result.recording_path ? message_print_error(show_result(&result, options, summarize)) : 0;
     g_free(result.recording_path);
     if (error)
         return message_print_error(error);

@@ -54,6 +54,7 @@ struct record_options {
     char **downloads;
     gboolean system_wide;
     gboolean raw_stacks;
+    struct page_options page;
 
     char **command;
     char **rerun_options;
@@ -346,6 +347,8 @@ struct error *record_options_parse(const char *command, const char *summary, int
     g_option_context_set_summary(context, summary);
     g_option_context_set_strict_posix(context, TRUE);
     add_entries(parsed, context);
+    if (g_str_equal(command, "hostprof"))
+        page_options_add(&parsed->page, context);
     bool helped = false;
     TRY(arguments_parse(context, command, &argc, &argv, &helped));
     if (helped)
@@ -385,4 +388,8 @@ struct capture_request record_options_request(const struct record_options *optio
         .downloads = options->downloads,
         .rerun_options = options->rerun_options,
     };
+}
+
+struct page_options record_options_page(const struct record_options *options) {
+    return options->page;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/capture/request.h"
+#include "host/cli/page_options.h"
 #include "host/cli/settings.h"
 
 struct record_options;
@@ -14,3 +15,5 @@ DEFINE_AUTO(record_options)
 
 /* Lasts as long as `options`. */
 struct capture_request record_options_request(const struct record_options *options);
+
+struct page_options record_options_page(const struct record_options *options);

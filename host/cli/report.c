@@ -6,6 +6,7 @@
 #include "host/cli/messages.h"
 #include "host/cli/report_files.h"
 #include "host/cli/report_options.h"
+#include "host/cli/report_page.h"
 #include "host/export/exports.h"
 #include "host/render/text_summary.h"
 #include "host/report/quantity.h"
@@ -17,16 +18,23 @@ static bool is_text_summary(const struct report_options *options) {
 struct report {
     const struct report_options *options;
     const struct selection *selection;
+    const struct summary *summary; /* only for write_text_summary */
 };
+
+static struct error *write_text_summary(const void *context, FILE *out) {
+    const struct report *report = context;
+    struct text_style style = text_style_for(out);
+    g_autofree char *text = text_summary(report->summary, &style, report->options->command);
+    fputs(text, out);
+    return NULL;
+}
 
 static struct error *write_report(const void *context, FILE *out) {
     const struct report_options *options = ((const struct report *)context)->options;
     const struct selection *selection = ((const struct report *)context)->selection;
     if (is_text_summary(options)) {
         AUTO(summary) summary = summary_compute(selection);
-        struct text_style style = text_style_for(out);
-        g_autofree char *text = text_summary(summary, &style, options->command);
-        fputs(text, out);
+        TRY(write_text_summary(&(struct report){options, selection, summary}, out));
     } else if (g_str_equal(options->format->name, "pprof")) {
         export_pprof(selection, out);
     } else {
@@ -59,7 +67,10 @@ static struct error *run_report(const struct report_options *options, FILE *out)
         TRY(code_access_open(options->recording_path, &options->settings, profile, false, &code));
         selection->code = code->reader;
     }
-    TRY(report_files_write(options->output_path, out, write_report, &(struct report){options, selection}));
+    if (options->format->is_page)
+        TRY(report_page_write(options, selection, out));
+    else
+        TRY(report_files_write(options->output_path, out, write_report, &(struct report){options, selection, NULL}));
     if (options->view != &views[0])
         warn_of_gaps(selection);
     /* Text has these as notes. */
@@ -74,7 +85,15 @@ struct error *report_command(int argc, char **argv) {
     return options ? run_report(options, stdout) : NULL;
 }
 
-struct error *report_print_summary(const char *recording_path, FILE *out) {
+struct error *report_after_run(const char *recording_path, struct page_options page, FILE *out) {
     AUTO(report_options) options = report_options_default(recording_path);
-    return run_report(options, out);
+    options->page = page;
+    AUTO(profile) profile = NULL;
+    TRY(report_files_load(recording_path, &options->settings, &profile));
+    AUTO(selection) selection = NULL;
+    TRY(selection_create(profile, &options->filters, &selection));
+    AUTO(summary) summary = summary_compute(selection);
+    TRY(report_files_write(NULL, out, write_text_summary, &(struct report){options, selection, summary}));
+    report_page_write_after_run(options, selection, summary, out);
+    return NULL;
 }

@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "common/error.h"
+#include "host/cli/page_options.h"
 
 /* argv[0] is "report". */
 MUST_USE struct error *report_command(int argc, char **argv);
 
-/* Prints the text summary, as `hostprof report RECORDING` would. */
-MUST_USE struct error *report_print_summary(const char *recording_path, FILE *out);
+/* Prints the text summary, as `hostprof report RECORDING` would, and writes the HTML report beside the recording. A
+ * failure to write that is only a warning. */
+MUST_USE struct error *report_after_run(const char *recording_path, struct page_options page, FILE *out);

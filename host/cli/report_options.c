@@ -63,7 +63,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
-        {"format", 0, 0, one, &typed->format, "text (default), csv, json, folded or pprof", "FORMAT"},
+        {"format", 0, 0, one, &typed->format, "text (default), csv, json, html, folded or pprof", "FORMAT"},
         {"group-by", 0, 0, one, &typed->group_by, "Sum the functions view by class or file", "WHAT"},
         {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
         {0},
@@ -73,6 +73,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     g_autofree char *description = describe_views();
     g_option_context_set_description(context, description);
     g_option_context_add_main_entries(context, entries, NULL);
+    page_options_add(&options->page, context);
     add_shared_options(context, options, typed);
     return arguments_parse(context, "hostprof report", argc, argv, helped);
 }
@@ -129,7 +130,11 @@ static struct error *check_needs(const struct report_options *options) {
 }
 
 static struct error *choose_view(const struct typed_options *typed, struct report_options *options) {
-    TRY(find_format(typed->format ? typed->format : formats[0].name, &options->format));
+    const char *default_format = options->page.opens ? "html" : formats[0].name;
+    TRY(find_format(typed->format ? typed->format : default_format, &options->format));
+    if (options->page.opens && !options->format->is_page)
+        return error_advise(error_new("--open shows the HTML report, not %s", options->format->name),
+                            "leave out --open or --format");
     TRY(find_view(typed->view ? typed->view : typed->group_by ? "functions" : views[0].name, &options->view));
     if (options->format->takes_view)
         return NULL;

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/memory.h"
 #include "host/analysis/views.h"
+#include "host/cli/page_options.h"
 #include "host/cli/settings.h"
 #include "host/render/formats.h"
 
@@ -24,6 +25,7 @@ struct report_options {
     char **groups;
     struct metric_file metric_files[METRIC_MAX_FILES]; /* owns their text */
     struct settings settings;
+    struct page_options page;
     char *command; /* what to type to select the same samples again */
 };
 

@@ -36,3 +36,7 @@ struct bound_metric {
 struct bound_metric *binding_create(const struct metric_table *table, const struct metric_source *sources,
                                     size_t source_count, GStringChunk *strings);
 void binding_destroy(struct bound_metric *metrics, size_t count);
+
+/* How an evaluator has bound a metric, and the metric's symbol. */
+const struct bound_metric *metric_evaluator_binding(const struct metric_evaluator *evaluator,
+                                                    const struct metric *metric, const struct symbol **symbol);

@@ -35,6 +35,12 @@ const char *metric_evaluator_problem(const struct metric_evaluator *evaluator, c
     return evaluator->metrics[metric->index].value.problem;
 }
 
+const struct bound_metric *metric_evaluator_binding(const struct metric_evaluator *evaluator,
+                                                    const struct metric *metric, const struct symbol **symbol) {
+    *symbol = evaluator->table->rules->metric_symbols->pdata[metric->index];
+    return &evaluator->metrics[metric->index];
+}
+
 static const char *read_input(const struct formula_input *input, const struct metric_scope *scope, double *value) {
     static const char *const unknown[FACT_COUNT] = {
         [FACT_CPU_S] = "the CPU time is not known",

@@ -21,6 +21,7 @@ struct format {
     bool is_for_people;
     bool takes_view;
     bool is_binary;
+    bool is_page; /* see html.h */
 };
 
 /* The first is text. */

@@ -14,6 +14,7 @@ import signal
 import pytest
 
 from harness.boards import STEADY_CLOCK, Board
+from harness.browser import Browser
 from harness.openssh import OpenSshServer
 from harness.programs import Compiler
 from harness.runner import EXECUTABLE, Hostprof
@@ -106,3 +107,16 @@ def target(request):
                 yield board.user
         else:
             yield board.root
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with contextlib.closing(Browser(tmp_path_factory.mktemp("browser"))) as started:
+        yield started
+
+
+@pytest.fixture
+def open_page(browser):
+    """open_page(PATH) gives the browser with that page. The test fails if it logs an error or makes a request."""
+    yield browser.open
+    browser.check_conduct()

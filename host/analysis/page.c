@@ -1,0 +1,13 @@
+#include "host/analysis/page.h"
+
+static void (*const sections[])(const struct page_data *page) = {
+    page_add_summary,
+    page_add_samples,
+    page_add_threads,
+    page_add_metrics,
+};
+
+void page_write(const struct page_data *page) {
+    for (size_t i = 0; i < ARRAY_LENGTH(sections); i++)
+        sections[i](page);
+}

@@ -1,0 +1,29 @@
+/* The tables behind the HTML report. The page filters and sums them itself, so most hold samples and not results.
+ *
+ * Functions, modules, threads and events keep the profile's indexes. The page's samples are those of any event that
+ * pass the selection, in the profile's order, so any table with a row for each of those lines up with them. To add a
+ * section, write its function and list it in page.c. */
+#pragma once
+
+#include "host/analysis/selection.h"
+#include "host/report/bundle.h"
+#include "host/report/summary.h"
+
+/* The page's times are whole microseconds, rounded down, so a range of those selects exactly what --time does. */
+enum {
+    PAGE_NS_PER_TICK = 1000
+};
+
+struct page_data {
+    struct bundle *bundle;
+    const struct selection *selection;
+    const struct summary *summary;
+    const char *command; /* what to type to report on the same samples */
+};
+
+void page_write(const struct page_data *page);
+
+void page_add_summary(const struct page_data *page);
+void page_add_samples(const struct page_data *page);
+void page_add_threads(const struct page_data *page);
+void page_add_metrics(const struct page_data *page);

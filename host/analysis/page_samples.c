@@ -1,0 +1,107 @@
+/* The page's samples, and the events, functions and call tree that they refer to. */
+#include "host/analysis/call_tree.h"
+#include "host/analysis/page.h"
+
+static void add_events(const struct page_data *page) {
+    const struct selection *selection = page->selection;
+    const struct profile *profile = selection->profile;
+    g_autofree struct weight *pooled = g_new0(struct weight, profile->events.count);
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.at[i];
+        if (selection->pools[sample->event].leader != PROFILE_NONE)
+            weight_add_sample(&pooled[selection->pools[sample->event].leader], selection, sample);
+    }
+    AUTO(table) table = bundle_table(page->bundle, "events");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name");
+    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_time");
+    TABLE_ADD_KEYS(table, COLUMN_COUNT, "leader", "counter", "samples", "total_count");
+    TABLE_ADD_KEYS(table, COLUMN_BAR, "share");
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct profile_event *event = &profile->events.at[i];
+        table_put_text(table, event->name);
+        table_put_integer(table, event->is_time);
+        table_put_integer_if(table, selection->pools[i].leader != PROFILE_NONE, selection->pools[i].leader);
+        table_put_integer_if(table, event->is_counter, event->counter);
+        table_put_integer(table, pooled[i].samples);
+        table_put_integer_if(table, event->total_count, event->total_count);
+        table_put_number(table, selection->pools[i].share);
+        table_end_row(table);
+    }
+}
+
+static void add_modules(const struct page_data *page) {
+    const struct profile *profile = page->selection->profile;
+    AUTO(table) table = bundle_table(page->bundle, "modules");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "path", "problem");
+    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_kernel");
+    for (uint32_t i = 0; i < profile->modules.count; i++) {
+        table_put_text(table, profile->modules.at[i].name);
+        table_put_text(table, profile->modules.at[i].path);
+        table_put_text(table, profile->modules.at[i].problem);
+        table_put_integer(table, profile->modules.at[i].is_kernel);
+        table_end_row(table);
+    }
+}
+
+/* One more row than the profile has stands for the root of the cut stacks. */
+static void add_functions(const struct page_data *page) {
+    const struct profile *profile = page->selection->profile;
+    AUTO(table) table = bundle_table(page->bundle, "functions");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "file");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "line", "module");
+    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "in_focus");
+    const struct profile_function cut = {.name = function_name(profile, PROFILE_NONE)};
+    for (uint32_t i = 0; i <= profile->functions.count; i++) {
+        const struct profile_function *function = i < profile->functions.count ? &profile->functions.at[i] : &cut;
+        table_put_text(table, function->name);
+        table_put_text(table, function->declared_file);
+        table_put_integer(table, function->declared_line);
+        table_put_integer_if(table, function != &cut, function->module);
+        table_put_integer(table, function != &cut && page->selection->focus[i]);
+        table_end_row(table);
+    }
+}
+
+/* The nodes go in depth-first order, where their depths say all about the shape. Row 0 is the top, above the roots.
+ * Returns each node's row. */
+static uint32_t *add_nodes(const struct page_data *page, const struct call_tree *tree) {
+    uint32_t *row_of_node = g_new(uint32_t, tree->node_count);
+    AUTO(table) table = bundle_table(page->bundle, "nodes");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "depth", "function");
+    uint32_t node = CALL_TREE_TOP;
+    do {
+        row_of_node[node] = (uint32_t)table->row_count;
+        table_put_integer(table, node == CALL_TREE_TOP ? 0 : tree->nodes[node].depth + 1);
+        table_put_integer(table, MIN(tree->nodes[node].key, tree->key_count));
+        table_end_row(table);
+    } while ((node = call_tree_next(tree, node, true)) != CALL_TREE_TOP);
+    return row_of_node;
+}
+
+void page_add_samples(const struct page_data *page) {
+    const struct selection *selection = page->selection;
+    const struct profile *profile = selection->profile;
+    add_events(page);
+    add_modules(page);
+    add_functions(page);
+    AUTO(call_tree) tree = call_tree_of_all_events(selection);
+    call_tree_sort(tree);
+    g_autofree uint32_t *row_of_node = add_nodes(page, tree);
+
+    const GArray *part_of_cpu = selection->metrics->part_of_cpu;
+    AUTO(table) table = bundle_table(page->bundle, "samples");
+    TABLE_ADD_KEYS(table, COLUMN_COUNT, "time_us", "period", "node", "thread", "event", "part");
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.at[i];
+        if (!selection_passes(selection, sample))
+            continue;
+        table_put_integer(table, sample->time_ns / PAGE_NS_PER_TICK);
+        table_put_integer(table, sample->period);
+        table_put_integer(table, row_of_node[tree->node_of_stack[sample->stack]]);
+        table_put_integer(table, sample->thread);
+        table_put_integer(table, sample->event);
+        table_put_integer(table,
+                          sample->cpu < part_of_cpu->len ? g_array_index(part_of_cpu, uint32_t, sample->cpu) : 0);
+        table_end_row(table);
+    }
+}

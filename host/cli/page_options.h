@@ -1,0 +1,16 @@
+/* The options about the HTML report, which `hostprof report` and the one-line form share. */
+#pragma once
+
+#include <glib.h>
+
+struct page_options {
+    gboolean opens;
+};
+
+static inline void page_options_add(struct page_options *options, GOptionContext *context) {
+    const GOptionEntry entries[] = {
+        {"open", 0, 0, G_OPTION_ARG_NONE, &options->opens, "Open the HTML report in a browser", NULL},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}

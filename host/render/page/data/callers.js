@@ -1,0 +1,109 @@
+// The bottom-up tree, which is made one branch at a time. host/analysis/bottom_up.c explains how it counts.
+
+import { once } from "page/data/arrays.js";
+
+/** @typedef {import("page/data/selection.js").Selection} Selection */
+
+/**
+ * The part of a function's weight that came through one chain of callers.
+ * @typedef {object} Branch
+ * @property {number} function the last of the chain
+ * @property {number} self
+ * @property {number} total
+ * @property {Branch | null} callee the branch that it opens from
+ * @property {ArrayLike<number>} starts the calls of the chain's first function that belong here
+ * @property {ArrayLike<number>} cursors the node that each of those has climbed to
+ */
+
+/**
+ * By node: the weight of the samples in which it is the innermost call of its function.
+ * @param {Selection} selection
+ */
+function innermostTotals(selection) {
+    const { recursion } = selection.report.tree;
+    const total = selection.nodeTotal();
+    const innermost = total.slice();
+    for (let node = 1; node < total.length; node++) if (recursion[node]) innermost[recursion[node]] -= total[node];
+    return innermost;
+}
+
+export class Callers {
+    #selection;
+    #tree;
+
+    /** @param {Selection} selection */
+    constructor(selection) {
+        this.#selection = selection;
+        this.#tree = selection.report.tree;
+        this.innermost = once(() => innermostTotals(selection));
+    }
+
+    /** @returns {Branch[]} */
+    roots() {
+        const { self, total } = this.#selection.functionWeights();
+        const byFunction = this.#tree.byFunction();
+        return this.#selection.rankFunctions().map((fn) => {
+            const calls = byFunction.of(fn);
+            return { function: fn, self: self[fn], total: total[fn], callee: null, starts: calls, cursors: calls };
+        });
+    }
+
+    /**
+     * A chain that comes back to a function goes on from that function's outermost call.
+     * @param {Branch} branch
+     * @returns {(node: number) => number}
+     */
+    #stepUp(branch) {
+        const { parent, recursion } = this.#tree;
+        let { callee } = branch;
+        while (callee && callee.function !== branch.function) callee = callee.callee;
+        if (!callee) return (node) => parent[node];
+        return (node) => {
+            let outermost = node;
+            while (recursion[outermost]) outermost = recursion[outermost];
+            return parent[outermost];
+        };
+    }
+
+    /** @param {Branch} branch */
+    hasCallers(branch) {
+        const stepUp = this.#stepUp(branch);
+        const total = this.#selection.nodeTotal();
+        for (let i = 0; i < branch.cursors.length; i++)
+            if (total[branch.starts[i]] > 0 && stepUp(branch.cursors[i])) return true;
+        return false;
+    }
+
+    /**
+     * @param {Branch} branch
+     * @returns {Branch[]}
+     */
+    callersOf(branch) {
+        const stepUp = this.#stepUp(branch);
+        const innermost = this.innermost();
+        /** @type {Map<number, Branch & {starts: number[], cursors: number[]}>} */
+        const callers = new Map();
+        for (let i = 0; i < branch.cursors.length; i++) {
+            const node = stepUp(branch.cursors[i]);
+            if (!node) continue;
+            const fn = this.#tree.function[node];
+            const caller = callers.get(fn) ?? { function: fn, self: 0, total: 0, callee: branch, starts: [], cursors: [] };
+            callers.set(fn, caller);
+            caller.self += this.#selection.nodeSelf[branch.starts[i]];
+            caller.total += innermost[branch.starts[i]];
+            caller.starts.push(branch.starts[i]);
+            caller.cursors.push(node);
+        }
+        return [...callers.values()].filter((caller) => caller.total > 0).sort((a, b) => b.total - a.total);
+    }
+
+    /**
+     * The ends of a function's distinct stacks, heaviest first by `innermost`.
+     * @param {number} fn
+     */
+    stacksOf(fn) {
+        const innermost = this.innermost();
+        const calls = [...this.#tree.byFunction().of(fn)];
+        return calls.filter((node) => node && innermost[node] > 0).sort((a, b) => innermost[b] - innermost[a]);
+    }
+}

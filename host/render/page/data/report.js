@@ -1,0 +1,115 @@
+// The recording as the page has it. It never changes. host/analysis/page.h describes its tables.
+
+import { Groups, once } from "page/data/arrays.js";
+import { ThreadStates } from "page/data/thread_states.js";
+import { TreeShape } from "page/data/tree_shape.js";
+
+/** @typedef {import("page/data/tables.js").Tables} Tables */
+
+export const TIMER_EVENT = 0;
+
+/** The merged stacks of all samples. */
+export class CallTree extends TreeShape {
+    /**
+     * @param {import("page/data/tables.js").Table} table
+     * @param {number} functionCount
+     */
+    constructor(table, functionCount) {
+        super(table.indexes("depth"));
+        this.function = table.indexes("function");
+        /** The nearest ancestor with the same function, or 0. */
+        this.recursion = this.#linkRecursion(functionCount);
+        /** The nodes of each function, in depth-first order. */
+        this.byFunction = once(() => new Groups(this.function, functionCount));
+    }
+
+    /** @param {number} functionCount */
+    #linkRecursion(functionCount) {
+        const { parent, function: functions } = this;
+        const recursion = new Int32Array(this.count);
+        const innermost = new Int32Array(functionCount);
+        for (let node = 1; node < this.count; node++) {
+            for (let left = node - 1; left !== parent[node]; left = parent[left])
+                innermost[functions[left]] = recursion[left];
+            recursion[node] = innermost[functions[node]];
+            innermost[functions[node]] = node;
+        }
+        return recursion;
+    }
+
+    /**
+     * By node: 1 if the function is on its stack.
+     * @param {number} fn
+     */
+    markCallsOf(fn) {
+        const marks = new Uint8Array(this.count);
+        for (const node of this.byFunction().of(fn)) if (!this.recursion[node]) marks.fill(1, node, this.end[node]);
+        return marks;
+    }
+}
+
+export class Report {
+    /** @param {Tables} tables */
+    constructor(tables) {
+        this.tables = tables;
+        [this.summary] = tables.get("summary").rows();
+        [this.scope] = tables.get("scope").rows();
+        this.events = tables.get("events").rows();
+        this.modules = tables.get("modules").rows();
+        this.threads = tables.get("threads").rows();
+        /** @type {() => ThreadStates} */
+        this.threadStates = once(() => new ThreadStates(this));
+
+        const functions = tables.get("functions");
+        this.functions = {
+            count: functions.rowCount,
+            /** @type {string[]} */
+            name: functions.texts("name"),
+            /** @type {(string | null)[]} */
+            file: functions.texts("file"),
+            line: functions.indexes("line"),
+            module: functions.indexes("module"),
+            inFocus: functions.indexes("in_focus"),
+            /** What stands for the root of the stacks that were cut. */
+            truncated: functions.rowCount - 1,
+        };
+        this.tree = new CallTree(tables.get("nodes"), functions.rowCount);
+
+        const samples = tables.get("samples");
+        this.samples = {
+            count: samples.rowCount,
+            timeUs: samples.numbers("time_us"),
+            period: samples.numbers("period"),
+            node: samples.indexes("node"),
+            thread: samples.indexes("thread"),
+            event: samples.indexes("event"),
+        };
+
+        this.samplesByThread = once(() => new Groups(this.samples.thread, this.threads.length));
+
+        /** The time that the page covers. A recording that was cut short may not know its own length. */
+        this.extent = {
+            fromUs: /** @type {number} */ (this.scope.from_us),
+            toUs: Math.max(this.scope.to_us, (this.samples.timeUs.at(-1) ?? this.scope.from_us) + 1),
+        };
+    }
+
+    /**
+     * @param {number} fn
+     * @returns {string}
+     */
+    moduleName(fn) {
+        return this.modules[this.functions.module[fn]]?.name ?? "";
+    }
+
+    /** What the page has less exactly than the recording does. */
+    pageNotes() {
+        const thinned = ["samples", "thread_spans"].filter((name) => this.tables.has(name));
+        return thinned.flatMap((name) => this.tables.get(name).notes);
+    }
+
+    /** The events that samples can be weighed by. */
+    weighableEvents() {
+        return [...this.events.keys()].filter((event) => event === this.scope.event || this.events[event].samples);
+    }
+}

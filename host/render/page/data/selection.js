@@ -1,0 +1,170 @@
+// The samples that pass the page's filters, and their sums. It counts as host/analysis/selection.h does.
+
+import { once } from "page/data/arrays.js";
+import { TIMER_EVENT } from "page/data/report.js";
+import { formatCount, formatPercent, formatSeconds } from "page/ui/format.js";
+
+/** @typedef {import("page/data/report.js").Report} Report */
+/** @typedef {{fromUs: number, toUs: number}} Range It leaves out its end. */
+
+/**
+ * @typedef {object} Filter
+ * @property {number} event what samples are weighed by
+ * @property {Range | null} range
+ * @property {number[]} threads none for all
+ * @property {number} function only samples with it on the stack; or -1
+ */
+
+/**
+ * @param {Report} report
+ * @returns {Filter}
+ */
+export function noFilter(report) {
+    return { event: report.scope.event, range: null, threads: [], function: -1 };
+}
+
+/**
+ * @param {Report} report
+ * @param {Filter} filter
+ * @param {Uint8Array} threads
+ */
+function matchAtAnyTime({ samples, tree }, filter, threads) {
+    const nodes = filter.function < 0 ? null : tree.markCallsOf(filter.function);
+    const { thread, node } = samples;
+    const kept = new Int32Array(samples.count);
+    let count = 0;
+    for (let sample = 0; sample < kept.length; sample++)
+        if (threads[thread[sample]] && (!nodes || nodes[node[sample]])) kept[count++] = sample;
+    return kept.subarray(0, count);
+}
+
+/**
+ * @param {Int32Array} samples
+ * @param {Float64Array} timeUs
+ * @param {Range} range
+ */
+function within(samples, timeUs, { fromUs, toUs }) {
+    const kept = new Int32Array(samples.length);
+    let count = 0;
+    for (let i = 0; i < samples.length; i++)
+        if (timeUs[samples[i]] >= fromUs && timeUs[samples[i]] < toUs) kept[count++] = samples[i];
+    return kept.subarray(0, count);
+}
+
+export class Selection {
+    /** By event: what its samples count for. */
+    #shares;
+
+    /**
+     * @param {Report} report
+     * @param {Filter} filter
+     */
+    constructor(report, filter) {
+        this.report = report;
+        this.filter = filter;
+        this.range = filter.range ?? report.extent;
+        this.event = report.events[filter.event];
+        this.#shares = Float64Array.from(report.events, (event) => (event.leader === filter.event ? event.share : 0));
+
+        /** By thread: 1 if it passes. */
+        this.threads = Uint8Array.from(report.threads, (thread) => Number(thread.is_selected && !filter.threads.length));
+        for (const thread of filter.threads) this.threads[thread] = 1;
+        /** The samples of all events that pass all filters but the range. */
+        this.samplesAtAnyTime = matchAtAnyTime(report, filter, this.threads);
+        /** The samples of all events that pass. */
+        this.samples = filter.range
+            ? within(this.samplesAtAnyTime, report.samples.timeUs, filter.range)
+            : this.samplesAtAnyTime;
+
+        /** Of the chosen event. */
+        this.sampleCount = 0;
+        this.total = 0;
+        this.nodeSelf = new Float64Array(report.tree.count);
+        this.#weigh();
+        this.nodeTotal = once(() => report.tree.totals(this.nodeSelf));
+        this.functionWeights = once(() => this.#weighFunctions());
+        this.criticalPath = once(() => this.#findCriticalPath());
+    }
+
+    /**
+     * How much of the chosen event a sample stands for: 0 if it is another's.
+     * @param {number} sample
+     */
+    weightOf(sample) {
+        const { period, event } = this.report.samples;
+        return Math.round(period[sample] * this.#shares[event[sample]]);
+    }
+
+    #weigh() {
+        const { samples, nodeSelf } = this;
+        const { node, event, period } = this.report.samples;
+        const shares = this.#shares;
+        let total = 0;
+        let sampleCount = 0;
+        for (let i = 0; i < samples.length; i++) {
+            const share = shares[event[samples[i]]];
+            if (!share) continue;
+            const weight = Math.round(period[samples[i]] * share);
+            nodeSelf[node[samples[i]]] += weight;
+            total += weight;
+            sampleCount++;
+        }
+        this.total = total;
+        this.sampleCount = sampleCount;
+    }
+
+    /** A sample counts once in a total, however often the function is on its stack. */
+    #weighFunctions() {
+        const { function: functions, recursion, count } = this.report.tree;
+        const { nodeSelf } = this;
+        const nodeTotal = this.nodeTotal();
+        const self = new Float64Array(this.report.functions.count);
+        const total = new Float64Array(self.length);
+        for (let node = 1; node < count; node++) {
+            if (!nodeTotal[node]) continue;
+            self[functions[node]] += nodeSelf[node];
+            if (!recursion[node]) total[functions[node]] += nodeTotal[node];
+        }
+        return { self, total };
+    }
+
+    /** The heaviest callee at each step, until a function spends more by itself than in that callee. */
+    #findCriticalPath() {
+        const total = this.nodeTotal();
+        const path = [];
+        for (let node = 0; ; ) {
+            const [heaviest] = this.report.tree.children(node, total);
+            if (!heaviest || this.nodeSelf[node] > total[heaviest]) return path;
+            path.push((node = heaviest));
+        }
+    }
+
+    /** The functions in focus that weigh something, heaviest self weight first. */
+    rankFunctions() {
+        const { self, total } = this.functionWeights();
+        const { inFocus, count } = this.report.functions;
+        const ranking = [];
+        for (let fn = 0; fn < count; fn++) if (total[fn] > 0 && inFocus[fn]) ranking.push(fn);
+        return ranking.sort((a, b) => self[b] - self[a] || total[b] - total[a]);
+    }
+
+    /** What is weighed: "time", or the event's name. */
+    get noun() {
+        return this.filter.event === TIMER_EVENT ? "time" : this.event.name;
+    }
+
+    /** @param {number} weight */
+    amount(weight) {
+        return this.event.is_time ? formatSeconds(weight / 1e9) : formatCount(weight);
+    }
+
+    /** @param {number} weight */
+    percent(weight) {
+        return this.total ? (100 * weight) / this.total : 0;
+    }
+
+    /** @param {number} weight */
+    describe(weight) {
+        return `${this.amount(weight)} (${formatPercent(this.percent(weight))})`;
+    }
+}

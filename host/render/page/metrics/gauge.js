@@ -1,0 +1,165 @@
+// Reads the metrics of the selected samples at some nodes of the call tree, as host/analysis/gauge.h does.
+
+import { Groups, once } from "page/data/arrays.js";
+import { TIMER_EVENT } from "page/data/report.js";
+import { evaluate, reachVerdict } from "page/metrics/judgement.js";
+
+/** @typedef {import("page/data/report.js").Report} Report */
+/** @typedef {import("page/data/tables.js").Row & import("page/metrics/judgement.js").Metric} Metric */
+/** @typedef {{values: import("page/metrics/judgement.js").Value[][], verdict: string | null}} Reading */
+
+const HOT_PERCENT = 5;
+
+/** Running sums are kept for every so many samples. */
+const BLOCK = 256;
+
+/** The metrics of a recording, by part of the machine. */
+export class MetricModel {
+    /** @param {Report} report */
+    constructor(report) {
+        const table = report.tables.get("metrics");
+        this.notes = table.notes;
+        this.parts = report.tables.get("machine_parts").rows();
+        /** @type {number} */
+        this.counterCount = this.parts[0]?.counter_count ?? 0;
+        this.metrics = table.rows().map((row) => /** @type {Metric} */ ({ ...row, rule: JSON.parse(row.formulas) }));
+        this.byPart = this.parts.map((_, part) => this.metrics.filter((metric) => metric.part === part));
+        /** Those that can be had for code. */
+        this.columns = this.metrics.filter((metric) => metric.is_shown && metric.rule);
+        this.samplesByNode = once(() => new Groups(report.samples.node, report.tree.count));
+        this.partOfSample = once(() => report.tables.get("samples").indexes("part"));
+    }
+}
+
+/** Its sums hold each counter's count, then each part's time, then each part's time in the kernel. */
+export class Gauge {
+    #model;
+    #report;
+    #selected;
+    #width;
+    #byNode;
+    #partOfSample;
+    #counterOfEvent;
+    #blockSums;
+    #selectedNs;
+
+    /**
+     * @param {MetricModel} model
+     * @param {import("page/data/selection.js").Selection} selection
+     */
+    constructor(model, { report, samples }) {
+        this.#model = model;
+        this.#report = report;
+        this.#width = model.counterCount + 2 * model.parts.length;
+        this.#byNode = model.samplesByNode();
+        this.#partOfSample = model.partOfSample();
+        this.#counterOfEvent = Int32Array.from(report.events, (event) => event.counter ?? -1);
+        this.#selected = new Uint8Array(report.samples.count);
+        for (let i = 0; i < samples.length; i++) this.#selected[samples[i]] = 1;
+
+        const sums = this.emptySums();
+        this.#blockSums = new Float64Array((Math.floor(report.samples.count / BLOCK) + 1) * this.#width);
+        for (let first = 0; first <= report.samples.count; first += BLOCK) {
+            this.#blockSums.set(sums, (first / BLOCK) * this.#width);
+            this.#addSamples(sums, first, Math.min(first + BLOCK, report.samples.count));
+        }
+        this.#selectedNs = sums[model.counterCount];
+    }
+
+    emptySums() {
+        return new Float64Array(this.#width);
+    }
+
+    /**
+     * Part 0 has the time of every CPU.
+     * @param {Float64Array} sums
+     * @param {number} sample
+     */
+    addSample(sums, sample) {
+        const { samples, tree, functions, modules } = this.#report;
+        const period = samples.period[sample];
+        const counter = this.#counterOfEvent[samples.event[sample]];
+        if (counter >= 0) sums[counter] += period;
+        if (samples.event[sample] !== TIMER_EVENT) return;
+        const inKernel = modules[functions.module[tree.function[samples.node[sample]]]].is_kernel;
+        const part = this.#partOfSample[sample];
+        for (let kernel = 0; kernel <= Number(inKernel); kernel++) {
+            const column = this.#model.counterCount + kernel * this.#model.parts.length;
+            sums[column] += period;
+            if (part) sums[column + part] += period;
+        }
+    }
+
+    /**
+     * @param {Float64Array} sums
+     * @param {number} first in the order of nodes
+     * @param {number} end
+     */
+    #addSamples(sums, first, end) {
+        const { rows } = this.#byNode;
+        for (let i = first; i < end; i++) if (this.#selected[rows[i]]) this.addSample(sums, rows[i]);
+    }
+
+    /**
+     * @param {Float64Array} sums
+     * @param {number} firstNode
+     * @param {number} endNode
+     */
+    addNodes(sums, firstNode, endNode) {
+        const first = this.#byNode.starts[firstNode];
+        const end = this.#byNode.starts[endNode];
+        const firstBlock = Math.ceil(first / BLOCK);
+        const endBlock = Math.floor(end / BLOCK);
+        if (firstBlock >= endBlock) return this.#addSamples(sums, first, end);
+        for (let column = 0; column < this.#width; column++)
+            sums[column] +=
+                this.#blockSums[endBlock * this.#width + column] - this.#blockSums[firstBlock * this.#width + column];
+        this.#addSamples(sums, first, firstBlock * BLOCK);
+        return this.#addSamples(sums, endBlock * BLOCK, end);
+    }
+
+    /**
+     * The metrics of some calls, without their callees.
+     * @param {ArrayLike<number>} nodes
+     */
+    readSelf(nodes) {
+        const sums = this.emptySums();
+        for (let i = 0; i < nodes.length; i++) this.addNodes(sums, nodes[i], nodes[i] + 1);
+        return this.read(sums, false);
+    }
+
+    /** @param {number} node */
+    readSubtree(node) {
+        const sums = this.emptySums();
+        this.addNodes(sums, node, this.#report.tree.end[node]);
+        return this.read(sums, true);
+    }
+
+    /**
+     * @param {Float64Array} counts
+     * @param {boolean} hasCallees without them, the share of time in the kernel says nothing
+     * @returns {Reading}
+     */
+    read(counts, hasCallees) {
+        const { parts, byPart, counterCount } = this.#model;
+        const run = this.#report.summary;
+        const timeNs = counts.subarray(counterCount);
+        /** @param {number} part */
+        const isMinor = (part) => timeNs[part] * 100 < this.#selectedNs * HOT_PERCENT || !this.#selectedNs;
+        let mainPart = Number(parts.length > 1);
+        const values = parts.map(({ cpus, threads_per_core }, part) => {
+            const facts = {
+                cpu_s: timeNs[part] / 1e9,
+                counted_s: timeNs[part] / 1e9,
+                kernel_s: hasCallees && run.kernel_sampled ? timeNs[parts.length + part] / 1e9 : NaN,
+                elapsed_s: NaN,
+                busy_cpus: run.cpu_s !== null && run.elapsed_s ? run.cpu_s / run.elapsed_s : NaN,
+                cpus: cpus ?? NaN,
+                threads_per_core: threads_per_core ?? NaN,
+            };
+            if (part && timeNs[part] > timeNs[mainPart]) mainPart = part;
+            return evaluate(byPart[part], { counts, facts }, isMinor(part));
+        });
+        return { values, verdict: isMinor(0) ? null : reachVerdict(values[mainPart]) };
+    }
+}

@@ -1,0 +1,62 @@
+// Functions by self weight, each opening to its callers.
+
+import { metricColumns } from "page/metrics/cells.js";
+import { functionColumn, matchFunctions, moduleColumn, weightColumns } from "page/panes/function_cells.js";
+import { paneFrame } from "page/panes/pane_frame.js";
+import { searchField } from "page/ui/dom.js";
+import { Grid } from "page/ui/grid.js";
+
+/** @typedef {import("page/data/callers.js").Branch} Branch */
+
+/** @param {Branch} branch */
+const functionOf = (branch) => branch.function;
+
+/** @param {import("page/app.js").App} app */
+function create(app) {
+    const { report } = app;
+    /** @type {Uint8Array | null} */
+    let matches = null;
+    /** @type {Grid<Branch>} */
+    const grid = new Grid({
+        label: "Functions and their callers",
+        keyOf: functionOf,
+        hasChildren: (branch) => app.callers.hasCallers(branch),
+        childrenOf: (branch) => app.callers.callersOf(branch),
+        onChoose: (branch) => app.chooseFunction(branch.function),
+        onActivate: app.hasPane("source") ? () => app.showPane("source") : undefined,
+    });
+    const showRows = () => grid.setRows(app.callers.roots().filter((root) => !matches || matches[root.function]));
+    const search = searchField("Find a function", (query) => {
+        matches = query ? matchFunctions(report, query) : null;
+        showRows();
+    });
+    const { element, caption } = paneFrame([search], grid.element);
+
+    function update() {
+        const { selection } = app;
+        const metrics = metricColumns(app.metrics, (/** @type {Branch} */ branch) => app.gauge.readSelf(branch.starts));
+        caption.textContent =
+            `Functions by self ${selection.noun}. Open one to see its callers.` +
+            (metrics.length ? " Metrics leave out callees." : "");
+        const columns = [
+            functionColumn(report, functionOf),
+            ...weightColumns(selection, "Self", (/** @type {Branch} */ branch) => branch.self),
+            ...weightColumns(selection, "Total", (/** @type {Branch} */ branch) => branch.total),
+            ...metrics,
+            moduleColumn(report, functionOf),
+        ];
+        grid.setColumns(columns, report.scope.by_function ? "total" : "self");
+        showRows();
+        if (grid.chosenRow?.function !== app.chosenFunction) grid.reveal([app.chosenFunction]);
+    }
+    return { element, update };
+}
+
+/** @type {import("page/app.js").Pane} */
+export const bottomUpPane = {
+    id: "bottom-up",
+    title: "Bottom-up",
+    hasStacks: true,
+    isAvailable: (report) => report.samples.count > 0,
+    create,
+};

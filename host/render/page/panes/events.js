@@ -1,0 +1,103 @@
+// Each function's own count of each sampled event.
+
+import { TIMER_EVENT } from "page/data/report.js";
+import { functionColumn, matchFunctions, moduleColumn } from "page/panes/function_cells.js";
+import { paneFrame } from "page/panes/pane_frame.js";
+import { button, el, meter, searchField } from "page/ui/dom.js";
+import { formatCount, formatSeconds } from "page/ui/format.js";
+import { Grid } from "page/ui/grid.js";
+
+/** @typedef {import("page/app.js").App} App */
+
+/**
+ * By event, then by function.
+ * @param {App} app
+ * @param {boolean} countsSamples
+ */
+function sumEvents({ report, selection }, countsSamples) {
+    const { events, samples, tree } = report;
+    const sums = new Map(report.weighableEvents().map((event) => [event, new Float64Array(report.functions.count)]));
+    const sumsOfEvent = events.map(({ leader }) => sums.get(leader));
+    for (const sample of selection.samples) {
+        const event = samples.event[sample];
+        const byFunction = sumsOfEvent[event];
+        if (byFunction)
+            byFunction[tree.function[samples.node[sample]]] += countsSamples
+                ? 1
+                : Math.round(samples.period[sample] * events[event].share);
+    }
+    return sums;
+}
+
+/**
+ * @param {App} app
+ * @param {number} event
+ * @param {Float64Array} counts by function
+ * @param {boolean} countsSamples
+ * @returns {import("page/ui/grid.js").GridColumn<number>}
+ */
+function eventColumn({ report }, event, counts, countsSamples) {
+    const name = event === TIMER_EVENT ? "Time" : report.events[event].name;
+    const total = counts.reduce((sum, count) => sum + count, 0);
+    /** @param {number} count */
+    const format = (count) =>
+        report.events[event].is_time && !countsSamples ? formatSeconds(count / 1e9) : formatCount(count);
+    return {
+        key: `event.${name}`,
+        heading: name,
+        width: Math.max(130, 7.5 * name.length + 36),
+        hint: () => [`${format(total)} in all functions`],
+        cell: (fn) => meter(total && (100 * counts[fn]) / total, el("span", counts[fn] ? "" : "dim", format(counts[fn]))),
+        sortBy: (fn) => counts[fn],
+    };
+}
+
+/** @param {App} app */
+function create(app) {
+    const { report } = app;
+    let countsSamples = false;
+    /** @type {Uint8Array | null} */
+    let matches = null;
+    /** @type {Grid<number>} */
+    const grid = new Grid({
+        label: "Event counts",
+        keyOf: (fn) => fn,
+        onChoose: (fn) => app.chooseFunction(fn),
+        onActivate: () => app.showPane("source"),
+    });
+    const search = searchField("Find a function", (query) => {
+        matches = query ? matchFunctions(report, query) : null;
+        update();
+    });
+    const toggle = button({ "aria-pressed": false }, switchUnits, "Samples");
+    const { element, caption } = paneFrame([toggle, search], grid.element);
+
+    function switchUnits() {
+        countsSamples = !countsSamples;
+        toggle.setAttribute("aria-pressed", String(countsSamples));
+        update();
+    }
+
+    function update() {
+        caption.textContent = countsSamples
+            ? "The samples of each event in each function."
+            : "Each function's own events, estimated from its samples.";
+        const sums = sumEvents(app, countsSamples);
+        const columns = [...sums].map(([event, counts]) => eventColumn(app, event, counts, countsSamples));
+        /** @param {number} fn */
+        const itself = (fn) => fn;
+        grid.setColumns([functionColumn(report, itself), ...columns, moduleColumn(report, itself)], columns[0].key);
+        const all = [...sums.values()];
+        grid.setRows([...all[0].keys()].filter((fn) => (!matches || matches[fn]) && all.some((counts) => counts[fn])));
+    }
+    return { element, update };
+}
+
+/** @type {import("page/app.js").Pane} */
+export const eventsPane = {
+    id: "events",
+    title: "Events",
+    hasStacks: true,
+    isAvailable: (report) => report.weighableEvents().length > 1,
+    create,
+};

@@ -1,0 +1,18 @@
+// The panes, in the order of their tabs. To add one, write its module and list it here.
+
+import { bottomUpPane } from "page/panes/bottom_up.js";
+import { eventsPane } from "page/panes/events.js";
+import { flamePane } from "page/panes/flame.js";
+import { summaryPane } from "page/panes/summary.js";
+import { threadsPane } from "page/panes/threads.js";
+import { topDownPane } from "page/panes/top_down.js";
+
+/** @type {import("page/app.js").Pane[]} */
+export const PANES = [
+    summaryPane,
+    bottomUpPane,
+    topDownPane,
+    flamePane,
+    threadsPane,
+    eventsPane,
+];

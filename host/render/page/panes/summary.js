@@ -1,0 +1,39 @@
+// The run on one page: what took the time, what looks wrong, what to do next, and how far to trust it.
+
+import { criticalPathCard, topFunctionsCard } from "page/summary/function_cards.js";
+import { metricCard, metricFigures } from "page/summary/metric_card.js";
+import { findings, headlineFigures, nextStepsCard, platformCard, qualityCard } from "page/summary/run_cards.js";
+import { el, fill } from "page/ui/dom.js";
+
+/** @param {import("page/app.js").App} app */
+function create(app) {
+    const { report } = app;
+    const hasHardware = !report.summary.no_hardware_reason;
+    const metrics = metricCard(app.metrics, hasHardware);
+    const next = nextStepsCard(report);
+    const [quality, platform] = [qualityCard(report), platformCard(report)];
+    const [wide, narrow] = [el("div"), el("div")];
+    const content = el(
+        "div",
+        "",
+        ...findings(report, true),
+        el("div", "figures", ...headlineFigures(report), ...metricFigures(app.metrics)),
+        el("div", "cards", wide, narrow),
+    );
+
+    function update() {
+        const functions = topFunctionsCard(app);
+        const path = criticalPathCard(app);
+        if (hasHardware || !functions) {
+            fill(wide, functions, metrics);
+            fill(narrow, next, path, quality, platform);
+        } else {
+            fill(wide, functions, path, metrics);
+            fill(narrow, next, quality, platform);
+        }
+    }
+    return { element: el("div", "summary", content), update };
+}
+
+/** @type {import("page/app.js").Pane} */
+export const summaryPane = { id: "summary", title: "Summary", isAvailable: () => true, create };

@@ -1,0 +1,21 @@
+// The boxes that the summary is made of.
+
+import { el } from "page/ui/dom.js";
+
+/** @typedef {import("page/ui/dom.js").Child} Child */
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {Child} aside such as which part of the run it covers
+ * @param {Child[]} content
+ */
+export function card(id, title, aside, ...content) {
+    const header = el("header", "", el("h2", "", title), el("span", "dim", aside));
+    return el("section", { class: "card", id: `card-${id}` }, header, ...content);
+}
+
+/** @param {[name: string, value: Child][]} facts those with no value are left out */
+export function factList(facts) {
+    return el("dl", "facts", ...facts.flatMap(([name, value]) => (value ? [el("dt", "", name), el("dd", "", value)] : [])));
+}

@@ -1,0 +1,86 @@
+// The summary's hottest functions and its critical path, under the page's filters.
+
+import { explainValue, measureText, valueOf, verdictBadge } from "page/metrics/cells.js";
+import { toMeasure } from "page/metrics/judgement.js";
+import { functionLabel } from "page/panes/function_cells.js";
+import { card } from "page/summary/card.js";
+import { button, el, meter } from "page/ui/dom.js";
+import { formatPercent } from "page/ui/format.js";
+import { withTooltip } from "page/ui/tooltip.js";
+
+/** @typedef {import("page/app.js").App} App */
+
+const TOP_FUNCTIONS = 10;
+const MAX_FLAGS = 3;
+const HOT_PATH_PERCENT = 5;
+const PATH_START = 2;
+const PATH_END = 7;
+
+/**
+ * A hot function's verdict, and its flagged metrics.
+ * @param {App} app
+ * @param {number} fn
+ */
+function diagnosis(app, fn) {
+    if (!app.metrics.columns.some((metric) => metric.evidence)) return null;
+    const reading = app.gauge.readSelf(app.report.tree.byFunction().of(fn));
+    const flags = app.metrics.columns.flatMap((metric) => {
+        const value = valueOf(app.metrics, metric, reading);
+        const measure = toMeasure(value);
+        const flag = el("span", "", `${metric.title} `, measureText(measure));
+        return measure.isFlagged ? [withTooltip(flag, () => explainValue(metric, value))] : [];
+    });
+    return reading.verdict && el("div", "diagnosis", verdictBadge(reading.verdict), ...flags.slice(0, MAX_FLAGS));
+}
+
+/** @param {App} app */
+export function topFunctionsCard(app) {
+    const { report, selection } = app;
+    if (!report.samples.count) return null;
+    const { self, total } = selection.functionWeights();
+    const hottest = selection.rankFunctions().slice(0, TOP_FUNCTIONS);
+    const rows = hottest
+        .filter((fn) => self[fn])
+        .map((fn) => {
+            const open = () => {
+                app.chooseFunction(fn);
+                app.showPane("bottom-up");
+            };
+            const percent = selection.percent(self[fn]);
+            return el(
+                "tr",
+                "",
+                el("td", "", button("link", open, functionLabel(report, fn, true)), diagnosis(app, fn)),
+                el("td", "", selection.amount(self[fn])),
+                el("td", "", meter(percent, formatPercent(percent))),
+                el("td", "", formatPercent(selection.percent(total[fn]))),
+            );
+        });
+    const headings = el("tr", "", ...["Function", "Self", "Self %", "Total %"].map((name) => el("th", "", name)));
+    const table = el("table", "ranking", el("thead", "", headings), el("tbody", "", ...rows));
+    return card("functions", "Top functions", `by self ${selection.noun}`, rows.length ? table : el("p", "empty", "No sample matches the filters."));
+}
+
+/** @param {App} app */
+export function criticalPathCard(app) {
+    const { report, selection } = app;
+    const total = selection.nodeTotal();
+    /** @param {number} node */
+    const nameOf = (node) => report.functions.name[report.tree.function[node]];
+    const hot = selection.criticalPath().filter((node) => selection.percent(total[node]) >= HOT_PATH_PERCENT);
+    // The C library's way to main() or to a thread's function is the same in every program.
+    const start = hot.findIndex((node) => ["main", "start_thread"].includes(nameOf(node)));
+    const path = hot.slice(Math.max(start, 0));
+    if (path.length < 2) return null;
+    const steps = path.map((node) => {
+        const open = () => {
+            app.chooseFunction(report.tree.function[node], node);
+            app.showPane("top-down");
+        };
+        const percent = selection.percent(total[node]);
+        return el("li", "", button("link", open, functionLabel(report, report.tree.function[node])), meter(percent, formatPercent(percent)));
+    });
+    const skipped = steps.length - PATH_START - PATH_END;
+    if (skipped > 1) steps.splice(PATH_START, skipped, el("li", "dim", `${skipped} more calls`));
+    return card("path", "Critical path", "the heaviest callee at each step", el("ol", "path", ...steps));
+}

@@ -1,0 +1,44 @@
+// Grid columns for rows that are plain objects. A value that is null or NaN was not measured.
+
+import { el } from "page/ui/dom.js";
+import { formatCount, formatSeconds, MISSING } from "page/ui/format.js";
+
+/** @typedef {import("page/ui/grid.js").GridColumn<import("page/data/tables.js").Row>} RowColumn */
+
+/**
+ * @param {string} key
+ * @param {string} heading
+ * @param {number} [width]
+ * @returns {RowColumn}
+ */
+export function textColumn(key, heading, width) {
+    return {
+        key,
+        heading,
+        width,
+        isText: true,
+        cell: (row) => el("span", { class: "name", title: row[key] }, row[key]),
+        sortBy: (row) => row[key] ?? "",
+    };
+}
+
+/**
+ * @param {string} key
+ * @param {string} heading
+ * @param {(value: number) => string} format
+ * @returns {RowColumn}
+ */
+export function numberColumn(key, heading, format) {
+    return {
+        key,
+        heading,
+        cell: (row) => el("span", row[key] ? "" : "dim", Number.isFinite(row[key]) ? format(row[key]) : MISSING),
+        sortBy: (row) => row[key] ?? NaN,
+    };
+}
+
+/** @type {(key: string, heading: string) => RowColumn} */
+export const countColumn = (key, heading) => numberColumn(key, heading, formatCount);
+
+/** @type {(key: string, heading: string) => RowColumn} */
+export const secondsColumn = (key, heading) => numberColumn(key, heading, formatSeconds);

@@ -1,0 +1,79 @@
+// Numbers as people read them, the same as in host/report/quantity.h.
+
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+export const MISSING = "–";
+
+/** @param {number} count */
+export function formatCount(count) {
+    return grouped.format(count);
+}
+
+/**
+ * "1 thread", "1,200 threads".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function formatCounted(count, noun) {
+    return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} seconds */
+export function formatSeconds(seconds) {
+    return `${seconds.toFixed(3)} s`;
+}
+
+/**
+ * In the unit that suits it: 1.23 s, 45.6 ms, 789 µs.
+ * @param {number} seconds
+ */
+export function formatDuration(seconds) {
+    if (seconds >= 1 || !seconds) return formatSeconds(seconds);
+    if (seconds < 1e-6) return `${Math.round(seconds * 1e9)} ns`;
+    return seconds >= 1e-3 ? `${formatNumber(seconds * 1e3)} ms` : `${formatNumber(seconds * 1e6)} µs`;
+}
+
+/**
+ * Only nothing reads 0.0%, and only everything 100.0%.
+ * @param {number} percent
+ */
+export function formatPercent(percent) {
+    if (percent > 0 && percent < 0.05) return "<0.1%";
+    return `${(percent < 100 ? Math.min(percent, 99.9) : percent).toFixed(1)}%`;
+}
+
+/**
+ * About three digits.
+ * @param {number} number
+ */
+export function formatNumber(number, moreDigits = 0) {
+    const size = Math.abs(number);
+    if (size >= 1e15) return number.toExponential(2);
+    if (size >= 1000) return formatCount(number);
+    if (number > 0 && number < 0.0005) return "<0.001";
+    const decimals = size >= 100 || size === 0 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : 3;
+    return number.toFixed(decimals + moreDigits);
+}
+
+/** @param {import("page/data/tables.js").Measure} measure */
+export function formatMeasure({ value, isPercent, isRough, isClose }) {
+    if (!Number.isFinite(value)) return MISSING;
+    const isShare = isPercent && !isClose && value >= 1 && value <= 100;
+    const digits = isShare ? formatPercent(value) : formatNumber(value, isClose ? 2 : 0) + (isPercent ? "%" : "");
+    return (isRough ? "~" : "") + digits;
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+    const units = ["B", "kB", "MB", "GB", "TB"];
+    const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), units.length - 1);
+    return `${power ? formatNumber(bytes / 1000 ** power) : Math.round(bytes)} ${units[power]}`;
+}
+
+/**
+ * Messages come in lower case with no full stop.
+ * @param {string} message
+ */
+export function asSentence(message) {
+    return `${message.charAt(0).toUpperCase()}${message.slice(1)}.`;
+}

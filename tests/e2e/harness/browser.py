@@ -1,0 +1,155 @@
+"""Drives a page in headless Chromium, as a user does."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.tools import TIMEOUT_S, require
+
+FLAGS = (
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+)
+
+WAIT_UNTIL_BUILT = """
+    const done = arguments[0];
+    const check = () => (document.documentElement.dataset.state ? done() : setTimeout(check, 5));
+    check();
+"""
+
+GRID_ROWS = """
+    const grid = [...document.querySelectorAll(arguments[0])].find((element) => element.offsetParent);
+    const keys = [...grid.querySelectorAll("[role=columnheader]")].map((heading) => heading.dataset.key);
+    const textOf = (cell) => (cell.querySelector(".name") ?? cell).textContent + (cell.querySelector(".flagged") ? "!" : "");
+    return [...grid.querySelectorAll(".list-body [role=row]")].map((row) => ({
+        ...Object.fromEntries(keys.map((key, index) => [key, textOf(row.children[index])])),
+        depth: (row.ariaLevel ?? 1) - 1,
+        is_chosen: row.ariaSelected === "true",
+        is_critical: Boolean(row.querySelector(".critical")),
+    }));
+"""
+
+
+class Browser:
+    """One window. Elements are named by CSS selectors, and the first that is visible counts."""
+
+    def __init__(self, folder, size=(1440, 900)):
+        self._webdriver = pytest.importorskip("selenium.webdriver")
+        options = self._webdriver.ChromeOptions()
+        options.binary_location = require("chromium")
+        for flag in (*FLAGS, f"--user-data-dir={folder}", *(("--no-sandbox",) if os.geteuid() == 0 else ())):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+        service = self._webdriver.chrome.service.Service(require("chromedriver"))
+        self.driver = self._webdriver.Chrome(service=service, options=options)
+        self.driver.set_script_timeout(TIMEOUT_S)
+        self.resize(*size)
+
+    def close(self):
+        self.driver.quit()
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def open(self, path, fragment=""):
+        self.driver.get("about:blank")
+        self.driver.get_log("performance")
+        self.driver.get(Path(path).resolve().as_uri() + fragment)
+        if self.run("return !document.documentElement.dataset.state"):
+            self.check_conduct()
+            self.driver.execute_async_script(WAIT_UNTIL_BUILT)
+        self.settle()
+        self.check_conduct()
+        return self
+
+    def check_conduct(self):
+        """The page has logged no error and asked for nothing but itself."""
+        assert [entry["message"][-500:] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"] == []
+        events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
+        requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
+        fetched = [request["request"]["url"] for request in requests if request.get("type") != "Document"]
+        assert [url for url in fetched if not url.startswith("data:")] == []
+
+    def run(self, script, *arguments):
+        return self.driver.execute_script(script, *arguments)
+
+    def settle(self):
+        """Waits until what was changed has been laid out and drawn."""
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+        return self
+
+    def find(self, selector, text=""):
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .find((element) => element.checkVisibility() && element.textContent.includes(arguments[1]))"""
+        element = self.run(script, selector, text)
+        assert element, f"nothing visible matches {selector} {text}"
+        return element
+
+    def text(self, selector):
+        return self.find(selector).text
+
+    def texts(self, selector):
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .filter((element) => element.checkVisibility()).map((element) => element.textContent)"""
+        return self.run(script, selector)
+
+    def actions(self):
+        return self._webdriver.ActionChains(self.driver, duration=0)
+
+    def click(self, selector, text=""):
+        """Clicks the first match that holds `text`."""
+        self.find(selector, text).click()
+        return self.settle()
+
+    def hover(self, selector, text=""):
+        """Returns the tooltip's text."""
+        element = self.find(selector, text)
+        self.run("arguments[0].scrollIntoView({block: 'nearest', inline: 'nearest'})", element)
+        self.actions().move_to_element(element).perform()
+        return self.text(".tooltip")
+
+    def point_at(self, selector, share_of_width, y=None):
+        """Starts a chain of actions at a place in an element: by default, halfway down."""
+        box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
+        actions = self.actions()
+        top = box["y"] + (box["height"] / 2 if y is None else y)
+        actions.w3c_actions.pointer_action.move_to_location(round(box["x"] + box["width"] * share_of_width), round(top))
+        return actions
+
+    def drag(self, selector, from_share, to_share):
+        self.point_at(selector, from_share).click_and_hold().perform()
+        self.point_at(selector, to_share).release().perform()
+        return self.settle()
+
+    def keys(self, *keys):
+        """Each is text to type, or a name such as "ENTER", "ARROW_DOWN" or "SHIFT+TAB"."""
+        actions = self.actions()
+        for key in keys:
+            *held, last = [getattr(self._webdriver.Keys, name, name) for name in key.split("+")] if key != "+" else [key]
+            for modifier in held:
+                actions.key_down(modifier)
+            actions.send_keys(last)
+            for modifier in held:
+                actions.key_up(modifier)
+        actions.perform()
+        return self.settle()
+
+    def show(self, pane):
+        return self.click(f"#tab-{pane}")
+
+    def grid_rows(self, selector="#pane .grid"):
+        """The rows in view, as text by column key, with `depth`, `is_chosen` and `is_critical`. A flag adds "!"."""
+        return self.run(GRID_ROWS, selector)
+
+    def screenshot(self, path):
+        self.driver.save_screenshot(str(path))
