@@ -10,6 +10,7 @@ import contextlib
 import functools
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,28 @@ def pytest_generate_tests(metafunc):
     named = any(re.search(r"\btarget\b", str(mark.args[0])) for mark in marks)
     if "target" in metafunc.fixturenames and not named:
         metafunc.parametrize("target", ("x86_64", *BOARDS), indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, tests that share a board or a file's recordings go to one process."""
+    for item in items:
+        target = str(item.callspec.params.get("target", "")) if hasattr(item, "callspec") else ""
+        board = next((name for name in BOARDS if target.startswith(name)), None)
+        if not board and "boards" in item.fixturenames:
+            board = "arm64"
+        item.add_marker(pytest.mark.xdist_group(board or item.path.stem))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--list-failures", metavar="FILE", type=Path, help="write the id of each test that fails")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--list-failures"):
+        reports = [report for outcome in ("failed", "error") for report in terminalreporter.stats.get(outcome, ())]
+        ids = {re.sub(r"@\w+$", "", report.nodeid) for report in reports}  # without the group
+        path.write_text("".join(f"{test}\n" for test in sorted(ids)))
 
 
 @pytest.fixture

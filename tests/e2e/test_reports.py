@@ -142,8 +142,8 @@ def test_thread_and_process_filters(shapes):
 
 def test_thread_states(shapes):
     threads = by("thread", shapes.rows("threads"))
-    assert threads["worker"]["running_s"] == seconds(0.2)
-    assert threads["sleeper"]["running_s"] < 0.05
+    assert 0.12 < threads["worker"]["running_s"] < 0.28 + shapes.stolen_s
+    assert threads["sleeper"]["running_s"] < 0.05 + shapes.stolen_s
     assert threads["sleeper"]["blocked_s"] > 0.15
 
 

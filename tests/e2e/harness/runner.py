@@ -15,6 +15,11 @@ from harness.tools import CHECKOUT, run
 EXECUTABLE = Path(os.environ.get("HOSTPROF", CHECKOUT / "build/hostprof")).resolve()
 
 
+def stolen_s():
+    """How long a hypervisor has kept this machine's CPUs waiting. A thread is running then, but gets no CPU time."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class Hostprof:
     """`cwd` is the current folder of every run; `cache`, `config` and `data` are its XDG folders."""
 
@@ -65,8 +70,9 @@ class Hostprof:
         self._recording_count += 1
         path = self.cwd / f"recording{self._recording_count}.hostprof"
         arguments = [*(target.options if target else ()), *options, "-o", path, *(("--", *command) if command else ())]
+        stolen_before_s = stolen_s()
         result = self.run("record", *arguments, **run_options)
-        return Recording(self, path, result.stdout, result.stderr)
+        return Recording(self, path, result.stdout, result.stderr, stolen_s() - stolen_before_s)
 
     def close(self):
         for process in self._started:
@@ -85,6 +91,7 @@ class Recording:
     path: Path
     stdout: str = ""
     stderr: str = ""
+    stolen_s: float = 0  # during the run
 
     def report(self, *options):
         return self.hostprof.run("report", self.path, *options).stdout
