@@ -1,5 +1,6 @@
 #include "host/object/debug_info.h"
 
+#include <libdeflate.h>
 #include <string.h>
 #include <zstd.h>
 
@@ -27,26 +28,40 @@ static bool is_unwanted(const char *name, bool is_split) {
     return strcmp(name, ".gnu_debugaltlink") == 0;
 }
 
+/* This is most of the time that naming takes with a distribution's debug files, and zlib takes three times as long. */
+static struct error *inflate_whole(struct cursor packed, void *buffer, size_t *size) {
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_sound = inflater && libdeflate_zlib_decompress(inflater, packed.next, packed.left, buffer, *size, NULL) ==
+                                    LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_sound ? NULL : error_new("its data is damaged");
+}
+
+static struct error *unpack(uint32_t type, struct cursor packed, void *buffer, size_t *size) {
+    if (type == ELFCOMPRESS_ZLIB)
+        return inflate_whole(packed, buffer, size);
+    if (type != COMPRESSION_ZSTD)
+        return error_new("unknown compression type %u", type);
+    *size = ZSTD_decompress(buffer, *size, packed.next, packed.left);
+    return ZSTD_isError(*size) ? error_new("%s", ZSTD_getErrorName(*size)) : NULL;
+}
+
 static struct error *decompress(struct debug_info *info, Elf *elf, Elf_Scn *section, GElf_Shdr *header) {
     GElf_Chdr compression;
     if (!gelf_getchdr(section, &compression))
         return error_new("%s", elf_errmsg(-1));
     if (compression.ch_size / MAX_COMPRESSION_RATIO > header->sh_size)
         return error_new("it claims an impossible size");
-    if (elf_compress(section, 0, 0) >= 0)
-        return NULL;
-    if (compression.ch_type != COMPRESSION_ZSTD)
-        return error_new("%s", elf_errmsg(-1));
-
-    Elf_Data *data = elf_getdata(section, NULL);
-    size_t skip = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-    void *buffer = g_try_malloc(compression.ch_size);
+    size_t size = compression.ch_size;
+    void *buffer = g_try_malloc(MAX(size, 1));
     if (!buffer)
         return error_new("out of memory");
     g_ptr_array_add(info->buffers, buffer);
-    size_t size = ZSTD_decompress(buffer, compression.ch_size, (const char *)data->d_buf + skip, data->d_size - skip);
-    if (ZSTD_isError(size))
-        return error_new("%s", ZSTD_getErrorName(size));
+
+    Elf_Data *data = elf_getdata(section, NULL);
+    struct cursor packed = cursor_over(data->d_buf, data->d_size);
+    cursor_bytes(&packed, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
+    TRY(unpack(compression.ch_type, packed, buffer, &size));
     data->d_buf = buffer;
     data->d_size = size;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;

@@ -34,6 +34,7 @@ MAY_INCLUDE = {
 # The start of a header's name, and the only folders or files that may include it.
 KEPT_INSIDE = {
     ("zstd",): ["common", "agent/collect", "host/object", "host/recording"],
+    ("libdeflate.h",): ["host/object"],
     ("perfmon/",): ["agent/perf"],
     ("libssh/",): ["host/transport"],
     ("elfutils/", "libelf.h", "gelf.h", "dwarf.h"): ["host/object", "host/unwind", "host/symbolize"],
