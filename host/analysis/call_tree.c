@@ -56,7 +56,8 @@ static uint32_t *mark_used_stacks(const struct selection *selection, bool with_c
 
 static uint32_t intern_node(struct call_tree *tree, struct row_index *index, uint32_t parent, uint32_t key) {
     struct node_lookup lookup = {tree->nodes, parent, key};
-    uint32_t node = row_index_intern(index, row_hash(row_hash(0, parent), key), node_equals, &lookup, tree->node_count);
+    uint32_t node = row_index_intern_child(index, parent, row_hash(row_hash(0, parent), key), node_equals, &lookup,
+                                           tree->node_count);
     if (node < tree->node_count)
         return node;
     tree->nodes[tree->node_count++] = (struct call_node){

@@ -156,8 +156,8 @@ static bool stack_equals(const void *key, uint32_t row) {
 uint32_t profile_builder_stack(struct profile_builder *builder, uint32_t parent, uint32_t frame) {
     struct profile_stack row = {.parent = parent, .frame = frame};
     uint32_t count = builder->profile->stacks.count;
-    uint32_t index = row_index_intern(&builder->stacks, row_hash(row_hash(0, parent), frame), stack_equals,
-                                      &(struct lookup){builder->profile, &row}, count);
+    uint32_t index = row_index_intern_child(&builder->stacks, parent, row_hash(row_hash(0, parent), frame),
+                                            stack_equals, &(struct lookup){builder->profile, &row}, count);
     return index < count ? index : APPEND(builder, stacks, row);
 }
 

@@ -47,3 +47,14 @@ static inline uint32_t row_index_intern(struct row_index *index, uint64_t hash,
             return slot->row_plus_one - 1;
     }
 }
+
+/* The same for the node of a tree whose rows come after their parents'. `equals` must compare the parents too.
+ *
+ * Most nodes of a tree of stacks are added right after their parent, and are found there without the index. So it holds
+ * about one row for each stack, however deep. A root's parent may be UINT32_MAX. */
+static inline uint32_t row_index_intern_child(struct row_index *index, uint32_t parent, uint64_t hash,
+                                              bool (*equals)(const void *key, uint32_t row), const void *key,
+                                              uint32_t new_row) {
+    uint32_t next = parent + 1;
+    return next == new_row || equals(key, next) ? next : row_index_intern(index, hash, equals, key, new_row);
+}

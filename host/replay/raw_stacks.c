@@ -38,7 +38,7 @@ static uint32_t intern_stack(struct raw_stacks *raw, struct raw_stack stack) {
     raw->stacks = memory_reserve(raw->stacks, &raw->stack_capacity, raw->stack_count + 1, sizeof stack);
     raw->stacks[raw->stack_count] = stack;
     uint64_t hash = replay_hash(stack.parent, stack.location);
-    uint32_t row = row_index_intern(&raw->stack_index, hash, stack_equals, raw, raw->stack_count);
+    uint32_t row = row_index_intern_child(&raw->stack_index, stack.parent, hash, stack_equals, raw, raw->stack_count);
     if (row == raw->stack_count) {
         raw->stack_count++;
         raw->budget->memory_bytes += STACK_BYTES;

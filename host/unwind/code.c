@@ -4,6 +4,7 @@
 
 enum {
     MAX_CALL_BYTES = 8,
+    MAX_INSTRUCTION_BYTES = 16,
     MAX_ENTRY_INSTRUCTIONS = 40,
     MAX_EXIT_INSTRUCTIONS = 5,
 };
@@ -47,6 +48,8 @@ static bool saves_register(const struct code *code, const struct instruction *in
 bool code_is_process_entry(const struct code *code, uint64_t elf_addr, bool interrupted) {
     uint64_t mode_bits = code->architecture->mode_bits;
     uint64_t next_addr = code->image->entry_addr;
+    if ((elf_addr | mode_bits) - next_addr > (uint64_t)MAX_ENTRY_INSTRUCTIONS * MAX_INSTRUCTION_BYTES)
+        return false;
     bool has_called = false;
     for (unsigned i = 0; code->image->entry_addr && i < MAX_ENTRY_INSTRUCTIONS; i++) {
         struct instruction instruction;

@@ -26,12 +26,13 @@ struct frame_state {
 
     uint64_t known;     /* a bit for each register that has an entry in `values` */
     uint64_t in_memory; /* ... which is the address where it was saved */
-    uint64_t values[UNWIND_REGISTERS];
 
     /* What the step out of this frame depends on: a bit for each register, or all if it read below the frame. */
     uint64_t used;
     /* The registers that the step into this frame replaced. */
     uint64_t replaced;
+
+    uint64_t values[UNWIND_REGISTERS]; /* last, so that a copy can end at the highest that is known */
 };
 
 /* The sampled frame. The snapshot has registers and a user chain. */

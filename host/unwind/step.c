@@ -1,5 +1,7 @@
 #include "host/unwind/step.h"
 
+#include <string.h>
+
 #include "host/unwind/expression.h"
 
 static void set_value(struct frame_state *state, unsigned number, uint64_t value) {
@@ -20,7 +22,8 @@ static void forget(struct frame_state *state, uint64_t registers) {
 }
 
 static void begin_caller(const struct frame_state *state, struct frame_state *caller) {
-    *caller = *state;
+    size_t value_count = 64 - (size_t)__builtin_clzll(state->known | 1);
+    memcpy(caller, state, offsetof(struct frame_state, values) + value_count * sizeof *state->values);
     caller->interrupted = caller->sp_is_lower_bound = false;
     caller->used = caller->replaced = 0;
 }
@@ -80,8 +83,10 @@ static bool resolve(struct frame_state *state, const struct frame_state *caller,
     uint64_t bit = register_bit(number);
     if (!(caller->replaced & bit))
         return number != state->architecture->pc && frame_state_register(state, number, value);
+    if (!(caller->known & bit))
+        return false;
     *value = caller->values[number];
-    return caller->known & bit && (!(caller->in_memory & bit) || frame_state_memory(state, *value, value));
+    return !(caller->in_memory & bit) || frame_state_memory(state, *value, value);
 }
 
 /* The size of a frame with SVE vectors depends on their length, which the kernel gives only with hardware events. */

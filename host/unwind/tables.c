@@ -7,16 +7,13 @@
 #include "host/unwind/exidx.h"
 #include "host/unwind/infer.h"
 #include "host/unwind/signal_frame.h"
+#include "host/unwind/site_cache.h"
 
 enum question {
     AT_RETURN,
     AT_INTERRUPTION,
     AT_INTERRUPTION_BY_CODE,
-};
-
-struct cached_site {
-    uint64_t key;
-    struct site_facts facts;
+    QUESTION_COUNT,
 };
 
 struct unwind_tables {
@@ -27,21 +24,15 @@ struct unwind_tables {
     bool tried_debug_frame;
     struct debug_frame *debug_frame;
     struct functions *functions; /* NULL until asked for */
-    GHashTable *sites;           /* a set of `struct cached_site` */
-    GHashTable *rules;           /* a set of GBytes */
+    /* Apart, the few return addresses that every walk asks for stay in the CPU's cache. */
+    struct site_cache sites[QUESTION_COUNT];
+    GHashTable *rules; /* from a rule's GBytes to its two `struct site_facts`, by `may_be_return` */
 };
-
-/* Offsets come from a recording, so the hash takes in an address that a recording cannot know. */
-static guint hash_site(const void *site) {
-    uint64_t mixed = (((const struct cached_site *)site)->key ^ (uintptr_t)hash_site) * UINT64_C(0x9e3779b97f4a7c15);
-    return (guint)(mixed >> 32);
-}
 
 struct unwind_tables *unwind_tables_create(struct object *object) {
     struct unwind_tables *tables = g_new0(struct unwind_tables, 1);
     tables->object = object;
-    tables->sites = g_hash_table_new_full(hash_site, g_int64_equal, g_free, NULL);
-    tables->rules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    tables->rules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     const char *identification = elf_getident(object_elf(object), NULL);
     if (identification && identification[EI_DATA] == ELFDATA2LSB)
         tables->architecture = architecture_of_machine(object_machine(object));
@@ -57,7 +48,8 @@ void unwind_tables_destroy(struct unwind_tables *tables) {
         dwarf_cfi_end(tables->eh_frame);
     debug_frame_destroy(tables->debug_frame);
     functions_destroy(tables->functions);
-    g_hash_table_destroy(tables->sites);
+    for (int question = 0; question < QUESTION_COUNT; question++)
+        site_cache_deinit(&tables->sites[question]);
     g_hash_table_destroy(tables->rules);
     g_free(tables);
 }
@@ -158,23 +150,22 @@ static bool find_rule(struct unwind_tables *tables, uint64_t site_addr, bool int
     return follows_call || rule->kind == RULE_SIGNAL;
 }
 
-static const struct unwind_rule *intern_rule(struct unwind_tables *tables, const struct unwind_rule *rule) {
-    GBytes *bytes = g_bytes_new(rule, rule_bytes(rule));
-    GBytes *known = g_hash_table_lookup(tables->rules, bytes);
-    if (known)
-        g_bytes_unref(bytes);
-    else
-        g_hash_table_add(tables->rules, known = bytes);
-    return g_bytes_get_data(known, NULL);
+static const struct site_facts *intern_facts(struct unwind_tables *tables, const struct unwind_rule *rule,
+                                             bool may_be_return) {
+    g_autoptr(GBytes) bytes = g_bytes_new(rule, rule_bytes(rule));
+    struct site_facts *pair = g_hash_table_lookup(tables->rules, bytes);
+    if (!pair) {
+        pair = g_new(struct site_facts, 2);
+        pair[false] = (struct site_facts){g_bytes_get_data(bytes, NULL), false};
+        pair[true] = (struct site_facts){g_bytes_get_data(bytes, NULL), true};
+        g_hash_table_insert(tables->rules, g_bytes_ref(bytes), pair);
+    }
+    return &pair[may_be_return];
 }
 
-static const struct site_facts *answer(struct unwind_tables *tables, uint64_t file_offset, enum question question) {
-    struct cached_site wanted = {.key = file_offset << 2 | question, .facts.may_be_return = true};
-    struct cached_site *cached = g_hash_table_lookup(tables->sites, &wanted);
-    if (cached)
-        return &cached->facts;
-
+static const struct site_facts *work_out(struct unwind_tables *tables, uint64_t file_offset, enum question question) {
     struct unwind_rule rule = {0};
+    bool may_be_return = true;
     uint64_t elf_addr = 0;
     /* A return address may lie just past its segment. */
     unsigned back = question == AT_RETURN;
@@ -182,12 +173,16 @@ static const struct site_facts *answer(struct unwind_tables *tables, uint64_t fi
         if (question == AT_INTERRUPTION_BY_CODE)
             find_inferred_rule(tables, elf_addr, true, &rule);
         else
-            wanted.facts.may_be_return = find_rule(tables, elf_addr + back, question == AT_INTERRUPTION, &rule);
+            may_be_return = find_rule(tables, elf_addr + back, question == AT_INTERRUPTION, &rule);
     }
-    wanted.facts.rule = intern_rule(tables, &rule);
-    cached = g_memdup2(&wanted, sizeof wanted);
-    g_hash_table_add(tables->sites, cached);
-    return &cached->facts;
+    return intern_facts(tables, &rule, may_be_return);
+}
+
+static const struct site_facts *answer(struct unwind_tables *tables, uint64_t file_offset, enum question question) {
+    const struct site_facts **cached = site_cache_slot(&tables->sites[question], file_offset);
+    if (!*cached)
+        *cached = work_out(tables, file_offset, question);
+    return *cached;
 }
 
 const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct code_site site) {
