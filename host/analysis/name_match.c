@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/edit_distance.h"
+#include "host/profile/series.h"
 #include "host/report/function_name.h"
 
 enum {
@@ -39,6 +40,7 @@ static const struct {
     [NAME_OF_MODULE] = {"module", "modules"},
     [NAME_OF_PROCESS] = {"process", "processes"},
     [NAME_OF_THREAD] = {"thread", "threads"},
+    [NAME_OF_SERIES] = {"counter", "counters"},
 };
 
 /* Returns false past the last row. */
@@ -51,6 +53,8 @@ static bool candidate_at(const struct profile *profile, enum name_kind kind, uin
         *out = (struct candidate){profile->processes.at[row].name, NULL, true, profile->processes.at[row].pid};
     else if (kind == NAME_OF_THREAD && row < profile->threads.count)
         *out = (struct candidate){profile->threads.at[row].name, NULL, true, profile->threads.at[row].tid};
+    else if (kind == NAME_OF_SERIES && row < profile->series.count)
+        *out = (struct candidate){.name = profile->series.at[row].name};
     else
         return false;
     if (!out->name)
@@ -76,6 +80,11 @@ static bool is_short_form(enum name_kind kind, const char *name, const char *bar
     if (kind == NAME_OF_FUNCTION) {
         g_autofree char *plain = plain_function_name(name);
         return ends_with_word(name, pattern) || ends_with_word(bare, pattern) || ends_with_word(plain, pattern);
+    }
+    if (kind == NAME_OF_SERIES) {
+        g_autofree char *parts = g_strdup_printf(".%s.", name);
+        g_autofree char *wanted = g_strdup_printf(".%s.", pattern);
+        return strcasestr(parts, wanted) != NULL;
     }
     if (kind == NAME_OF_MODULE) {
         name += name[0] == '[';

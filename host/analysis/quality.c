@@ -199,7 +199,7 @@ void quality_judge(struct summary *summary, const struct selection *selection, c
     const struct profile *profile = selection->profile;
     judge_ending(summary);
     /* The figures of a snapshot or a call graph are counted, so flaws in its samples do not touch them. */
-    if (summary->lead != LEAD_METRICS && summary->lead != LEAD_CALLS) {
+    if (summary->lead != LEAD_METRICS && summary->lead != LEAD_CALLS && summary->lead != LEAD_COUNTERS) {
         judge_sample_count(summary, selection);
         judge_losses(summary, profile);
         judge_coverage(summary, profile);

@@ -67,6 +67,21 @@ static struct error *mark_stacks(struct selection *selection, const struct filte
     return NULL;
 }
 
+static struct error *mark_series(struct selection *selection, const struct filters *filters) {
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (const char *const *list = filters->counters; list && *list; list++) {
+        /* An event such as cpu/event=0x3c,umask=0/ has commas of its own. */
+        g_auto(GStrv) parts = g_strsplit(*list, ",", strchr(*list, '/') ? 1 : -1);
+        for (char **part = parts; *part; part++)
+            if (*g_strstrip(*part))
+                g_strv_builder_add(names, *part);
+    }
+    g_auto(GStrv) patterns = g_strv_builder_end(names);
+    selection->by_counter = *patterns != NULL;
+    return mark_rows(selection->profile, NAME_OF_SERIES, *patterns ? (const char *const *)patterns : NULL,
+                     selection->profile->series.count, &selection->series);
+}
+
 static void weigh(struct selection *selection) {
     const struct profile *profile = selection->profile;
     uint64_t timer_ns = 0;
@@ -126,6 +141,7 @@ struct error *selection_create(const struct profile *profile, const struct filte
     TRY(find_event(created, filters->event, &created->event));
     TRY(mark_threads(created, filters));
     TRY(mark_stacks(created, filters));
+    TRY(mark_series(created, filters));
     weigh(created);
     *selection = STEAL(created);
     return NULL;
@@ -139,6 +155,7 @@ void selection_destroy(struct selection *selection) {
     free(selection->modules);
     free(selection->focus);
     free(selection->stacks);
+    free(selection->series);
     g_free(selection->filter_text);
     g_free(selection);
 }

@@ -21,6 +21,7 @@ struct filters {
     const char *const *threads;
     const char *const *modules;
     const char *const *functions;
+    const char *const *counters; /* picks series, and no samples; each may be a list with commas */
     uint64_t from_ns;
     uint64_t to_ns;     /* exclusive; 0 for the end of the run */
     bool hides_inlined; /* an inlined function counts as the one that it is in */
@@ -44,9 +45,11 @@ struct selection {
     bool *modules;  /* by index: whether it passes the module filter */
     bool *focus;    /* by function: whether it passes the module and function filters */
     bool *stacks;   /* by index: whether it holds a function in focus */
+    bool *series;   /* by index: whether it passes the counter filter */
     bool by_module; /* whether that filter was given */
     bool by_function;
     bool by_event;
+    bool by_counter;
     bool by_task; /* process or thread */
     bool hides_inlined;
     uint32_t target_cpus;

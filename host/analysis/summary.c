@@ -1,6 +1,7 @@
 #include "host/analysis/summary.h"
 
 #include "host/analysis/call_tree.h"
+#include "host/analysis/counters.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/quality.h"
 #include "host/analysis/summary_calls.h"
@@ -106,6 +107,8 @@ struct summary *summary_compute(const struct selection *selection) {
     find_hot_code(summary, selection, tree, ranking);
     summary_add_metrics(summary, selection, ranking);
     summary_add_calls(summary, selection);
+    if (counters_are_all(selection->profile))
+        counters_summarize(summary, selection);
 
     g_autoptr(GArray) modules = modules_rank(selection);
     g_array_sort(modules, compare_unnamed);

@@ -1,6 +1,7 @@
 #include "host/analysis/views.h"
 
 #include "host/analysis/call_graph.h"
+#include "host/analysis/counters.h"
 
 const struct view views[] = {
     {"summary", "the run on one screen, and how far to trust it", view_summary, {0}},
@@ -23,6 +24,7 @@ const struct view views[] = {
     {"issues", "only the flagged metrics, with what to try", view_issues, {0}},
     {"bandwidth", "memory traffic over time", view_bandwidth, {0}},
     {"traffic", "the functions that caused the memory traffic", view_traffic, {.max_rows = 40}},
+    {"counters", "CPU, memory, I/O and more over time, with charts", view_counters, {.max_rows = 70}},
     {"uncore", "counts of the events outside the cores", view_uncore, {0}},
     {"runs", "elapsed and CPU time of each run of --repeat", view_runs, {0}},
     {"modules", "time in each binary, and the state of its symbols", view_modules, {.max_rows = 100}},
@@ -39,6 +41,11 @@ const struct view folded_view = {.name = "folded", .write = view_folded};
 struct error *view_check(const struct view *view, const struct selection *selection) {
     if (view->write == view_calls || view->write == view_call_edges || view->write == view_call_tree)
         return call_graph_check(selection);
+    if (counters_are_all(selection->profile) && view->write && view->write != view_summary &&
+        view->write != view_counters && view != &folded_view)
+        return error_advise(
+            error_new("--analysis=monitor takes no samples, so this recording has no %s view", view->name),
+            "see --view=counters; or record without --analysis, and with --interval for the counters");
     return NULL;
 }
 

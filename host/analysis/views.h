@@ -50,6 +50,7 @@ void view_files(const struct selection *selection, struct table *table);
 void view_events(const struct selection *selection, struct table *table);
 void view_metrics(const struct selection *selection, struct table *table);
 void view_issues(const struct selection *selection, struct table *table);
+void view_counters(const struct selection *selection, struct table *table);
 void view_uncore(const struct selection *selection, struct table *table);
 void view_bandwidth(const struct selection *selection, struct table *table);
 void view_traffic(const struct selection *selection, struct table *table);

@@ -1,6 +1,7 @@
 #include "host/cli/report.h"
 
 #include "host/analysis/call_graph.h"
+#include "host/analysis/counters.h"
 #include "host/analysis/summary.h"
 #include "host/cli/code_access.h"
 #include "host/cli/messages.h"
@@ -44,11 +45,12 @@ static struct error *write_report(const void *context, FILE *out) {
 }
 
 /* The summary says these itself. Other views have no place for them that a script would not trip over. */
-static void warn_of_gaps(const struct selection *selection) {
+static void warn_of_gaps(const struct view *view, const struct selection *selection) {
     const struct profile_run *run = &selection->profile->run;
     if (run->incomplete)
         message_print("warning: the recording is incomplete: %s", run->incomplete);
-    if (selection->filter_text && !selection->total.samples && !profile_has_calls(selection->profile))
+    if (selection->filter_text && !selection->total.samples && view->write != view_counters &&
+        !counters_are_all(selection->profile) && !profile_has_calls(selection->profile))
         message_print("warning: no sample matches the filters (%s); the run has %s samples in %s",
                       selection->filter_text, quantity_count(selection->unfiltered.samples).text,
                       quantity_seconds(seconds_from_ns(run->elapsed_ns)).text);
@@ -72,7 +74,7 @@ static struct error *run_report(const struct report_options *options, FILE *out)
     else
         TRY(report_files_write(options->output_path, out, write_report, &(struct report){options, selection, NULL}));
     if (options->view != &views[0])
-        warn_of_gaps(selection);
+        warn_of_gaps(options->view, selection);
     /* Text has these as notes. */
     for (unsigned i = 0; code && !options->format->is_for_people && i < code->reader->shown_problems->len; i++)
         message_print("warning: %s", (const char *)code->reader->shown_problems->pdata[i]);

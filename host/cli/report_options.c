@@ -46,6 +46,7 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {"thread", 0, 0, many, &options->threads, "Only samples of this thread", "TID|NAME"},
         {"module", 0, 0, many, &options->modules, "Only samples with this binary on the stack", "NAME"},
         {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
+        {"counter", 0, 0, many, &options->counters, "Only these counters over time", "NAME[,NAME...]"},
         {"time", 0, 0, one, &options->time, "Only these seconds; either end may be left out", "FROM-TO"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
         {"groups", 0, 0, many, &options->groups, "Only these metrics: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
@@ -135,7 +136,8 @@ static struct error *choose_view(const struct typed_options *typed, struct repor
     if (options->page.opens && !options->format->is_page)
         return error_advise(error_new("--open shows the HTML report, not %s", options->format->name),
                             "leave out --open or --format");
-    TRY(find_view(typed->view ? typed->view : typed->group_by ? "functions" : views[0].name, &options->view));
+    const char *default_view = typed->group_by ? "functions" : options->counters ? "counters" : views[0].name;
+    TRY(find_view(typed->view ? typed->view : default_view, &options->view));
     if (options->format->takes_view)
         return NULL;
     if (typed->view)
@@ -251,6 +253,7 @@ static char *repeat_command(const struct report_options *options) {
     append_arguments(command, "--thread=", options->threads);
     append_arguments(command, "--module=", options->modules);
     append_arguments(command, "--function=", options->functions);
+    append_arguments(command, "--counter=", options->counters);
     if (options->time)
         append_argument(command, "--time=", options->time);
     append_arguments(command, "--groups=", options->groups);
@@ -267,6 +270,7 @@ static struct error *read_shared_options(const struct typed_options *typed, stru
         .threads = (const char *const *)options->threads,
         .modules = (const char *const *)options->modules,
         .functions = (const char *const *)options->functions,
+        .counters = (const char *const *)options->counters,
         .hides_inlined = typed->no_inline,
     };
     if (options->time)
@@ -333,6 +337,7 @@ void report_options_destroy(struct report_options *options) {
     g_strfreev(options->threads);
     g_strfreev(options->modules);
     g_strfreev(options->functions);
+    g_strfreev(options->counters);
     g_strfreev(options->groups);
     g_strfreev(options->metric_paths);
     for (size_t i = 0; i < METRIC_MAX_FILES; i++)

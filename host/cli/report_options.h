@@ -21,6 +21,7 @@ struct report_options {
     char **threads;
     char **modules;
     char **functions;
+    char **counters;
     char **metric_paths;
     char **groups;
     struct metric_file metric_files[METRIC_MAX_FILES]; /* owns their text */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "host/render/text_chart.h"
 #include "host/render/text_grid.h"
 #include "host/render/text_summary_metrics.h"
 #include "host/report/function_name.h"
@@ -274,6 +275,20 @@ static void add_call_details(const struct page *page, const char *report_command
     add_next_views(page, report_command, false);
 }
 
+static void add_counters_over_time(const struct page *page, const char *report_command) {
+    const struct summary *summary = page->summary;
+    text_charts_append(page->text, page->style, summary->charts, page->columns);
+    g_string_append(page->text, summary->charts->len ? "\n" : "");
+    page_add_field(page, "Counters", summary->readings);
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (unsigned i = 0; i < summary->missing_counters->len; i++)
+        add_item(missing, ", ", "%s", (const char *)summary->missing_counters->pdata[i]);
+    if (missing->len)
+        page_add_field(page, "Missing", g_string_append(missing, "; --view=counters says why")->str);
+    add_run(page);
+    add_next_views(page, report_command, false);
+}
+
 static void add_details(const struct page *page, const char *report_command) {
     const struct summary *summary = page->summary;
     if (summary->lead == LEAD_FUNCTIONS)
@@ -304,6 +319,8 @@ char *text_summary(const struct summary *summary, const struct text_style *style
     struct page tail = {summary, style, head.columns, tail_text};
     if (summary->lead == LEAD_CALLS)
         add_call_details(&tail, report_command);
+    else if (summary->lead == LEAD_COUNTERS)
+        add_counters_over_time(&tail, report_command);
     else
         add_details(&tail, report_command);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "host/render/formats.h"
+#include "host/render/text_chart.h"
 #include "host/render/text_flags.h"
 #include "host/render/text_grid.h"
 #include "host/render/text_tree.h"
@@ -401,6 +402,8 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
     bool is_compact = false;
     if (text->rows->len)
         is_compact = append_rows(text, page);
+    else if (table->charts->len)
+        text_charts_append(page, style, table->charts, columns);
     else
         g_string_append(page, "Nothing to show.\n");
 

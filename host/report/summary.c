@@ -1,5 +1,6 @@
 #include "host/report/summary.h"
 
+#include "host/report/chart.h"
 #include "host/report/quantity.h"
 
 static const char *const stack_end_keys[STACK_END_COUNT] = {
@@ -57,6 +58,8 @@ struct summary *summary_create(const struct profile_run *run) {
     summary->verdicts = owning_array(sizeof(struct summary_verdict), verdict_clear);
     summary->explanations = explanations_create();
     summary->next_steps = owning_array(sizeof(struct summary_step), step_clear);
+    summary->charts = g_array_new(FALSE, FALSE, sizeof(struct chart));
+    summary->missing_counters = g_ptr_array_new();
     return summary;
 }
 
@@ -73,6 +76,9 @@ void summary_destroy(struct summary *summary) {
     g_array_unref(summary->verdicts);
     g_array_unref(summary->explanations);
     g_array_unref(summary->next_steps);
+    g_free(summary->readings);
+    g_array_unref(summary->charts);
+    g_ptr_array_unref(summary->missing_counters);
     g_free(summary);
 }
 
@@ -130,8 +136,8 @@ static void add_totals(struct table *table, const struct summary *summary) {
     add_seconds(table, "user_s", has_split, run->user_ns);
     add_seconds(table, "system_s", has_split, run->system_ns);
     add_integer(table, "runs", true, MAX(run->ended_runs, 1));
-    add_integer(table, "processes", true, summary->process_count);
-    add_integer(table, "threads", true, summary->thread_count);
+    add_integer(table, "processes", summary->lead != LEAD_COUNTERS, summary->process_count);
+    add_integer(table, "threads", summary->lead != LEAD_COUNTERS, summary->thread_count);
     add_text(table, "event", summary->event);
 }
 
@@ -179,7 +185,7 @@ static void add_setting(struct table *table, const struct profile_run *run, cons
     add_text(table, "unwind", run->unwind);
     add_integer(table, "stack_copy_bytes", run->stack_copy_bytes, run->stack_copy_bytes);
     add_boolean(table, "kernel_sampled", has_collection, run->kernel_sampled);
-    add_boolean(table, "system_wide", has_collection, run->system_wide);
+    add_boolean(table, "system_wide", *run->unwind, run->system_wide);
     add_integer(table, "recording_bytes", run->recording_bytes, run->recording_bytes);
 }
 

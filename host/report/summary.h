@@ -88,7 +88,8 @@ enum summary_lead {
     LEAD_FUNCTIONS,
     LEAD_METRICS,
     LEAD_VERDICTS,
-    LEAD_CALLS, /* `functions` and `hottest_path` are then by instrumented time */
+    LEAD_COUNTERS, /* the run has no samples */
+    LEAD_CALLS,    /* `functions` and `hottest_path` are then by instrumented time */
 };
 
 struct summary {
@@ -130,6 +131,11 @@ struct summary {
     GArray *verdicts;     /* of struct summary_verdict, heaviest first */
     GArray *explanations; /* of struct explanation */
     GArray *next_steps;   /* of struct summary_step, most severe first */
+
+    /* If it leads with counters over time. */
+    char *readings;              /* how many, and when */
+    GArray *charts;              /* of struct chart */
+    GPtrArray *missing_counters; /* names */
 
     GArray *findings;      /* of struct finding, gravest first */
     const char *next_view; /* the one worth reading next; NULL if there is nothing to see */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "host/report/chart.h"
+
 struct table *table_create(const char *view, struct pruning pruning, struct table_sink *sink) {
     struct table *table = g_new(struct table, 1);
     *table = (struct table){
@@ -9,6 +11,7 @@ struct table *table_create(const char *view, struct pruning pruning, struct tabl
         .columns = g_array_new(FALSE, FALSE, sizeof(struct column)),
         .notes = g_ptr_array_new_with_free_func(g_free),
         .explanations = explanations_create(),
+        .charts = g_array_new(FALSE, FALSE, sizeof(struct chart)),
         .pruning = pruning,
         .sink = sink,
         .cells = g_array_new(FALSE, FALSE, sizeof(struct cell)),
@@ -23,6 +26,7 @@ void table_destroy(struct table *table) {
     g_array_unref(table->columns);
     g_ptr_array_unref(table->notes);
     g_array_unref(table->explanations);
+    g_array_unref(table->charts);
     g_free(table->section);
     g_array_unref(table->cells);
     g_free(table);

@@ -76,6 +76,7 @@ struct table {
     GArray *columns; /* of struct column */
     GPtrArray *notes;
     GArray *explanations; /* of struct explanation */
+    GArray *charts;       /* of struct chart: for people, instead of rows */
     char *section;        /* for people: the heading of the rows that start with the next one; or NULL */
     struct pruning pruning;
     uint64_t row_count;
