@@ -28,6 +28,7 @@ enum column {
     SWITCH_TID,
     SWITCH_CPU,
     SWITCH_KIND,
+    CALL_TREES, /* packed batches that hold one each: messages merge when they follow one another */
     COLUMN_COUNT,
 };
 
@@ -121,12 +122,15 @@ static void pack(struct batch *batch) {
     message.samples = samples.n_tid ? &samples : NULL;
     message.switches = switches.n_tid ? &switches : NULL;
 
-    size_t size = hp__batch__get_packed_size(&message);
+    const struct buffer *call_trees = &batch->columns[CALL_TREES];
+    size_t size = hp__batch__get_packed_size(&message) + call_trees->size;
     uint8_t length[4] = {(uint8_t)size, (uint8_t)(size >> 8), (uint8_t)(size >> 16), (uint8_t)(size >> 24)};
     batch->packed.size = 0;
     buffer_append(&batch->packed, length, sizeof length);
     uint8_t *room = buffer_reserve(&batch->packed, size);
     batch->packed.size += hp__batch__pack(&message, room);
+    if (call_trees->size)
+        buffer_append(&batch->packed, call_trees->data, call_trees->size);
 }
 
 static void send_batch(struct batch *batch) {
@@ -192,6 +196,22 @@ void batch_add_symbol(struct batch *batch, const Hp__Symbol *symbol) {
     copy->kernel_module = place_string(&room, symbol->kernel_module);
     APPEND(batch, SYMBOLS, Hp__Symbol *, copy);
     account(batch, size);
+}
+
+void batch_add_call_tree(struct batch *batch, Hp__CallTree *changes) {
+    Hp__Batch message = HP__BATCH__INIT;
+    message.call_trees = &changes;
+    message.n_call_trees = 1;
+    size_t size = hp__batch__get_packed_size(&message);
+    struct buffer *column = &batch->columns[CALL_TREES];
+    uint8_t *room = buffer_reserve(column, size);
+    column->size += hp__batch__pack(&message, room);
+    account(batch, size);
+}
+
+void batch_settle_call_trees(struct batch *batch) {
+    if (batch->columns[CALL_TREES].size)
+        send_batch(batch);
 }
 
 static int64_t step_time(uint64_t *latest_ns, uint64_t time_ns) {

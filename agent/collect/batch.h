@@ -29,5 +29,9 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample, st
                       const struct stack_snapshot *snapshot);
 void batch_add_switch(struct batch *batch, uint64_t time_ns, uint32_t tid, uint32_t cpu, Hp__Switches__Kind kind);
 
+/* The host applies these after the batch's tasks, so settle them before adding a task that changes what they mean. */
+void batch_add_call_tree(struct batch *batch, Hp__CallTree *changes);
+void batch_settle_call_trees(struct batch *batch);
+
 /* Sends what has been added, so that the host can decode all of it. */
 MUST_USE struct error *batch_flush(struct batch *batch);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 
+#include "agent/collect/call_reader.h"
 #include "agent/collect/counter_pacing.h"
 #include "agent/collect/counter_records.h"
 #include "agent/collect/intake.h"
@@ -57,6 +58,7 @@ struct error *collector_create(const Hp__CollectOptions *options, struct outbox 
 void collector_destroy(struct collector *collector) {
     if (!collector)
         return;
+    call_reader_destroy(collector->intake.tasks.calls);
     intake_deinit(&collector->intake);
     runtime_memory_deinit(&collector->runtime);
     counter_set_deinit(&collector->counters);
@@ -184,6 +186,9 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
     send_collection(collector);
     intake_init(&collector->intake, &collector->sources, plan->event_count + collector->counters.sampled_count,
                 collector->outbox);
+    if (collector->runtime.header && collector->runtime.header->wants_calls)
+        collector->intake.tasks.calls =
+            call_reader_create(&collector->runtime, &collector->intake.tasks, collector->outbox, !delay_ns);
     if (scope != COLLECT_CHILD)
         intake_scan(&collector->intake);
     if (delay_ns)
@@ -263,6 +268,8 @@ struct error *collector_poll(struct collector *collector) {
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
     intake_drain(intake);
+    if (collector->is_sampling)
+        call_reader_start_counting(intake->tasks.calls, now_ns);
     counter_pacing_adjust(&collector->counters, intake);
     counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
     if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
@@ -276,6 +283,7 @@ struct error *collector_poll(struct collector *collector) {
     bool link_is_full = outbox_backlog(collector->outbox) >= OUTBOX_DROP_SAMPLES_BYTES;
     if (intake->needs_scan && !link_is_full)
         intake_scan(intake);
+    call_reader_send_changes(intake->tasks.calls, now_ns);
     task_table_trim(&intake->tasks);
     TRY(batch_flush(intake->batch));
     send_totals(collector, elapsed_ns(collector), !plan_is_many_core(&collector->plan));
@@ -344,6 +352,7 @@ struct error *collector_finish(struct collector *collector) {
     source_set_disable(&collector->sources);
     intake_drain(intake);
     count_unreported_losses(collector);
+    call_reader_finish(intake->tasks.calls, collector->is_sampling ? intake->start_ns + elapsed : clock_now_ns());
     TRY(batch_flush(intake->batch));
     send_totals(collector, elapsed, true);
     counter_records_send_readings(&collector->counters, intake, elapsed);

@@ -54,7 +54,8 @@ static uint64_t since(uint64_t later_ns, uint64_t earlier_ns) {
 
 void intake_scan(struct intake *intake) {
     const struct source_set *sources = intake->sources;
-    intake->tasks.time_ns = intake->start_ns ? since(clock_now_ns(), intake->start_ns) : 0;
+    intake->tasks.clock_ns = clock_now_ns();
+    intake->tasks.time_ns = intake->start_ns ? since(intake->tasks.clock_ns, intake->start_ns) : 0;
     if (sources->scope != COLLECT_SYSTEM && !intake->tasks.processes.count)
         task_table_scan_process(&intake->tasks, (uint32_t)sources->pid);
     if (sources->scope == COLLECT_SYSTEM || intake->needs_scan)
@@ -210,7 +211,8 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
             at_exec ? who.time_ns - intake->start_ns : intake->sources->rings->merge.cutoff_ns - intake->round_ns;
         intake->skew_is_known = true;
     }
-    intake->tasks.time_ns = since(who.time_ns - intake->clock_skew_ns, intake->start_ns);
+    intake->tasks.clock_ns = who.time_ns - intake->clock_skew_ns;
+    intake->tasks.time_ns = since(intake->tasks.clock_ns, intake->start_ns);
 
     if (ring->kind == RING_TASKS) {
         if (outbox_backlog(intake->outbox) >= DROP_TASKS_BYTES)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/collect/call_reader.h"
 #include "agent/proc/text_file.h"
 
 enum {
@@ -73,6 +74,7 @@ static void settle_jit_symbols(struct process *process) {
 
 void task_table_exit(struct task_table *table, struct thread *thread) {
     struct process *process = thread->process;
+    call_reader_before_exit(table->calls, thread);
     if (process->thread_count == 1)
         settle_jit_symbols(process);
     send_named(table, HP__TASK__KIND__EXIT, thread, "");
@@ -151,6 +153,7 @@ struct thread *task_table_exec(struct task_table *table, uint32_t pid, const cha
         send_named(table, HP__TASK__KIND__START, thread, name);
     }
     end_threads(table, pid, &(struct pid_list){&pid, 1});
+    call_reader_before_exec(table->calls, thread);
     settle_jit_symbols(thread->process);
     code_map_deinit(&thread->process->code);
     table->code_version++;
@@ -175,6 +178,7 @@ void task_table_map(struct task_table *table, const struct thread *thread, const
     const struct code_range *known = code_map_find(&process->code, mapping->runtime_addr);
     if (!module && known && !known->module && known->end >= end)
         return;
+    call_reader_before_mapping(table->calls, process, mapping->runtime_addr, end);
     code_map_add(&process->code, mapping->runtime_addr, end, module);
     table->code_version++;
     Hp__Task task = describe(table, HP__TASK__KIND__MAPPING, thread);

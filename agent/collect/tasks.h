@@ -32,7 +32,9 @@ struct task_table {
     struct batch *batch;
     struct module_table *modules;
     struct jit_context jit;
-    uint64_t time_ns; /* the owner sets this to the time of the change that it reports next */
+    uint64_t time_ns;          /* the owner sets this to the time of the change that it reports next */
+    uint64_t clock_ns;         /* the same on the agent's clock */
+    struct call_reader *calls; /* the owner's, if it has one */
     struct id_map threads;
     struct id_map processes;
     size_t history_count;
