@@ -6,6 +6,7 @@
 #include "host/capture/host_records.h"
 #include "host/capture/launch_plan.h"
 #include "host/capture/stdio_relay.h"
+#include "host/object/cache_cleaning.h"
 
 enum {
     STOP_FD = STDIO_RELAY_FDS,
@@ -201,6 +202,7 @@ static struct error *converse(struct capture *capture) {
 struct error *capture_run(const struct capture_request *request, const struct capture_observer *observer,
                           struct capture_result *result) {
     *result = (struct capture_result){0};
+    AUTO_CLOSE int cache_fd = cache_hold(true);
     AUTO(recording_writer) writer = recording_writer_create();
     AUTO(module_store) store = module_store_create(&request->search);
     AUTO(module_list) modules = module_list_create();

@@ -8,12 +8,14 @@
 
 #include "common/memory.h"
 #include "host/cli/check.h"
+#include "host/cli/clean.h"
 #include "host/cli/diff.h"
 #include "host/cli/events.h"
 #include "host/cli/messages.h"
 #include "host/cli/pack.h"
 #include "host/cli/record.h"
 #include "host/cli/report.h"
+#include "host/object/cache_cleaning.h"
 
 static struct error *version_command(__attribute__((unused)) int argc, __attribute__((unused)) char **argv) {
     puts("hostprof " HOSTPROF_VERSION);
@@ -30,8 +32,8 @@ static const struct {
     const char *name;
     struct error *(*run)(int argc, char **argv);
 } subcommands[] = {
-    {"report", report_command}, {"pack", pack_command},     {"check", check_command},    {"--version", version_command},
-    {"top", reserved_command},  {"events", events_command}, {"clean", reserved_command},
+    {"report", report_command}, {"pack", pack_command},     {"check", check_command}, {"--version", version_command},
+    {"top", reserved_command},  {"events", events_command}, {"clean", clean_command},
 };
 
 /* If one were closed, the next file opened would take its number, and the program's output would land in that. */
@@ -44,6 +46,7 @@ static void ensure_standard_streams(void) {
 
 static int dispatch(int argc, char **argv) {
     const char *first = argc > 1 ? argv[1] : "";
+    AUTO_CLOSE int cache_fd = strcmp(first, "clean") == 0 ? -1 : cache_hold(false);
     if (strcmp(first, "record") == 0)
         return record_command(argc - 1, argv + 1);
     if (strcmp(first, "diff") == 0)

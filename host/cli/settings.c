@@ -26,13 +26,21 @@ void settings_add_options(struct settings *settings, GOptionContext *context, co
         g_array_append_vals(settings->entries, entries, 1);
 }
 
-void settings_add_link_options(struct settings *settings, GOptionContext *context) {
+void settings_add_login_options(struct settings *settings, GOptionContext *context) {
     const GOptionEntry entries[] = {
         {"target", 0, 0, G_OPTION_ARG_FILENAME, &settings->target, "Any name that ssh accepts (default: local)",
          "[USER@]HOST[:PORT]"},
         {"ssh-config", 0, 0, G_OPTION_ARG_FILENAME, &settings->ssh_config, "As ssh -F", "FILE"},
         {"sudo", 0, 0, G_OPTION_ARG_NONE, &settings->sudo, "Run as root on the target", NULL},
         {"no-sudo", 0, 0, G_OPTION_ARG_NONE, &settings->no_sudo, "Do not, whatever the config file says", NULL},
+        {0},
+    };
+    settings_add_options(settings, context, entries);
+}
+
+void settings_add_link_options(struct settings *settings, GOptionContext *context) {
+    settings_add_login_options(settings, context);
+    const GOptionEntry entries[] = {
         {"agent", 0, 0, G_OPTION_ARG_FILENAME, &settings->agent, "An agent built with another toolchain", "FILE"},
         {0},
     };
@@ -46,6 +54,14 @@ void settings_add_search_options(struct settings *settings, GOptionContext *cont
          "PATH"},
         {"source-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->source_maps,
          "Source built in OLD is in NEW here (repeatable)", "OLD=NEW"},
+        {0},
+    };
+    settings_add_options(settings, context, entries);
+    settings_add_config_option(settings, context);
+}
+
+void settings_add_config_option(struct settings *settings, GOptionContext *context) {
+    const GOptionEntry entries[] = {
         {"config", 0, 0, G_OPTION_ARG_FILENAME, &settings->config_file,
          "Defaults per target, instead of the usual file", "FILE"},
         {0},
@@ -67,7 +83,6 @@ static struct error *check_exists(const char *setting, const char *path, const c
 }
 
 static struct error *resolve_search_paths(struct settings *settings) {
-    TRY(config_file_apply(settings));
     expand(&settings->sysroot);
     TRY(check_exists("sysroot", settings->sysroot, "/."));
     for (char **path = settings->symbols; path && *path; path++) {
@@ -87,14 +102,20 @@ static struct error *resolve_search_paths(struct settings *settings) {
     return NULL;
 }
 
-struct error *settings_resolve(struct settings *settings) {
+struct error *settings_resolve_login(struct settings *settings) {
     if (!settings->target)
         settings->target = g_strdup("local");
     if (!*g_strstrip(settings->target))
         return error_advise(error_new("--target is empty"), "name a host, or leave it out to profile on this machine");
-    TRY(resolve_search_paths(settings));
+    TRY(config_file_apply(settings));
     if (g_strcmp0(settings->ssh_config, "none") != 0)
         expand(&settings->ssh_config);
+    return NULL;
+}
+
+struct error *settings_resolve(struct settings *settings) {
+    TRY(settings_resolve_login(settings));
+    TRY(resolve_search_paths(settings));
     expand(&settings->agent);
     return check_exists("agent", settings->agent, "");
 }
@@ -106,6 +127,7 @@ struct error *settings_resolve_for_recording(struct settings *settings, const ch
     settings->target = g_strdup(run ? run->target : "");
     if (run)
         hp__run__free_unpacked(run, NULL);
+    TRY(config_file_apply(settings));
     return resolve_search_paths(settings);
 }
 

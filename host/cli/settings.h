@@ -28,11 +28,18 @@ void settings_deinit(struct settings *settings);
 void settings_add_link_options(struct settings *settings, GOptionContext *context);
 void settings_add_search_options(struct settings *settings, GOptionContext *context);
 
+/* Parts of those, for a subcommand that only logs in. */
+void settings_add_login_options(struct settings *settings, GOptionContext *context);
+void settings_add_config_option(struct settings *settings, GOptionContext *context);
+
 /* Adds further options, and keeps them among `entries`. */
 void settings_add_options(struct settings *settings, GOptionContext *context, const GOptionEntry *entries);
 
 /* After parsing: fills the gaps from the config file, makes paths absolute, and checks that they exist. */
 MUST_USE struct error *settings_resolve(struct settings *settings);
+
+/* The same for only what logging in needs. */
+MUST_USE struct error *settings_resolve_login(struct settings *settings);
 
 /* The same for reading a recording: takes only the search paths, from the sections for the target that it was made on.
  */

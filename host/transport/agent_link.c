@@ -81,6 +81,19 @@ struct error *agent_link_open(const struct link_options *options, struct agent_l
     return NULL;
 }
 
+struct error *agent_link_use_shell(const struct link_options *options, shell_user *use, void *context) {
+    bool sudo = options->sudo && geteuid() != 0;
+    if (g_str_equal(options->target, "local"))
+        return use(&(struct shell_source){start_local_shell, &sudo}, LOCAL_NAME, context);
+    AUTO(ssh_settings) settings = NULL;
+    TRY(ssh_settings_resolve(options->target, options->ssh_config, &settings));
+    struct ssh_connection *connection = NULL;
+    TRY(ssh_connection_open(settings, &connection));
+    struct error *error = use(&(struct shell_source){start_ssh_shell, connection}, settings->alias, context);
+    ssh_connection_destroy(connection);
+    return error;
+}
+
 void agent_link_destroy(struct agent_link *link) {
     g_clear_pointer(&link->deployment.agent, command_destroy);
     g_clear_pointer(&link->connection, ssh_connection_destroy);

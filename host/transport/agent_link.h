@@ -31,6 +31,12 @@ struct agent_link;
 /* May ask for a password on the terminal, and never reads stdin. SIGPIPE must be ignored. */
 MUST_USE struct error *agent_link_open(const struct link_options *options, struct agent_link **link);
 
+struct shell_source;
+typedef struct error *shell_user(const struct shell_source *source, const char *target_name, void *context);
+
+/* Logs in as agent_link_open does, but deploys nothing, and lets `use` start shells. */
+MUST_USE struct error *agent_link_use_shell(const struct link_options *options, shell_user *use, void *context);
+
 /* Ends the agent's stdin and disconnects, without waiting long for a dead peer. */
 void agent_link_destroy(struct agent_link *link);
 DEFINE_AUTO(agent_link)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "host/transport/agent_image.h"
-#include "host/transport/shell_dialog.h"
 
 enum {
     MAX_FOLDERS = 16,
@@ -42,8 +41,7 @@ static struct error *expect(const struct shell_dialog *dialog, const char *word)
         "check that `sh` there is a POSIX shell");
 }
 
-/* Sends the script with its first command, and hears the first reply. */
-static struct error *begin(struct shell_dialog *dialog, bool sudo, const char *command) {
+struct error *deploy_begin(struct shell_dialog *dialog, bool sudo, const char *command) {
     TRY(shell_dialog_tell(dialog, "%s\nhp_begin %s %s; %s\n", deploy_script, dialog->token, sudo ? "yes" : "no",
                           command));
     TRY(shell_dialog_listen(dialog, false));
@@ -95,7 +93,7 @@ static struct error *start_cached(struct deployer *deployer, const char *target_
     TRY(first_command(deployer, command));
     TRY(shell_dialog_open(deployer->source, target_name, &deployer->dialog));
     struct shell_dialog *dialog = deployer->dialog;
-    TRY(begin(dialog, deployer->options->sudo, command->str));
+    TRY(deploy_begin(dialog, deployer->options->sudo, command->str));
     deployer->machine = g_strdup(dialog->text);
     TRY(shell_dialog_listen(dialog, false));
     if (!shell_dialog_heard(dialog, "missing") || deployer->image)
@@ -214,7 +212,7 @@ struct error *deploy_run_as_root(const struct shell_source *source, const char *
     TRY(shell_dialog_open(source, target_name, &dialog));
     g_autofree char *quoted = g_shell_quote(path);
     g_autofree char *command = g_strconcat("hp_launch ", quoted, NULL);
-    TRY(begin(dialog, true, command));
+    TRY(deploy_begin(dialog, true, command));
     TRY(shell_dialog_listen(dialog, false));
     return finish_launch(dialog, true, result);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "host/transport/agent_link.h"
-#include "host/transport/command.h"
+#include "host/transport/shell_dialog.h"
 
 struct deployment {
     struct command *agent;
@@ -20,3 +20,6 @@ MUST_USE struct error *deploy_agent(const struct shell_source *source, const cha
 /* Runs the agent that is already at `path` through sudo. Succeeds without a result if root cannot reach that path. */
 MUST_USE struct error *deploy_run_as_root(const struct shell_source *source, const char *target_name, const char *path,
                                           struct deployment *result);
+
+/* Sends deploy.sh with its first command, and hears the reply that comes before that command's. */
+MUST_USE struct error *deploy_begin(struct shell_dialog *dialog, bool sudo, const char *command);

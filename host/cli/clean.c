@@ -1,0 +1,100 @@
+#include "host/cli/clean.h"
+
+#include <stdio.h>
+
+#include "host/cli/arguments.h"
+#include "host/cli/messages.h"
+#include "host/cli/settings.h"
+#include "host/object/cache_cleaning.h"
+#include "host/render/terminal.h"
+#include "host/report/quantity.h"
+#include "host/transport/clean.h"
+
+struct cleaning {
+    gboolean is_dry_run;
+    bool sudo;
+    unsigned counts[LEFTOVER_FAILED + 1];
+};
+
+static char *describe(const struct cleaning *cleaning, const struct leftover *leftover) {
+    g_autofree char *size = g_format_size(leftover->size_bytes);
+    switch (leftover->fate) {
+    case LEFTOVER_REMOVED:
+        return g_strdup_printf("%s %s%s%s", cleaning->is_dry_run ? "would remove" : "removed", leftover->path,
+                               leftover->size_bytes ? ", " : "", leftover->size_bytes ? size : "");
+    case LEFTOVER_FOREIGN:
+        return g_strdup_printf("kept %s, which is not hostprof's", leftover->path);
+    case LEFTOVER_LINK:
+        return g_strdup_printf("kept %s, which is a symbolic link", leftover->path);
+    case LEFTOVER_BUSY:
+        if (leftover->pid)
+            return g_strdup_printf("kept %s, which process %u is using", leftover->path, leftover->pid);
+        return g_strdup_printf("kept %s, which another hostprof is using", leftover->path);
+    case LEFTOVER_FAILED:
+        break;
+    }
+    return g_strdup_printf("cannot remove %s", leftover->path);
+}
+
+static void hear(void *context, const struct leftover *leftover) {
+    struct cleaning *cleaning = context;
+    cleaning->counts[leftover->fate]++;
+    g_autofree char *text = describe(cleaning, leftover);
+    g_autofree char *safe = terminal_safe(text);
+    puts(safe);
+}
+
+static struct error *clean_shell(const struct shell_source *source, const char *target_name, void *context) {
+    struct cleaning *cleaning = context;
+    return clean_through_shell(source, target_name, cleaning->sudo, cleaning->is_dry_run,
+                               &(struct leftover_listener){hear, cleaning});
+}
+
+static struct error *conclude(const struct cleaning *cleaning, bool removed_modules) {
+    const unsigned *counts = cleaning->counts;
+    if (!counts[LEFTOVER_REMOVED] && !counts[LEFTOVER_BUSY] && !counts[LEFTOVER_FAILED])
+        puts("nothing to remove");
+    (void)fflush(stdout);
+    if (removed_modules)
+        message_print("warning: recordings that are not packed depend on this cache, and %s the names of binaries that "
+                      "are no longer at hand; `hostprof pack` makes one independent beforehand",
+                      cleaning->is_dry_run ? "would lose" : "lose");
+    if (counts[LEFTOVER_BUSY])
+        message_print("what is in use was kept; clean again once that run has ended");
+    if (!counts[LEFTOVER_FAILED])
+        return NULL;
+    struct error *error =
+        error_new("%u item%s could not be removed", counts[LEFTOVER_FAILED], plural(counts[LEFTOVER_FAILED]));
+    return cleaning->sudo ? error : error_advise(error, "what a run with --sudo left needs `hostprof clean --sudo`");
+}
+
+struct error *clean_command(int argc, char **argv) {
+    CLEANUP(settings_deinit) struct settings settings = {0};
+    struct cleaning cleaning = {0};
+    const GOptionEntry entries[] = {
+        {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &cleaning.is_dry_run, "Only show what would be removed", NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context,
+                                 "Removes the agents and uploads from a target. Without --target, removes those "
+                                 "on this machine and empties the cache of symbols. Recordings stay.");
+    g_option_context_add_main_entries(context, entries, NULL);
+    settings_add_login_options(&settings, context);
+    settings_add_config_option(&settings, context);
+    bool helped = false;
+    TRY(arguments_parse(context, "hostprof clean", &argc, &argv, &helped));
+    if (helped)
+        return NULL;
+    if (argc > 1)
+        return error_advise(error_new("clean takes no operand, and got '%s'", argv[1]),
+                            "to clean a host, write --target=%s", argv[1]);
+    bool has_target = settings.target != NULL;
+    TRY(settings_resolve_login(&settings));
+
+    struct link_options link = settings_link_options(&settings);
+    cleaning.sudo = link.sudo;
+    TRY(agent_link_use_shell(&link, clean_shell, &cleaning));
+    unsigned modules = has_target ? 0 : cache_clean(cleaning.is_dry_run, &(struct leftover_listener){hear, &cleaning});
+    return conclude(&cleaning, modules > 0);
+}

@@ -1,0 +1,95 @@
+#include "host/transport/clean.h"
+
+#include <string.h>
+
+#include "host/transport/deploy.h"
+
+enum {
+    MAX_REPLIES = 100000,
+    MAX_FOLDERS = 16,
+};
+
+__asm__(".pushsection .rodata\n"
+        "clean_script: .incbin \"host/transport/clean.sh\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char clean_script[] __attribute__((visibility("hidden")));
+
+struct cleaner {
+    const struct leftover_listener *listener;
+    GPtrArray *folders;
+    GHashTable *heard; /* the parents overlap, as when TMPDIR is /tmp */
+};
+
+static void take_reply(const struct cleaner *cleaner, const struct shell_dialog *dialog) {
+    static const char *const words[] = {[LEFTOVER_REMOVED] = "removed",
+                                        [LEFTOVER_FOREIGN] = "foreign",
+                                        [LEFTOVER_LINK] = "link",
+                                        [LEFTOVER_BUSY] = "busy",
+                                        [LEFTOVER_FAILED] = "failed"};
+    if (!g_hash_table_add(cleaner->heard, g_strconcat(dialog->word, " ", dialog->text, NULL)))
+        return;
+    if (shell_dialog_heard(dialog, "found") && *dialog->text == '/' && cleaner->folders->len < MAX_FOLDERS)
+        g_ptr_array_add(cleaner->folders, g_strdup(dialog->text));
+    uint32_t number = (uint32_t)g_ascii_strtoull(dialog->text, NULL, 10);
+    const char *path = strchrnul(dialog->text, '/');
+    for (size_t fate = 0; fate < ARRAY_LENGTH(words); fate++)
+        if (shell_dialog_heard(dialog, words[fate]))
+            cleaner->listener->hear(cleaner->listener->context,
+                                    &(struct leftover){fate, path, fate == LEFTOVER_REMOVED ? number * 1024ULL : 0,
+                                                       fate == LEFTOVER_BUSY ? number : 0});
+}
+
+static struct error *hear_out(const struct cleaner *cleaner, struct shell_dialog *dialog) {
+    while (g_hash_table_size(cleaner->heard) < MAX_REPLIES) {
+        TRY(shell_dialog_listen(dialog, false));
+        if (shell_dialog_heard(dialog, "end"))
+            return NULL;
+        take_reply(cleaner, dialog);
+    }
+    return error_new("the shell on %s names more than %d files", dialog->target_name, MAX_REPLIES);
+}
+
+static struct error *open_dialog(const struct shell_source *source, const char *target_name,
+                                 struct shell_dialog **dialog) {
+    TRY(shell_dialog_open(source, target_name, dialog));
+    TRY(deploy_begin(*dialog, false, ":"));
+    return shell_dialog_tell(*dialog, "%s\n", clean_script);
+}
+
+struct root_shell {
+    const struct shell_source *login;
+    const char *target_name;
+};
+
+static struct error *start_root_shell(void *context, struct command **shell) {
+    const struct root_shell *root = context;
+    struct deployment started = {0};
+    TRY(deploy_run_as_root(root->login, root->target_name, "/bin/sh", &started));
+    g_free(started.folder);
+    g_free(started.stderr_marker);
+    *shell = started.agent;
+    return *shell ? NULL : error_new("%s has no /bin/sh for root", root->target_name);
+}
+
+struct error *clean_through_shell(const struct shell_source *source, const char *target_name, bool sudo,
+                                  bool is_dry_run, const struct leftover_listener *listener) {
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) heard = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const struct cleaner cleaner = {listener, folders, heard};
+    AUTO(shell_dialog) dialog = NULL;
+    TRY(open_dialog(source, target_name, &dialog));
+    TRY(shell_dialog_tell(dialog, "hp_do_find\n"));
+    TRY(hear_out(&cleaner, dialog));
+    if (sudo && folders->len) {
+        g_clear_pointer(&dialog, shell_dialog_destroy);
+        struct root_shell root = {source, target_name};
+        TRY(open_dialog(&(struct shell_source){start_root_shell, &root}, target_name, &dialog));
+    }
+    for (unsigned i = 0; i < folders->len; i++) {
+        g_autofree char *quoted = g_shell_quote(folders->pdata[i]);
+        TRY(shell_dialog_tell(dialog, "hp_do_clean %s %s\n", quoted, is_dry_run ? "yes" : "no"));
+        TRY(hear_out(&cleaner, dialog));
+    }
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* Removes what deployment and uploads left on a target, through its shell alone. clean.sh is the other half.
+ *
+ * The login finds its folders, since they depend on its environment. With `sudo`, root then empties them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/leftover.h"
+#include "host/transport/command.h"
+
+/* What cannot be removed goes to the listener, and is no error. */
+MUST_USE struct error *clean_through_shell(const struct shell_source *source, const char *target_name, bool sudo,
+                                           bool is_dry_run, const struct leftover_listener *listener);

@@ -1,0 +1,112 @@
+# shellcheck shell=sh disable=SC2154 # deploy.sh sets hp_parent and hp_uid
+# The target's half of `hostprof clean`. clean.c sends these functions after those of deploy.sh, whose rules they keep.
+# They need only `rm`, and use `du` and `rmdir` where there are any.
+
+# Always fails, so that every parent gets its turn.
+# shellcheck disable=SC3067 # every shell in use has -O
+hp_find_folder() {
+    hp_candidate=${hp_parent%/}/hostprof-$hp_uid
+    if [ -L "$hp_candidate" ]; then
+        hp_say link "$hp_candidate"
+    elif [ -d "$hp_candidate" ] && [ -O "$hp_candidate" ]; then
+        hp_say found "$(cd -P "$hp_candidate" && echo "$PWD")"
+    elif [ -e "$hp_candidate" ]; then
+        hp_say foreign "$hp_candidate"
+    fi
+    return 1
+}
+
+hp_do_find() {
+    hp_each_parent hp_find_folder
+    hp_say end
+}
+
+# hp_mentions FILE: whether a path inside $hp_folder is in it. The shell drops the NULs between a command's words.
+hp_mentions() {
+    while IFS='' read -r hp_line || [ -n "$hp_line" ]; do
+        case $hp_line in *"$hp_folder"/*) return 0 ;; esac
+    done <"$1"
+    return 1
+}
+
+# Finds an agent, or the sudo that starts one, or a program that was uploaded, or the `cat` that receives an agent.
+# shellcheck disable=SC3013 # every shell in use has -ef
+hp_find_user() {
+    for hp_process in /proc/[0-9]*; do
+        # In a container the same path may be another folder.
+        [ -e "$hp_process/root/." ] && [ ! "$hp_process/root$hp_folder" -ef "$hp_folder" ] && continue
+        hp_mentions "$hp_process/cmdline" 2>/dev/null && return
+        for hp_file in "$hp_folder"/agent-*.*; do
+            [ "$hp_process/fd/1" -ef "$hp_file" ] && return
+        done
+    done
+    return 1
+}
+
+# `rm` would empty whatever is mounted there. The kernel writes a space in a path as \040.
+hp_has_mounts() {
+    # shellcheck disable=SC2034 # the other fields need somewhere to go
+    while read -r hp_device hp_place hp_rest; do
+        case $hp_place in *\\*) hp_place=$(printf '%b' "${hp_place%%\\*}\\0${hp_place#*\\}") ;; esac
+        case $hp_place in "$hp_folder"/*) return 0 ;; esac
+    done </proc/mounts
+    return 1
+}
+
+hp_is_ours() {
+    case $1 in
+    .room | hostprof-runtime-????????.so | hostprof-runtime-????????.so.??????) [ -f "$1" ] ;;
+    agent-*) hp_stem=${1%.hp????????????????} && case ${hp_stem#agent-} in '' | *[!0-9a-f]*) false ;; *) [ -f "$1" ] ;; esac ;;
+    programs-*) case ${1#programs-} in '' | *[!0-9]*) false ;; *) [ -d "$1" ] ;; esac ;;
+    *) false ;;
+    esac
+}
+
+# hp_remove NAME
+hp_remove() {
+    hp_size=$(du -sk "./$1" 2>/dev/null)
+    if [ "$hp_dry_run" = no ] && ! rm -rf "./$1" 2>/dev/null; then
+        # An uploaded folder may be read-only. chmod -R follows no link below its start.
+        chmod -R u+rwX "./$1" 2>/dev/null
+        hp_why=$(rm -rf "./$1" 2>&1) || {
+            hp_say failed "$hp_folder/$1: ${hp_why##*: }"
+            hp_is_empty=no
+            return
+        }
+    fi
+    hp_say removed "${hp_size%%[!0-9]*} $hp_folder/$1"
+}
+
+# In a subshell, from inside the folder, so that nothing can swap it for a link meanwhile.
+hp_empty_folder() {
+    if ! cd -P "$hp_folder" 2>/dev/null || [ "$PWD" != "$hp_folder" ]; then
+        hp_say failed "$hp_folder: it cannot be entered"
+        return
+    fi
+    hp_is_empty=yes
+    for hp_entry in * .[!.]* ..?*; do
+        if [ ! -L "$hp_entry" ] && hp_is_ours "$hp_entry"; then
+            hp_remove "$hp_entry"
+        elif [ -L "$hp_entry" ] || [ -e "$hp_entry" ]; then
+            hp_say foreign "$hp_folder/$hp_entry"
+            hp_is_empty=no
+        fi
+    done
+    [ "$hp_dry_run" = no ] && [ "$hp_is_empty" = yes ] && cd / || return
+    if hp_has rmdir; then rmdir "$hp_folder"; else rm -r "$hp_folder"; fi 2>/dev/null
+}
+
+# hp_do_clean FOLDER DRY_RUN
+hp_do_clean() {
+    hp_folder=$1 hp_dry_run=$2
+    if [ "$hp_dry_run" = no ] && ! hp_has rm; then
+        hp_say failed "$hp_folder: the target has no rm command"
+    elif hp_find_user; then
+        hp_say busy "${hp_process#/proc/} $hp_folder"
+    elif hp_has_mounts 2>/dev/null; then
+        hp_say failed "$hp_folder: a file system is mounted inside it"
+    else
+        (hp_empty_folder) </dev/null
+    fi
+    hp_say end
+}
