@@ -74,6 +74,19 @@ def python_commands(files: list[Path]) -> Iterator[Command]:
     yield ["ruff", "format", "--quiet", "--no-cache", "--diff", *modules]
 
 
+def page_commands(files: list[Path]) -> Iterator[Command]:
+    assets = [file for file in files if file.suffix in (".js", ".cjs", ".css")]
+    if not assets:
+        return
+    if not (eslint := shutil.which("eslint")):
+        sys.exit("lint: eslint, tsc and prettier are not on PATH: ./dev lint installs them")
+    yield ["prettier", "--log-level=warn", "--print-width=120", "--tab-width=4", "--check", *assets]
+    if scripts := [file for file in assets if file.suffix == ".js"]:
+        packages = Path(eslint).parents[1]
+        yield ["env", f"NODE_PATH={packages}", eslint, "--config=tests/lint/js/eslint.config.cjs", *scripts]
+        yield ["tsc", "--project", "host/render/page/jsconfig.json"]
+
+
 def passes(command: Command) -> bool:
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     if result.returncode != 0:
@@ -88,7 +101,8 @@ def main() -> int:
     for problem in misplaced:
         print(problem)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(passes, [*python_commands(files), *shell_commands(files), *c_commands(files)]))
+        kinds = (python_commands, shell_commands, page_commands, c_commands)
+        results = list(pool.map(passes, [command for commands in kinds for command in commands(files)]))
     failures = len(misplaced) + results.count(False)
     print(f"lint: {len(files)} files, {failures} failed checks")
     return 1 if failures else 0

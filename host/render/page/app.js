@@ -36,7 +36,7 @@ export class App {
     constructor(report, panes) {
         this.report = report;
         this.panes = panes.filter((pane) => pane.isAvailable(report));
-        [this.pane] = this.panes;
+        this.pane = this.panes[0];
         this.metrics = new MetricModel(report);
         this.filter = noFilter(report);
         this.derived = this.#derive();

@@ -37,7 +37,8 @@ const KEYS = {
 await startPage(async () => {
     const app = new App(new Report(await loadTables()), PANES);
     const run = app.report.summary;
-    const started = run.started && new Date(run.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const started =
+        run.started && new Date(run.started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const header = pageHeader(run.command ?? "Profile", [run.analysis, run.target ?? run.hostname, started], KEYS);
     keepStateInAddress(app);
     const timeline = new Timeline(app);

@@ -87,7 +87,14 @@ export class Callers {
             const node = stepUp(branch.cursors[i]);
             if (!node) continue;
             const fn = this.#tree.function[node];
-            const caller = callers.get(fn) ?? { function: fn, self: 0, total: 0, callee: branch, starts: [], cursors: [] };
+            const caller = callers.get(fn) ?? {
+                function: fn,
+                self: 0,
+                total: 0,
+                callee: branch,
+                starts: [],
+                cursors: [],
+            };
             callers.set(fn, caller);
             caller.self += this.#selection.nodeSelf[branch.starts[i]];
             caller.total += innermost[branch.starts[i]];

@@ -52,8 +52,8 @@ export class Report {
     /** @param {Tables} tables */
     constructor(tables) {
         this.tables = tables;
-        [this.summary] = tables.get("summary").rows();
-        [this.scope] = tables.get("scope").rows();
+        this.summary = tables.get("summary").rows()[0];
+        this.scope = tables.get("scope").rows()[0];
         this.events = tables.get("events").rows();
         this.modules = tables.get("modules").rows();
         this.threads = tables.get("threads").rows();

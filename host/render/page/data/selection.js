@@ -67,7 +67,9 @@ export class Selection {
         this.#shares = Float64Array.from(report.events, (event) => (event.leader === filter.event ? event.share : 0));
 
         /** By thread: 1 if it passes. */
-        this.threads = Uint8Array.from(report.threads, (thread) => Number(thread.is_selected && !filter.threads.length));
+        this.threads = Uint8Array.from(report.threads, (thread) =>
+            Number(thread.is_selected && !filter.threads.length),
+        );
         for (const thread of filter.threads) this.threads[thread] = 1;
         /** The samples of all events that pass all filters but the range. */
         this.samplesAtAnyTime = matchAtAnyTime(report, filter, this.threads);
@@ -142,10 +144,10 @@ export class Selection {
     /** The functions in focus that weigh something, heaviest self weight first. */
     rankFunctions() {
         const { self, total } = this.functionWeights();
-        const { inFocus, count } = this.report.functions;
+        const { inFocus, count, name } = this.report.functions;
         const ranking = [];
         for (let fn = 0; fn < count; fn++) if (total[fn] > 0 && inFocus[fn]) ranking.push(fn);
-        return ranking.sort((a, b) => self[b] - self[a] || total[b] - total[a]);
+        return ranking.sort((a, b) => self[b] - self[a] || total[b] - total[a] || (name[a] < name[b] ? -1 : 1));
     }
 
     /** What is weighed: "time", or the event's name. */

@@ -42,7 +42,8 @@ export class ThreadStates {
         for (; span < end && this.#startUs[span] < toUs; span++) {
             const overlapUs = Math.min(this.#endUs[span], toUs) - Math.max(this.#startUs[span], fromUs);
             const share = overlapUs > 0 ? overlapUs / (this.#endUs[span] - this.#startUs[span]) : 0;
-            for (let state = 0; state < seconds.length; state++) seconds[state] += (this.#stateNs[state][span] * share) / 1e9;
+            for (let state = 0; state < seconds.length; state++)
+                seconds[state] += (this.#stateNs[state][span] * share) / 1e9;
             if (this.#startUs[span] >= fromUs) switches += this.#switches[span];
         }
         return { seconds, switches };

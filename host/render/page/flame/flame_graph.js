@@ -52,7 +52,8 @@ export class FlameGraph {
         this.#listenToPointer();
         onKeys(this.element, {
             ArrowUp: () => this.choose(this.#flames?.shape.parent[this.#chosen] ?? 0),
-            ArrowDown: () => this.choose(this.#flames?.shape.children(this.#chosen, this.#flames.total)[0] ?? this.#chosen),
+            ArrowDown: () =>
+                this.choose(this.#flames?.shape.children(this.#chosen, this.#flames.total)[0] ?? this.#chosen),
             ArrowLeft: () => this.#stepSideways(-1),
             ArrowRight: () => this.#stepSideways(1),
             Enter: () => this.zoomTo(this.#chosen),
@@ -127,7 +128,8 @@ export class FlameGraph {
     #reveal(node) {
         const top = (this.#flames?.shape.depth[node] ?? 0) * ROW;
         const { scrollTop, clientHeight } = this.element;
-        if (top < scrollTop || top + 2 * ROW > scrollTop + clientHeight) this.element.scrollTop = top - clientHeight / 3;
+        if (top < scrollTop || top + 2 * ROW > scrollTop + clientHeight)
+            this.element.scrollTop = top - clientHeight / 3;
         this.#draw();
     }
 

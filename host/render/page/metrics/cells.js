@@ -23,7 +23,8 @@ export function measureText(measure) {
 export function explainMetric(metric, limit, isFlagged) {
     return [
         el("strong", "", metric.label),
-        limit && el("p", isFlagged ? "warning" : "dim", isFlagged ? `Flagged: it is ${limit}.` : `Flagged if ${limit}.`),
+        limit &&
+            el("p", isFlagged ? "warning" : "dim", isFlagged ? `Flagged: it is ${limit}.` : `Flagged if ${limit}.`),
         el("p", "", metric.meaning),
         isFlagged && metric.advice && el("p", "", el("b", "", "Try: "), metric.advice),
         metric.note && el("p", "dim", metric.note),

@@ -92,7 +92,11 @@ export function evaluate(metrics, scope, isMinor) {
             value.standing = EXCUSED;
     for (const value of values)
         if (!Number.isNaN(value.value) && !isKnown(value))
-            Object.assign(value, { value: NaN, severity: 0, standing: value.standing === UNJUDGED ? UNJUDGED : UNSURE });
+            Object.assign(value, {
+                value: NaN,
+                severity: 0,
+                standing: value.standing === UNJUDGED ? UNJUDGED : UNSURE,
+            });
     return values;
 }
 
@@ -103,7 +107,13 @@ export function evaluate(metrics, scope, isMinor) {
 export function toMeasure({ metric, value, margin, standing, severity }) {
     const isPercent = metric.unit === "%";
     const isRough = margin * 100 > Math.abs(value) * 20 || (isPercent && margin > 5) || metric.rule?.isEstimate;
-    return { value, isPercent, isRough, isFlagged: standing === FLAGGED, isClose: standing === FLAGGED && severity < 1.005 };
+    return {
+        value,
+        isPercent,
+        isRough,
+        isFlagged: standing === FLAGGED,
+        isClose: standing === FLAGGED && severity < 1.005,
+    };
 }
 
 /** @param {Value[]} values */

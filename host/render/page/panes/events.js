@@ -47,7 +47,8 @@ function eventColumn({ report }, event, counts, countsSamples) {
         heading: name,
         width: Math.max(130, 7.5 * name.length + 36),
         hint: () => [`${format(total)} in all functions`],
-        cell: (fn) => meter(total && (100 * counts[fn]) / total, el("span", counts[fn] ? "" : "dim", format(counts[fn]))),
+        cell: (fn) =>
+            meter(total && (100 * counts[fn]) / total, el("span", counts[fn] ? "" : "dim", format(counts[fn]))),
         sortBy: (fn) => counts[fn],
     };
 }

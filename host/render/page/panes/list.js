@@ -8,11 +8,4 @@ import { threadsPane } from "page/panes/threads.js";
 import { topDownPane } from "page/panes/top_down.js";
 
 /** @type {import("page/app.js").Pane[]} */
-export const PANES = [
-    summaryPane,
-    bottomUpPane,
-    topDownPane,
-    flamePane,
-    threadsPane,
-    eventsPane,
-];
+export const PANES = [summaryPane, bottomUpPane, topDownPane, flamePane, threadsPane, eventsPane];

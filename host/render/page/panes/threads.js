@@ -28,7 +28,9 @@ function threadRows(app) {
         const { seconds, switches } = report.threadStates().measure(index, selection.range);
         const known = thread.has_states ? 1 : NaN;
         const states = Object.fromEntries(STATES.map((state, at) => [state, seconds[at] * known]));
-        return [{ ...thread, ...states, index, weight: weights[index], switches: switches * known, sums: sums?.[index] }];
+        return [
+            { ...thread, ...states, index, weight: weights[index], switches: switches * known, sums: sums?.[index] },
+        ];
     });
 }
 
@@ -36,7 +38,11 @@ function threadRows(app) {
 function create(app) {
     let query = "";
     /** @type {Grid<Row>} */
-    const grid = new Grid({ label: "Threads", keyOf: (row) => row.index, onActivate: (row) => app.toggleThread(row.index) });
+    const grid = new Grid({
+        label: "Threads",
+        keyOf: (row) => row.index,
+        onActivate: (row) => app.toggleThread(row.index),
+    });
     const search = searchField("Find a thread", (typed) => {
         query = typed;
         update();
@@ -60,10 +66,17 @@ function create(app) {
             ...metricColumns(app.metrics, (/** @type {Row} */ row) => app.gauge.read(row.sums, true)),
         ];
         grid.setColumns(columns, "sampled");
-        grid.setRows(threadRows(app).filter((row) => `${row.name} ${row.tid} ${row.process}`.toLowerCase().includes(query)));
+        grid.setRows(
+            threadRows(app).filter((row) => `${row.name} ${row.tid} ${row.process}`.toLowerCase().includes(query)),
+        );
     }
     return { element, update };
 }
 
 /** @type {import("page/app.js").Pane} */
-export const threadsPane = { id: "threads", title: "Threads", isAvailable: (report) => report.threads.length > 0, create };
+export const threadsPane = {
+    id: "threads",
+    title: "Threads",
+    isAvailable: (report) => report.threads.length > 0,
+    create,
+};

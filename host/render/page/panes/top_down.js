@@ -92,7 +92,8 @@ function create(app) {
     function update() {
         const { selection } = app;
         caption.textContent =
-            `The call tree by total ${selection.noun}.` + (app.metrics.columns.length ? " Metrics include callees." : "");
+            `The call tree by total ${selection.noun}.` +
+            (app.metrics.columns.length ? " Metrics include callees." : "");
         grid.setColumns(columnsFor(app), "total");
         showRows();
         if (grid.chosenRow === undefined && !app.chosenNode) {

@@ -73,12 +73,15 @@ function rangeFields(app) {
     };
     /** @type {(input: HTMLInputElement, fallback: number) => number} */
     const read = ({ value }, fallback) =>
-        value.trim() ? clamp(Math.round(parseFloat(value.replace(",", ".")) * 1e6), extent.fromUs, extent.toUs) : fallback;
+        value.trim()
+            ? clamp(Math.round(parseFloat(value.replace(",", ".")) * 1e6), extent.fromUs, extent.toUs)
+            : fallback;
     const apply = () => {
         const fromUs = read(from, extent.fromUs);
         const typedToUs = read(to, extent.toUs);
         const toUs = typedToUs <= fromUs && document.activeElement !== to ? extent.toUs : typedToUs;
-        if (fromUs < toUs) app.setFilter({ range: toUs - fromUs < extent.toUs - extent.fromUs ? { fromUs, toUs } : null });
+        if (fromUs < toUs)
+            app.setFilter({ range: toUs - fromUs < extent.toUs - extent.fromUs ? { fromUs, toUs } : null });
         else show();
     };
     const element = el("span", "range", el("span", "dim", "Time"), from, "–", to, el("span", "dim", "s"));
@@ -92,7 +95,9 @@ function rangeFields(app) {
 function eventMenu(app) {
     const events = app.report.weighableEvents();
     if (events.length < 2) return null;
-    const options = events.map((event) => el("option", { value: event }, event ? app.report.events[event].name : "time"));
+    const options = events.map((event) =>
+        el("option", { value: event }, event ? app.report.events[event].name : "time"),
+    );
     const menu = el("select", { id: "event" }, ...options);
     const show = () => (menu.value = String(app.filter.event));
     menu.addEventListener("change", () => app.setFilter({ event: Number(menu.value) }));
@@ -114,5 +119,13 @@ export function filterBar(app) {
     app.on("filter", update);
     update();
     const copy = copyButton("Copy as command", () => reportCommand(app));
-    return el("section", { class: "filters", "aria-label": "Filters" }, rangeFields(app), eventMenu(app), active, count, copy);
+    return el(
+        "section",
+        { class: "filters", "aria-label": "Filters" },
+        rangeFields(app),
+        eventMenu(app),
+        active,
+        count,
+        copy,
+    );
 }

@@ -20,7 +20,13 @@ function describeFunction(app, fn) {
     const place = file[fn] && `${file[fn].split("/").at(-1)}${line[fn] ? `:${line[fn]}` : ""}`;
     /** @type {(label: string, weight: number) => HTMLElement} */
     const figure = (label, weight) =>
-        el("div", "", el("span", "dim", label), el("b", "", selection.amount(weight)), formatPercent(selection.percent(weight)));
+        el(
+            "div",
+            "",
+            el("span", "dim", label),
+            el("b", "", selection.amount(weight)),
+            formatPercent(selection.percent(weight)),
+        );
     const isFiltered = app.filter.function === fn;
     const toggleFilter = () => app.setFilter({ function: isFiltered ? -1 : fn });
     const hasVerdicts = app.metrics.columns.some((metric) => metric.evidence);
@@ -32,7 +38,11 @@ function describeFunction(app, fn) {
             "div",
             "actions",
             app.hasPane("source") && button("", () => app.showPane("source"), "Source"),
-            button({ "aria-pressed": isFiltered, title: "Only samples with it on the stack (f)" }, toggleFilter, "Filter to it"),
+            button(
+                { "aria-pressed": isFiltered, title: "Only samples with it on the stack (f)" },
+                toggleFilter,
+                "Filter to it",
+            ),
             hasVerdicts && verdictBadge(app.gauge.readSelf(report.tree.byFunction().of(fn)).verdict),
         ),
     ];

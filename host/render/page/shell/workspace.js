@@ -35,7 +35,8 @@ export function workspace(app) {
     /** @type {Map<string, import("page/app.js").PaneView>} */
     const views = new Map();
     /** @param {string} selector */
-    const focus = (selector) => /** @type {HTMLElement | null} */ (views.get(app.pane.id)?.element.querySelector(selector))?.focus();
+    const focus = (selector) =>
+        /** @type {HTMLElement | null} */ (views.get(app.pane.id)?.element.querySelector(selector))?.focus();
     const update = () => {
         views.get(app.pane.id)?.update();
         stacks.update();

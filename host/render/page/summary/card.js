@@ -17,5 +17,9 @@ export function card(id, title, aside, ...content) {
 
 /** @param {[name: string, value: Child][]} facts those with no value are left out */
 export function factList(facts) {
-    return el("dl", "facts", ...facts.flatMap(([name, value]) => (value ? [el("dt", "", name), el("dd", "", value)] : [])));
+    return el(
+        "dl",
+        "facts",
+        ...facts.flatMap(([name, value]) => (value ? [el("dt", "", name), el("dd", "", value)] : [])),
+    );
 }

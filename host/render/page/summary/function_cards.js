@@ -58,7 +58,12 @@ export function topFunctionsCard(app) {
         });
     const headings = el("tr", "", ...["Function", "Self", "Self %", "Total %"].map((name) => el("th", "", name)));
     const table = el("table", "ranking", el("thead", "", headings), el("tbody", "", ...rows));
-    return card("functions", "Top functions", `by self ${selection.noun}`, rows.length ? table : el("p", "empty", "No sample matches the filters."));
+    return card(
+        "functions",
+        "Top functions",
+        `by self ${selection.noun}`,
+        rows.length ? table : el("p", "empty", "No sample matches the filters."),
+    );
 }
 
 /** @param {App} app */
@@ -78,7 +83,12 @@ export function criticalPathCard(app) {
             app.showPane("top-down");
         };
         const percent = selection.percent(total[node]);
-        return el("li", "", button("link", open, functionLabel(report, report.tree.function[node])), meter(percent, formatPercent(percent)));
+        return el(
+            "li",
+            "",
+            button("link", open, functionLabel(report, report.tree.function[node])),
+            meter(percent, formatPercent(percent)),
+        );
     });
     const skipped = steps.length - PATH_START - PATH_END;
     if (skipped > 1) steps.splice(PATH_START, skipped, el("li", "dim", `${skipped} more calls`));

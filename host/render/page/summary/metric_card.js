@@ -34,16 +34,27 @@ function explained(element, metric) {
  */
 function branches(metrics, parent) {
     /** @type {(metric: Metric) => Metric | null} */
-    const above = ({ parent: at }) => (at === null ? null : isAvailable(metrics[at]) ? metrics[at] : above(metrics[at]));
+    const above = ({ parent: at }) =>
+        at === null ? null : isAvailable(metrics[at]) ? metrics[at] : above(metrics[at]);
     return metrics
         .filter((metric) => isAvailable(metric) && above(metric) === parent)
         .map((metric) => {
             const children = branches(metrics, metric);
-            const cells = [el("span", "name", metric.label), el("span", "dim", metric.limit), measureText(metric.value)];
+            const cells = [
+                el("span", "name", metric.label),
+                el("span", "dim", metric.limit),
+                measureText(metric.value),
+            ];
             const attributes = { class: "metric", "data-metric": metric.key };
             if (!children.length) return explained(el("div", { ...attributes, tabindex: 0 }, ...cells), metric);
-            const isOpen = metric.value.isFlagged || (!metric.limit && children.some((child) => child.querySelector(".flagged")));
-            return el("details", { open: isOpen ? "" : null }, explained(el("summary", attributes, ...cells), metric), ...children);
+            const isOpen =
+                metric.value.isFlagged || (!metric.limit && children.some((child) => child.querySelector(".flagged")));
+            return el(
+                "details",
+                { open: isOpen ? "" : null },
+                explained(el("summary", attributes, ...cells), metric),
+                ...children,
+            );
         });
 }
 
@@ -66,9 +77,23 @@ export function metricCard(model, hasHardware) {
         const tree = branches(metrics, null);
         return coreType && tree.length ? [el("h3", "", `On ${coreType}`), ...tree] : tree;
     });
-    const heading = el("div", "metric heading", el("span", "name", "Metric"), el("span", "", "Flagged if"), el("span", "", "Value"));
+    const heading = el(
+        "div",
+        "metric heading",
+        el("span", "name", "Metric"),
+        el("span", "", "Flagged if"),
+        el("span", "", "Value"),
+    );
     const notes = hasHardware ? ["A CPU that is stalled, as on memory, counts as busy.", ...model.notes] : [];
-    return card("metrics", "Metrics", "whole run", heading, ...trees, noteList(notes), hasHardware && unavailable(model));
+    return card(
+        "metrics",
+        "Metrics",
+        "whole run",
+        heading,
+        ...trees,
+        noteList(notes),
+        hasHardware && unavailable(model),
+    );
 }
 
 /**

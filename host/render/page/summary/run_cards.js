@@ -28,16 +28,26 @@ export function figure(label, value, detail) {
 export function headlineFigures({ summary: run }) {
     const hasCpu = run.cpu_s !== null;
     const split = run.user_s + run.system_s;
-    const outcome = run.exit_signal ? `ended by signal ${run.exit_signal}` : run.exit_status !== null && `exit status ${run.exit_status}`;
+    const outcome = run.exit_signal
+        ? `ended by signal ${run.exit_signal}`
+        : run.exit_status !== null && `exit status ${run.exit_status}`;
     const processes = run.processes === 1 ? "in 1 process" : `in ${formatCount(run.processes)} processes`;
     return [
-        figure("Elapsed", run.elapsed_s === null ? MISSING : formatSeconds(run.elapsed_s), run.complete ? outcome : "incomplete"),
+        figure(
+            "Elapsed",
+            run.elapsed_s === null ? MISSING : formatSeconds(run.elapsed_s),
+            run.complete ? outcome : "incomplete",
+        ),
         figure(
             "CPU time",
             hasCpu ? formatSeconds(run.cpu_s) : MISSING,
             split > 0 && `${Math.round((100 * run.system_s) / split)}% in the kernel`,
         ),
-        figure("Busy CPUs", hasCpu && run.elapsed_s ? (run.cpu_s / run.elapsed_s).toFixed(2) : MISSING, run.cpus && `of ${run.cpus}`),
+        figure(
+            "Busy CPUs",
+            hasCpu && run.elapsed_s ? (run.cpu_s / run.elapsed_s).toFixed(2) : MISSING,
+            run.cpus && `of ${run.cpus}`,
+        ),
         run.threads > 0 && figure("Threads", formatCount(run.threads), processes),
     ];
 }
@@ -70,18 +80,37 @@ export function nextStepsCard({ tables }) {
 /** @param {Report} report */
 export function qualityCard(report) {
     const run = report.summary;
-    const rate = run.frequency_hz && ` at ${formatCount(run.frequency_hz)} Hz${run.kernel_sampled ? "" : ", in user space"}`;
+    const rate =
+        run.frequency_hz && ` at ${formatCount(run.frequency_hz)} Hz${run.kernel_sampled ? "" : ", in user space"}`;
     const method = run.unwind === "fp" ? "frame pointers" : "unwind tables";
-    const stacks = run.cut_not_collected === run.samples ? "not recorded" : `${formatPercent(run.whole_stacks_percent)} whole, by ${method}`;
+    const stacks =
+        run.cut_not_collected === run.samples
+            ? "not recorded"
+            : `${formatPercent(run.whole_stacks_percent)} whole, by ${method}`;
     const unnamed = run.modules_without_symbols.join(", ");
     const facts = factList([
         ["Recording", run.complete ? "complete" : `incomplete: ${run.incomplete_reason}`],
         ["Samples", run.timer_samples > 0 && `${formatCount(run.timer_samples)}${rate || ""}`],
-        ["Coverage", run.cpu_s > 0 && run.timer_samples > 0 && `${Math.min(Math.round((100 * run.sampled_s) / run.cpu_s), 100)}% of the CPU time`],
+        [
+            "Coverage",
+            run.cpu_s > 0 &&
+                run.timer_samples > 0 &&
+                `${Math.min(Math.round((100 * run.sampled_s) / run.cpu_s), 100)}% of the CPU time`,
+        ],
         ["Lost", run.lost_samples === 0 ? "none" : run.lost_samples && formatCounted(run.lost_samples, "sample")],
         ["Stacks", run.samples > 0 && stacks],
-        ["Symbols", run.samples > 0 && (unnamed ? `missing in ${unnamed}: ${formatPercent(run.unnamed_percent)} of the time has no name` : "all found")],
-        ["Counters", run.no_hardware_reason && `none: ${[run.no_hardware_reason, report.scope.no_hardware_remedy].filter(Boolean).join("; ")}`],
+        [
+            "Symbols",
+            run.samples > 0 &&
+                (unnamed
+                    ? `missing in ${unnamed}: ${formatPercent(run.unnamed_percent)} of the time has no name`
+                    : "all found"),
+        ],
+        [
+            "Counters",
+            run.no_hardware_reason &&
+                `none: ${[run.no_hardware_reason, report.scope.no_hardware_remedy].filter(Boolean).join("; ")}`,
+        ],
     ]);
     const notes = report.pageNotes().map((note) => el("p", "finding", el("b", "", "Note"), el("span", "", note)));
     return card("quality", "Data quality", null, facts, ...findings(report, false), ...notes);

@@ -49,7 +49,10 @@ export function cpuTrack(app) {
             layers = [busyCpus(report, samples, binned, null)];
             if (app.chosenFunction >= 0)
                 layers.push(busyCpus(report, samples, binned, report.tree.markCallsOf(app.chosenFunction)));
-            const most = Math.min(Math.max(1, Math.ceil(Math.max(...layers[0]) - 0.25)), report.summary.cpus ?? Infinity);
+            const most = Math.min(
+                Math.max(1, Math.ceil(Math.max(...layers[0]) - 0.25)),
+                report.summary.cpus ?? Infinity,
+            );
             this.detail = `0 to ${most}`;
             layers.forEach((layer, index) => {
                 context.fillStyle = themeValue(index ? "accent" : "accent-soft");

@@ -60,7 +60,9 @@ export class Timeline {
         this.#tracks = listTracks(app);
         this.#overview = app.report.summary.timer_samples ? cpuTrack(app) : null;
         this.#list = new VirtualList(TRACK_HEIGHT, (first, end) =>
-            this.#tracks.slice(first, end).map((track, offset) => this.#renderTrack(track, first + offset, TRACK_HEIGHT)),
+            this.#tracks
+                .slice(first, end)
+                .map((track, offset) => this.#renderTrack(track, first + offset, TRACK_HEIGHT)),
         );
         this.#list.element.setAttribute("role", "listbox");
         this.#list.element.setAttribute("aria-label", "Tracks");
@@ -68,7 +70,16 @@ export class Timeline {
         const head = el("div", "tracks-head", el("div", "track", el("div"), this.#axisCell), this.#overviewRow);
         const body = el("div", "tracks", head, this.#list.element, this.#overlay);
         const hint = el("p", "caption", "Drag to select a time range. Click a name to filter to it.");
-        const bar = el("div", "toolbar", el("h2", "", "Timeline"), hint, legend(), this.#zoomIn, this.#zoomOut, this.#expand);
+        const bar = el(
+            "div",
+            "toolbar",
+            el("h2", "", "Timeline"),
+            hint,
+            legend(),
+            this.#zoomIn,
+            this.#zoomOut,
+            this.#expand,
+        );
         this.element = el("section", { class: "timeline", "aria-label": "Timeline" }, bar, body);
         this.#list.setCount(this.#tracks.length);
 
@@ -97,14 +108,24 @@ export class Timeline {
         const canvas = el("canvas");
         const view = this.#view;
         track.draw(startDrawing(canvas, view.width, height), view, height);
-        const classes = ["track", track.pick && "pickable", track.isExcluded?.() && "excluded", index === this.#cursor && "cursor"];
+        const classes = [
+            "track",
+            track.pick && "pickable",
+            track.isExcluded?.() && "excluded",
+            index === this.#cursor && "cursor",
+        ];
         const attributes = {
             class: classes.filter(Boolean).join(" "),
             id: `track${index}`,
             role: track === this.#overview ? null : "option",
             "aria-selected": track.isPicked?.(),
         };
-        const label = el("div", { class: "label", title: track.label }, el("span", "name", track.label), el("span", "dim", track.detail));
+        const label = el(
+            "div",
+            { class: "label", title: track.label },
+            el("span", "name", track.label),
+            el("span", "dim", track.detail),
+        );
         return el("div", attributes, label, el("div", "plot", canvas));
     }
 
@@ -198,7 +219,8 @@ export class Timeline {
      */
     #click(event, x) {
         const track = this.#trackAt(event);
-        if (track?.pick) track.pick(x < 0 ? null : this.#view.rangeAt(x - 1, 3), event.ctrlKey || event.metaKey || event.shiftKey);
+        if (track?.pick)
+            track.pick(x < 0 ? null : this.#view.rangeAt(x - 1, 3), event.ctrlKey || event.metaKey || event.shiftKey);
         else if (x >= 0 && this.#app.filter.range) this.#app.setFilter({ range: null });
     }
 

@@ -79,7 +79,9 @@ export class Grid {
     setColumns(columns, sortKey = "") {
         this.#columns = columns;
         if (!columns.some(({ key }) => key === this.#sortKey)) this.#sortKey = sortKey;
-        const [first, ...widths] = columns.map(({ width }, index) => width ?? (index ? COLUMN_WIDTH : FIRST_COLUMN_WIDTH));
+        const [first, ...widths] = columns.map(
+            ({ width }, index) => width ?? (index ? COLUMN_WIDTH : FIRST_COLUMN_WIDTH),
+        );
         const { style } = this.element;
         style.setProperty("--columns", [`minmax(${first}px, 1fr)`, ...widths.map((width) => `${width}px`)].join(" "));
         style.setProperty("--least-width", `${widths.reduce((sum, width) => sum + width, first)}px`);

@@ -36,7 +36,8 @@ export class Outline {
     /** @param {Entry<Row>} entry */
     keysOf(entry) {
         const keys = [];
-        for (let at = /** @type {Entry<Row> | null} */ (entry); at; at = at.parent) keys.push(this.#source.keyOf(at.row));
+        for (let at = /** @type {Entry<Row> | null} */ (entry); at; at = at.parent)
+            keys.push(this.#source.keyOf(at.row));
         return keys.reverse();
     }
 
@@ -90,7 +91,8 @@ export class Outline {
             /** @type {Entry<Row>} */
             const entry = { row, depth, parent: level.parent, isOpen: Boolean(own?.isOpen) };
             entries.push(entry);
-            if (own?.isOpen) levels.push({ rows: this.sort(this.#childrenOf(row)), next: 0, parent: entry, memory: own });
+            if (own?.isOpen)
+                levels.push({ rows: this.sort(this.#childrenOf(row)), next: 0, parent: entry, memory: own });
         }
         return entries;
     }

@@ -60,7 +60,10 @@ export function tooltipFacts(heading, facts) {
 }
 
 addEventListener("pointerover", (event) => explain(event.target));
-addEventListener("focusin", ({ target }) => target instanceof Element && target.matches(":focus-visible") && explain(target));
+addEventListener(
+    "focusin",
+    ({ target }) => target instanceof Element && target.matches(":focus-visible") && explain(target),
+);
 addEventListener("focusout", hideTooltip);
 addEventListener("wheel", hideTooltip, { passive: true });
 addEventListener("keydown", hideTooltip, { capture: true });
