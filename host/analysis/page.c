@@ -1,10 +1,7 @@
 #include "host/analysis/page.h"
 
 static void (*const sections[])(const struct page_data *page) = {
-    page_add_summary,
-    page_add_samples,
-    page_add_threads,
-    page_add_metrics,
+    page_add_summary, page_add_samples, page_add_threads, page_add_metrics, page_add_source,
 };
 
 void page_write(const struct page_data *page) {

@@ -4,6 +4,10 @@
 #include "host/analysis/weight_columns.h"
 #include "host/code/source_listing.h"
 
+enum {
+    MAX_ROWS = 1000000
+};
+
 static void add_columns(struct table *table) {
     table_add_column(table, "file", NULL, COLUMN_TEXT);
     table_add_column(table, "line", "Line", COLUMN_ID);
@@ -32,7 +36,7 @@ void view_source(const struct selection *selection, struct table *table) {
     add_columns(table);
     g_autofree struct frame_heat *heat = listing_heat(selection);
     AUTO(code_pieces) pieces = code_pieces_find(selection->code, selection->focus, heat, LISTING_MAX_CODE_BYTES);
-    AUTO(source_listing) source = source_listing_create(pieces, true);
+    AUTO(source_listing) source = source_listing_create(pieces, MAX_ROWS);
     AUTO(listing_table) listing = listing_table_create(selection, table, source->row_of_frame, source->rows->len);
 
     g_autoptr(GArray) chosen = listing_table_choose(listing);

@@ -108,7 +108,8 @@ static void on_notice(void *context, const char *message, const char *remedy) {
 static struct error *show_result(const struct capture_result *result, const struct record_options *options,
                                  bool summarize) {
     if (summarize && g_file_test(result->recording_path, G_FILE_TEST_IS_REGULAR))
-        return report_after_run(result->recording_path, record_options_page(options), stderr);
+        return report_after_run(result->recording_path, record_options_page(options), record_options_settings(options),
+                                stderr);
     g_autofree char *size = g_format_size(result->recording_bytes);
     message_print("recorded %" PRIu64 " samples in %s (%s)", result->samples, result->recording_path, size);
     return NULL;

@@ -393,3 +393,7 @@ struct capture_request record_options_request(const struct record_options *optio
 struct page_options record_options_page(const struct record_options *options) {
     return options->page;
 }
+
+const struct settings *record_options_settings(const struct record_options *options) {
+    return &options->settings;
+}

@@ -17,3 +17,4 @@ DEFINE_AUTO(record_options)
 struct capture_request record_options_request(const struct record_options *options);
 
 struct page_options record_options_page(const struct record_options *options);
+const struct settings *record_options_settings(const struct record_options *options);

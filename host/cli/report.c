@@ -38,6 +38,8 @@ static struct error *write_report(const void *context, FILE *out) {
         TRY(write_text_summary(&(struct report){options, selection, summary}, out));
     } else if (g_str_equal(options->format->name, "pprof")) {
         export_pprof(selection, out);
+    } else if (g_str_equal(options->format->name, "trace")) {
+        export_trace(selection, out);
     } else {
         view_write(options->view, selection, options->pruning, options->format->open(out));
     }
@@ -87,7 +89,8 @@ struct error *report_command(int argc, char **argv) {
     return options ? run_report(options, stdout) : NULL;
 }
 
-struct error *report_after_run(const char *recording_path, struct page_options page, FILE *out) {
+struct error *report_after_run(const char *recording_path, struct page_options page, const struct settings *settings,
+                               FILE *out) {
     AUTO(report_options) options = report_options_default(recording_path);
     options->page = page;
     AUTO(profile) profile = NULL;
@@ -96,6 +99,6 @@ struct error *report_after_run(const char *recording_path, struct page_options p
     TRY(selection_create(profile, &options->filters, &selection));
     AUTO(summary) summary = summary_compute(selection);
     TRY(report_files_write(NULL, out, write_text_summary, &(struct report){options, selection, summary}));
-    report_page_write_after_run(options, selection, summary, out);
+    report_page_write_after_run(options, settings, selection, summary, out);
     return NULL;
 }

@@ -64,7 +64,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"view", 0, 0, one, &typed->view, "What to show (default: summary)", "VIEW"},
-        {"format", 0, 0, one, &typed->format, "text (default), csv, json, html, folded or pprof", "FORMAT"},
+        {"format", 0, 0, one, &typed->format, "text (default), csv, json, html, folded, pprof or trace", "FORMAT"},
         {"group-by", 0, 0, one, &typed->group_by, "Sum the functions view by class or file", "WHAT"},
         {"depth", 0, 0, one, &typed->depth, "At most N levels of a tree", "N"},
         {0},

@@ -6,6 +6,7 @@
 
 #include "host/analysis/page.h"
 #include "host/analysis/summary.h"
+#include "host/cli/code_access.h"
 #include "host/cli/messages.h"
 #include "host/cli/report_files.h"
 #include "host/render/html.h"
@@ -15,13 +16,20 @@ struct page_job {
     const struct report_options *options;
     const struct selection *selection;
     const struct summary *summary;
+    const struct settings *settings;
 };
 
 static struct error *write_page(const void *context, FILE *out) {
     const struct page_job *job = context;
+    struct selection selection = *job->selection;
+    AUTO(code_access) code = NULL;
+    if (!job->options->page.omits_source) {
+        TRY(code_access_open(job->options->recording_path, job->settings, selection.profile, true, &code));
+        selection.code = code->reader;
+    }
     struct page_data page = {
         .bundle = html_open(out, job->selection->profile->run.subject, "page/main.js"),
-        .selection = job->selection,
+        .selection = &selection,
         .summary = job->summary,
         .command = job->options->command,
     };
@@ -74,7 +82,7 @@ static void open_in_browser(const char *path) {
 
 struct error *report_page_write(const struct report_options *options, const struct selection *selection, FILE *out) {
     AUTO(summary) summary = summary_compute(selection);
-    struct page_job job = {options, selection, summary};
+    struct page_job job = {options, selection, summary, &options->settings};
     g_autofree char *path = g_strdup(options->output_path);
     if (path || !(options->page.opens || isatty(fileno(out)))) {
         TRY(report_files_write(path, out, write_page, &job));
@@ -87,10 +95,10 @@ struct error *report_page_write(const struct report_options *options, const stru
     return NULL;
 }
 
-void report_page_write_after_run(const struct report_options *options, const struct selection *selection,
-                                 const struct summary *summary, FILE *out) {
+void report_page_write_after_run(const struct report_options *options, const struct settings *settings,
+                                 const struct selection *selection, const struct summary *summary, FILE *out) {
     g_autofree char *path = NULL;
-    struct error *error = write_beside_recording(&(struct page_job){options, selection, summary}, &path);
+    struct error *error = write_beside_recording(&(struct page_job){options, selection, summary, settings}, &path);
     if (error) {
         g_autofree char *message = g_strdup_printf("warning: there is no HTML report: %s", error->message);
         g_autofree char *remedy = g_strdup_printf("%s --format=html -o FILE", options->command);

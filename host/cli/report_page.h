@@ -11,6 +11,7 @@
 MUST_USE struct error *report_page_write(const struct report_options *options, const struct selection *selection,
                                          FILE *out);
 
-/* Writes the page beside the recording, and continues the text summary in `out` with its path. It only warns. */
-void report_page_write_after_run(const struct report_options *options, const struct selection *selection,
-                                 const struct summary *summary, FILE *out);
+/* Writes the page beside the recording, and continues the text summary in `out` with its path. It only warns.
+ * `settings` are the run's. */
+void report_page_write_after_run(const struct report_options *options, const struct settings *settings,
+                                 const struct selection *selection, const struct summary *summary, FILE *out);

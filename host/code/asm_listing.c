@@ -170,14 +170,18 @@ static void list_instructions(const struct lister *lister, unsigned first, unsig
         const struct decoded_instruction *instruction =
             &g_array_index(lister->decoded->instructions, struct decoded_instruction, i);
         uint32_t first_origin = origins->len;
-        code_pieces_look_up(lister->pieces, piece, instruction->elf_addr, origins);
-        bool is_wanted = false;
+        unsigned first_site = site;
+        for (; site < piece->sites->len && (i + 1 == end || sites[site].elf_addr < instruction[1].elf_addr); site++)
+            place_site(lister, &sites[site]);
+        /* What the samples were counted under stands, though a second reading may name an inlined function otherwise.
+         */
+        if (site > first_site)
+            code_pieces_recall(lister->pieces, &sites[first_site], origins);
+        else
+            code_pieces_look_up(lister->pieces, piece, instruction->elf_addr, origins);
+        bool is_wanted = site > first_site;
         for (unsigned j = first_origin; j < origins->len; j++)
             is_wanted |= code_pieces_wants(lister->pieces, g_array_index(origins, struct code_origin, j).function);
-        for (; site < piece->sites->len && (i + 1 == end || sites[site].elf_addr < instruction[1].elf_addr); site++) {
-            place_site(lister, &sites[site]);
-            is_wanted = true;
-        }
         if (is_wanted)
             add_row(lister, instruction->elf_addr, instruction, first_origin, has_rows && has_skipped);
         else

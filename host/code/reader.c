@@ -65,6 +65,10 @@ static bool is_own(const struct code_places *places, const char *debug_path) {
     return !places->is_packed && (is_given || module_cache_is_host_copy(debug_path));
 }
 
+bool code_reader_may_have(const struct profile_module *module) {
+    return module->identity.size && module->symbols != MODULE_NOT_FOUND;
+}
+
 static struct error *open_module(struct code_reader *reader, const struct profile_module *row,
                                  struct code_module *module) {
     if (row->is_kernel)
@@ -74,8 +78,7 @@ static struct error *open_module(struct code_reader *reader, const struct profil
     if (g_str_equal(row->name, "[unknown]"))
         return error_new("no known file holds this code");
     struct module_ref reference = {row->path, row->host_path, row->identity};
-    module->object =
-        row->symbols == MODULE_NOT_FOUND ? NULL : module_store_open(reader->places.store, &reference, NULL);
+    module->object = code_reader_may_have(row) ? module_store_open(reader->places.store, &reference, NULL) : NULL;
     if (!module->object)
         return error_advise(error_new("the file of %s is not on this machine", row->name),
                             "name a copy with --symbols or --sysroot");

@@ -47,6 +47,9 @@ struct code_reader *code_reader_create(const struct profile *profile, const stru
 void code_reader_destroy(struct code_reader *reader);
 DEFINE_AUTO(code_reader)
 
+/* Whether the host has a file of the module, which code_reader_module would then open. */
+bool code_reader_may_have(const struct profile_module *module);
+
 /* The kernel and generated code have a problem that says why there is no code to read. */
 const struct code_module *code_reader_module(struct code_reader *reader, uint32_t module);
 

@@ -7,7 +7,6 @@
 enum {
     MAX_GAP_LINES = 100, /* between lines with code. What is further off is a macro's, or made up by #line */
     MAX_TAIL_LINES = 20,
-    MAX_ROWS = 1000000,
 };
 
 /* A line that is known to belong to a function. */
@@ -22,7 +21,7 @@ struct known_line {
 struct lister {
     struct code_pieces *pieces;
     const struct profile *profile;
-    bool reads_text;
+    uint32_t max_rows;
     GArray *known;
     struct row_index index;
     uint64_t *samples; /* by function */
@@ -155,14 +154,19 @@ static void add_block(struct lister *lister, const struct known_line *first, con
     struct code_source source = {0};
     if (!first->file)
         source.problem = why_no_lines(lister, function);
-    else if (lister->reads_text)
+    else if (rows->len >= lister->max_rows)
+        source.problem = code_reader_describe(
+            lister->pieces->reader,
+            error_advise(error_new("this function's text was left out, to keep within %u lines", lister->max_rows),
+                         "--view=source with one --function shows it"));
+    else
         source = *code_reader_source(lister->pieces->reader, function->module, first->file);
     block.path = source.file ? source_file_path(source.file) : NULL;
     block.problem = source.problem;
 
     for (const struct known_line *known = first; known < end; known++) {
         uint32_t last = known > first ? known[-1].line : 0;
-        if (source.file && last && known->line - last <= MAX_GAP_LINES && rows->len < MAX_ROWS)
+        if (source.file && last && known->line - last <= MAX_GAP_LINES && rows->len < lister->max_rows)
             while (++last < known->line)
                 add_row(lister, source.file, last, false);
         lister->row_of_known[known->first_seen] = rows->len;
@@ -181,17 +185,18 @@ static void add_block(struct lister *lister, const struct known_line *first, con
                                  error_advise(error_new("%s is too short to be the file that was compiled", block.path),
                                               "name the right version with --source-map"));
     g_array_append_val(lister->listing->blocks, block);
+    lister->listing->block_end_of_function[block.function] = lister->listing->blocks->len;
 }
 
-struct source_listing *source_listing_create(struct code_pieces *pieces, bool reads_text) {
+struct source_listing *source_listing_create(struct code_pieces *pieces, uint32_t max_rows) {
     const struct profile *profile = pieces->reader->profile;
     struct source_listing *listing = g_new(struct source_listing, 1);
-    *listing = (struct source_listing){g_array_new(FALSE, FALSE, sizeof(struct source_block)),
-                                       g_array_new(FALSE, FALSE, sizeof(struct source_row)),
-                                       g_new(uint32_t, (size_t)profile->frames.count + 1)};
+    *listing = (struct source_listing){
+        g_array_new(FALSE, FALSE, sizeof(struct source_block)), g_array_new(FALSE, FALSE, sizeof(struct source_row)),
+        g_new(uint32_t, (size_t)profile->frames.count + 1), g_new0(uint32_t, (size_t)profile->functions.count + 1)};
     g_autoptr(GArray) known = g_array_new(FALSE, FALSE, sizeof(struct known_line));
     g_autofree uint64_t *samples = g_new0(uint64_t, (size_t)profile->functions.count + 1);
-    struct lister lister = {pieces, profile, reads_text, known, .samples = samples, .listing = listing};
+    struct lister lister = {pieces, profile, max_rows, known, .samples = samples, .listing = listing};
     know_lines(&lister);
     row_index_deinit(&lister.index);
     g_array_sort_with_data(known, compare_known, &lister);
@@ -213,5 +218,29 @@ void source_listing_destroy(struct source_listing *listing) {
     g_array_unref(listing->blocks);
     g_array_unref(listing->rows);
     g_free(listing->row_of_frame);
+    g_free(listing->block_end_of_function);
     g_free(listing);
+}
+
+static int compare_to_row(const void *line, const void *row) {
+    uint32_t a = *(const uint32_t *)line;
+    uint32_t b = ((const struct source_row *)row)->line;
+    return (a > b) - (a < b);
+}
+
+uint32_t source_listing_find(const struct source_listing *listing, const struct code_origin *origin) {
+    const struct source_row *rows = (const struct source_row *)listing->rows->data;
+    uint32_t line = origin->file ? origin->line : 0;
+    for (uint32_t i = origin->function == PROFILE_NONE ? 0 : listing->block_end_of_function[origin->function];
+         i-- > 0;) {
+        const struct source_block *block = &g_array_index(listing->blocks, struct source_block, i);
+        if (block->function != origin->function)
+            break;
+        if (block->file != origin->file)
+            continue;
+        const struct source_row *row =
+            bsearch(&line, rows + block->first_row, block->row_count, sizeof *rows, compare_to_row);
+        return row ? (uint32_t)(row - rows) : PROFILE_NONE;
+    }
+    return PROFILE_NONE;
 }

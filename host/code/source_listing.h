@@ -24,9 +24,13 @@ struct source_listing {
     GArray *blocks;         /* of struct source_block: the heaviest function first, and its blocks together */
     GArray *rows;           /* of struct source_row, block by block and in order of line */
     uint32_t *row_of_frame; /* PROFILE_NONE for the frames of other functions */
+    uint32_t *block_end_of_function;
 };
 
-/* Text lasts as long as the reader. Without `reads_text` there are only the lines that have code. */
-struct source_listing *source_listing_create(struct code_pieces *pieces, bool reads_text);
+/* Text lasts as long as the reader. Past `max_rows` there are only the lines that have code. */
+struct source_listing *source_listing_create(struct code_pieces *pieces, uint32_t max_rows);
 void source_listing_destroy(struct source_listing *listing);
 DEFINE_AUTO(source_listing)
+
+/* The row of an instruction's line, or PROFILE_NONE. */
+uint32_t source_listing_find(const struct source_listing *listing, const struct code_origin *origin);

@@ -7,6 +7,7 @@ const struct format formats[] = {
     {"html", .is_page = true},
     {"folded", folded_open, .takes_view = false},
     {"pprof", .is_binary = true},
+    {"trace", .takes_view = false},
 };
 
 const size_t format_count = ARRAY_LENGTH(formats);

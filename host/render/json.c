@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "host/render/formats.h"
+#include "host/render/json_text.h"
 
 enum {
     DUMP_FLAGS = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(NUMBER_DIGITS)
@@ -19,6 +20,11 @@ struct json_sink {
 static json_t *text_to_json(const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string_nocheck(valid);
+}
+
+char *json_text_quote(const char *text) {
+    json_auto_t *string = text_to_json(text);
+    return json_dumps(string, DUMP_FLAGS | JSON_ENCODE_ANY);
 }
 
 static json_t *cell_to_json(enum column_type type, const struct cell *cell) {

@@ -35,3 +35,9 @@ class Compiler:
             run(require(compiler), "-O2", "-g", "-D_GNU_SOURCE", source, "-o", output, *flags, cwd=output.parent)
             self._built[key] = output
         return self._built[key]
+
+
+def marked_line(source, mark):
+    """The number of the one line of a program in tests/programs/ that holds `mark`."""
+    [number] = [number for number, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if mark in line]
+    return number

@@ -6,6 +6,7 @@ import { flamePane } from "page/panes/flame.js";
 import { summaryPane } from "page/panes/summary.js";
 import { threadsPane } from "page/panes/threads.js";
 import { topDownPane } from "page/panes/top_down.js";
+import { sourcePane } from "page/source/pane.js";
 
 /** @type {import("page/app.js").Pane[]} */
-export const PANES = [summaryPane, bottomUpPane, topDownPane, flamePane, threadsPane, eventsPane];
+export const PANES = [summaryPane, bottomUpPane, topDownPane, flamePane, sourcePane, threadsPane, eventsPane];

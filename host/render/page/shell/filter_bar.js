@@ -1,18 +1,13 @@
 // Says which samples the panes show, and changes that.
 
 import { clamp } from "page/data/arrays.js";
-import { copyButton } from "page/ui/command.js";
+import { copyButton, quoteForShell } from "page/ui/command.js";
 import { button, el, fill } from "page/ui/dom.js";
 import { formatCount, formatCounted } from "page/ui/format.js";
 
 /** @typedef {import("page/app.js").App} App */
 
 const MAX_THREAD_CHIPS = 3;
-
-/** @param {string} word */
-function quoteForShell(word) {
-    return /^[\w.,:=+/@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
-}
 
 /**
  * What to type for the same samples in a terminal.

@@ -25,6 +25,7 @@ import { VirtualList } from "page/ui/virtual_list.js";
  * @typedef {import("page/ui/outline.js").TreeSource<Row> & {
  *     label: string,
  *     emptyText?: string,
+ *     rowHeight?: number,
  *     onChoose?: (row: Row) => void,
  *     onActivate?: (row: Row) => void,
  * }} GridOptions A row is chosen by a click or the arrow keys, and activated by a double click or Enter.
@@ -61,7 +62,8 @@ export class Grid {
         this.#options = options;
         this.#outline = new Outline(options);
         this.#outline.sort = (rows) => this.#sort(rows);
-        this.#list = new VirtualList(ROW_HEIGHT, (first, end) => this.#renderRows(first, end), this.#header);
+        const { rowHeight = ROW_HEIGHT } = options;
+        this.#list = new VirtualList(rowHeight, (first, end) => this.#renderRows(first, end), this.#header);
         this.#empty = el("p", "empty", options.emptyText ?? "Nothing matches the filters.");
         this.element = this.#list.element;
         this.element.classList.add("grid");

@@ -1,0 +1,99 @@
+#include "host/export/trace_writer.h"
+
+#include <inttypes.h>
+
+#include "host/render/json_text.h"
+
+/* Linux's ids end at 4,194,304, so these are no thread's or process's, and the thread's own shows in them. */
+enum {
+    TRACK_ID_STEP = 10000000,
+    SYSTEM_PID = 9999999,
+};
+
+struct trace_writer *trace_writer_create(const struct selection *selection, FILE *out) {
+    struct trace_writer *writer = g_new(struct trace_writer, 1);
+    *writer = (struct trace_writer){
+        .selection = selection,
+        .out = out,
+        .named_tracks = g_new0(uint8_t, (size_t)selection->profile->threads.count + 1),
+        .named_processes = g_new0(bool, (size_t)selection->profile->processes.count + 1),
+        .quoted = g_hash_table_new_full(NULL, NULL, NULL, free),
+    };
+    fputs("{\"traceEvents\":[", out);
+    return writer;
+}
+
+void trace_writer_destroy(struct trace_writer *writer) {
+    const struct profile_run *run = &writer->selection->profile->run;
+    fprintf(writer->out, "\n],\"otherData\":{\"command\":%s,\"target\":%s,\"filters\":%s,\"incomplete\":%s}}\n",
+            trace_quote(writer, run->subject), trace_quote(writer, run->target),
+            trace_quote(writer, writer->selection->filter_text), trace_quote(writer, run->incomplete));
+    g_free(writer->named_tracks);
+    g_free(writer->named_processes);
+    g_hash_table_unref(writer->quoted);
+    g_free(writer);
+}
+
+const char *trace_quote(struct trace_writer *writer, const char *text) {
+    char *quoted = text ? g_hash_table_lookup(writer->quoted, text) : "null";
+    if (!quoted)
+        g_hash_table_insert(writer->quoted, (char *)text, quoted = json_text_quote(text));
+    return quoted;
+}
+
+static void begin_event(struct trace_writer *writer, char phase, uint32_t pid, uint64_t tid, uint64_t time_ns) {
+    fprintf(writer->out, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%" PRIu64 ",\"ts\":" TRACE_TIME,
+            writer->has_events ? "," : "", phase, pid, tid, TRACE_TIME_OF(time_ns));
+    writer->has_events = true;
+}
+
+static void put_name(struct trace_writer *writer, const char *kind, uint32_t pid, uint64_t tid, const char *name) {
+    AUTO_FREE char *quoted = json_text_quote(name);
+    begin_event(writer, 'M', pid, tid, 0);
+    fprintf(writer->out, ",\"name\":\"%s_name\",\"args\":{\"name\":%s}}", kind, quoted);
+}
+
+static uint32_t use_process(struct trace_writer *writer, uint32_t process) {
+    const struct profile *profile = writer->selection->profile;
+    struct profile_process own = {SYSTEM_PID, "Counters"};
+    if (process != TRACE_SYSTEM)
+        own = profile->processes.at[process];
+    bool *is_named = &writer->named_processes[MIN(process, profile->processes.count)];
+    if (!*is_named)
+        put_name(writer, "process", own.pid, own.pid, own.name ? own.name : "");
+    *is_named = true;
+    return own.pid;
+}
+
+void trace_thread_event(struct trace_writer *writer, char phase, uint32_t thread, enum trace_track track,
+                        uint64_t time_ns, const char *format, ...) {
+    static const char *const suffixes[] = {[TRACK_STACKS] = "", [TRACK_STATES] = " state", [TRACK_TASKS] = " tasks"};
+    const struct profile_thread *own = &writer->selection->profile->threads.at[thread];
+    uint32_t pid = use_process(writer, own->process);
+    uint64_t tid = own->tid + (uint64_t)track * TRACK_ID_STEP;
+    if (!(writer->named_tracks[thread] & 1U << track)) {
+        g_autofree char *name = g_strconcat(own->name ? own->name : "", suffixes[track], NULL);
+        put_name(writer, "thread", pid, tid, name);
+        begin_event(writer, 'M', pid, tid, 0);
+        fprintf(writer->out, ",\"name\":\"thread_sort_index\",\"args\":{\"sort_index\":%" PRIu64 "}}",
+                (uint64_t)thread * ARRAY_LENGTH(suffixes) + (track ? track : ARRAY_LENGTH(suffixes)));
+        writer->named_tracks[thread] |= 1U << track;
+    }
+    begin_event(writer, phase, pid, tid, time_ns);
+    va_list args;
+    va_start(args, format);
+    vfprintf(writer->out, format, args);
+    va_end(args);
+    fputc('}', writer->out);
+}
+
+void trace_process_event(struct trace_writer *writer, char phase, uint32_t process, uint64_t time_ns,
+                         const char *format, ...) {
+    uint32_t pid = use_process(writer, process);
+    begin_event(writer, phase, pid, pid, time_ns);
+    va_list args;
+    va_start(args, format);
+    vfprintf(writer->out, format, args);
+    va_end(args);
+    fputc('}', writer->out);
+}

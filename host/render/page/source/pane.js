@@ -1,0 +1,185 @@
+// The chosen function's source and assembly, side by side.
+
+import { paneFrame } from "page/panes/pane_frame.js";
+import { Code } from "page/source/code.js";
+import { CodeGrid } from "page/source/code_grid.js";
+import { tintAssembly, tintSource } from "page/source/highlight.js";
+import { Listing, rankRows } from "page/source/listing.js";
+import { commandBox, quoteForShell } from "page/ui/command.js";
+import { button, el, fill, noteList, onKeys } from "page/ui/dom.js";
+import { asSentence, formatCounted } from "page/ui/format.js";
+
+/** @typedef {import("page/app.js").App} App */
+/** @typedef {import("page/source/listing.js").CodeRow} CodeRow */
+
+class SourcePane {
+    #app;
+    #code;
+    /** @type {Listing | null} */
+    #listing = null;
+    #picker = el("select", { class: "code-picker", "aria-label": "Function" });
+    #problems = el("div", { class: "code-problems", role: "status" });
+    #absence = el("div", "empty code-absence");
+    #caption;
+    #source;
+    #assembly;
+    #sides;
+
+    /** @param {App} app */
+    constructor(app) {
+        this.#app = app;
+        this.#code = new Code(app.report.tables);
+        this.#source = new CodeGrid("Source", (row) => [tintSource(row.text ?? "")], {
+            onChoose: (row) => this.#link(this.#source, this.#assembly, row),
+            onActivate: (row) => this.#cross(this.#assembly, row),
+        });
+        this.#assembly = new CodeGrid("Assembly", (row) => [tintAssembly(row.text ?? ""), this.#inlinedName(row)], {
+            onChoose: (row) => this.#link(this.#assembly, this.#source, row),
+            onActivate: (row) => this.#enter(row),
+        });
+        this.#sides = el("div", "code-sides", this.#source.element, this.#assembly.element);
+
+        const tools = [
+            button("", () => this.#jump(0), "Hottest line ", el("kbd", "", "h")),
+            button("", () => this.#jump(1), "Next hottest ", el("kbd", "", "n")),
+        ];
+        const { element, caption } = paneFrame(tools, this.#problems, this.#sides, this.#absence, this.#footer());
+        this.element = element;
+        this.#caption = caption;
+        caption.before(this.#picker);
+        this.#picker.addEventListener("change", () => app.chooseFunction(Number(this.#picker.value)));
+        onKeys(element, { h: () => this.#jump(0), n: () => this.#jump(1), N: () => this.#jump(-1) });
+        app.on("choice", () => element.hidden || this.update());
+    }
+
+    #footer() {
+        const files = this.#code.files();
+        const notes = [...this.#app.report.tables.get("code_modules").notes, ...this.#code.chains.notes];
+        const summary = el("summary", "", `This page holds lines of ${formatCounted(files.length, "source file")}`);
+        const list = el("ul", "", ...files.map((path) => el("li", "", el("code", "", path))));
+        const details = el("details", "code-files", summary, list, "--no-source leaves them out, and the assembly.");
+        const footer = noteList([notes.join(" ")]);
+        if (files.length) footer.append(details);
+        return footer;
+    }
+
+    /** @param {CodeRow} row */
+    #inlinedName({ origin }) {
+        if (origin < 0) return null;
+        const { function: functions, name: names } = this.#code.origins;
+        const name = names[origin] ?? this.#app.report.functions.name[functions[origin]];
+        return el("span", { class: "code-inlined name", title: `Inlined from ${name}` }, name);
+    }
+
+    /**
+     * @param {CodeGrid} side
+     * @param {CodeGrid} other
+     * @param {CodeRow} row
+     */
+    #link(side, other, row) {
+        side.mark([]);
+        other.mark(row.linked);
+    }
+
+    /**
+     * @param {CodeGrid} other
+     * @param {CodeRow} row
+     */
+    #cross(other, { linked }) {
+        if (!linked.length) return;
+        other.choose(rankRows(linked)[0] ?? linked[0]);
+        other.element.focus();
+    }
+
+    /**
+     * From an instruction to the function that it was inlined from, or else to its line.
+     * @param {CodeRow} row
+     */
+    #enter(row) {
+        const inlined = this.#code.origins.function[row.origin];
+        if (this.#code.functions.has(inlined)) this.#app.chooseFunction(inlined);
+        else this.#cross(this.#source, row);
+    }
+
+    /**
+     * Without lines, or from the assembly's side, it goes by instructions.
+     * @param {number} step through the ranking; 0 starts again
+     */
+    #jump(step) {
+        if (!this.#listing) return;
+        const { lines, instructions } = this.#listing;
+        const byLine = lines.some((row) => row.label) && document.activeElement !== this.#assembly.element;
+        const side = byLine ? this.#source : this.#assembly;
+        const ranking = rankRows(byLine ? lines : instructions);
+        const rank = step ? ranking.findIndex((row) => row === side.chosenRow) + step : 0;
+        if (ranking.length) side.choose(ranking[(rank + ranking.length) % ranking.length]);
+    }
+
+    /**
+     * @param {number[]} ranking
+     * @param {number} fn
+     */
+    #fillPicker(ranking, fn) {
+        const { report, selection } = this.#app;
+        const { self } = selection.functionWeights();
+        const options = (ranking.includes(fn) ? ranking : [fn, ...ranking]).map((value) =>
+            el("option", { value }, `${report.functions.name[value]}  ·  ${selection.amount(self[value])}`),
+        );
+        fill(this.#picker, ...options).value = String(fn);
+    }
+
+    /** @param {number} fn */
+    #explainAbsence(fn) {
+        const { report } = this.#app;
+        const problem = report.tables.get("code_modules").texts("problem")[report.functions.module[fn]];
+        if (fn === report.functions.truncated) return ["This stands for callers that are unknown, and has no code."];
+        if (problem) return [asSentence(problem)];
+        const command = `${report.scope.command} --view=source --function=${quoteForShell(report.functions.name[fn])}`;
+        return [el("p", "", "This function is too light to be in the page. A terminal shows any:"), commandBox(command)];
+    }
+
+    update() {
+        const { report, selection, chosenFunction } = this.#app;
+        const all = selection.rankFunctions();
+        const ranking = all.filter((fn) => this.#code.functions.has(fn));
+        const fn = chosenFunction >= 0 ? chosenFunction : (this.#listing?.function ?? ranking[0] ?? all[0] ?? -1);
+        const hasCode = this.#code.functions.has(fn);
+        this.#sides.hidden = !hasCode;
+        this.#absence.hidden = hasCode;
+        this.#picker.hidden = fn < 0;
+        if (!hasCode) fill(this.#absence, ...(fn < 0 ? ["Nothing matches the filters."] : this.#explainAbsence(fn)));
+        if (fn >= 0) {
+            const { self, total } = selection.functionWeights();
+            this.#fillPicker(ranking, fn);
+            const weights = `self ${selection.describe(self[fn])}, total ${selection.describe(total[fn])}`;
+            this.#caption.textContent = `${report.moduleName(fn)}: ${weights}`;
+        }
+        this.#showListing(hasCode ? fn : -1);
+    }
+
+    /** @param {number} fn or -1 */
+    #showListing(fn) {
+        const { report, selection } = this.#app;
+        const isNew = fn !== this.#listing?.function;
+        if (isNew) this.#listing = fn < 0 ? null : new Listing(report, this.#code, fn);
+        const problems = [...(this.#listing?.problems ?? [])];
+        fill(this.#problems, ...problems.map((problem) => el("p", "", `⚠ ${problem}.`)));
+        if (!this.#listing) return;
+        this.#listing.weigh(selection);
+        this.#source.show(selection, this.#listing.lines);
+        this.#assembly.show(selection, this.#listing.instructions);
+        if (isNew) this.#jump(0);
+    }
+}
+
+/** @type {import("page/app.js").Pane} */
+export const sourcePane = {
+    id: "source",
+    title: "Source",
+    isAvailable: (report) => report.samples.count > 0,
+    create(app) {
+        const { tables } = app.report;
+        if (tables.has("code_blocks")) return new SourcePane(app);
+        return { element: el("div", "pane", el("p", "empty", ...tables.get("code_modules").notes)), update() {} };
+    },
+};
