@@ -29,6 +29,8 @@ enum column {
     SWITCH_CPU,
     SWITCH_KIND,
     CALL_TREES, /* packed batches that hold one each: messages merge when they follow one another */
+    WAIT_PLACE,
+    WAIT_ARGUMENT,
     COLUMN_COUNT,
 };
 
@@ -114,6 +116,11 @@ static Hp__Switches switches_of(const struct batch *batch) {
 static void pack(struct batch *batch) {
     Hp__Samples samples = samples_of(batch);
     Hp__Switches switches = switches_of(batch);
+    Hp__Waits waits = HP__WAITS__INIT;
+    waits.n_place = waits.n_argument = COUNT(batch, WAIT_PLACE, uint32_t);
+    waits.place = ITEMS(batch, WAIT_PLACE);
+    waits.argument = ITEMS(batch, WAIT_ARGUMENT);
+    switches.waits = waits.n_place ? &waits : NULL;
     Hp__Batch message = HP__BATCH__INIT;
     message.tasks = ITEMS(batch, TASKS);
     message.n_tasks = COUNT(batch, TASKS, Hp__Task *);
@@ -232,6 +239,12 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample, st
     size_t size_before = stacks->size;
     stack_encode(history, snapshot, stacks);
     account(batch, sizeof *sample + stacks->size - size_before);
+}
+
+void batch_add_wait(struct batch *batch, uint32_t place, uint64_t argument) {
+    APPEND(batch, WAIT_PLACE, uint32_t, place);
+    APPEND(batch, WAIT_ARGUMENT, uint64_t, argument);
+    batch->size_bytes += sizeof place + sizeof argument; /* it must stay in one batch with its switch */
 }
 
 void batch_add_switch(struct batch *batch, uint64_t time_ns, uint32_t tid, uint32_t cpu, Hp__Switches__Kind kind) {

@@ -33,5 +33,8 @@ void batch_add_switch(struct batch *batch, uint64_t time_ns, uint32_t tid, uint3
 void batch_add_call_tree(struct batch *batch, Hp__CallTree *changes);
 void batch_settle_call_trees(struct batch *batch);
 
+/* In a threading run, just before each switch that is BLOCKED or OUT. */
+void batch_add_wait(struct batch *batch, uint32_t place, uint64_t argument);
+
 /* Sends what has been added, so that the host can decode all of it. */
 MUST_USE struct error *batch_flush(struct batch *batch);

@@ -29,6 +29,11 @@ static size_t first_ending_after(const struct code_map *map, uint64_t runtime_ad
     return low;
 }
 
+struct code_range *code_map_below(const struct code_map *map, uint64_t runtime_addr) {
+    size_t index = first_ending_after(map, runtime_addr);
+    return index ? &map->ranges[index - 1] : NULL;
+}
+
 struct code_range *code_map_search(const struct code_map *map, uint64_t runtime_addr) {
     size_t index = first_ending_after(map, runtime_addr);
     return index < map->count && map->ranges[index].start <= runtime_addr ? &map->ranges[index] : NULL;

@@ -39,6 +39,9 @@ void code_map_copy(const struct code_map *map, struct code_map *copy);
 /* Replaces whatever the range overlaps. */
 void code_map_add(struct code_map *map, uint64_t start, uint64_t end, uint32_t module);
 
+/* The last range that ends at or below the address, or NULL. */
+struct code_range *code_map_below(const struct code_map *map, uint64_t runtime_addr);
+
 struct code_range *code_map_search(const struct code_map *map, uint64_t runtime_addr);
 
 /* The range that holds the address, or NULL. It lasts until the map changes. */

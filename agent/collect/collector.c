@@ -106,6 +106,7 @@ static void send_collection(struct collector *collector) {
     collection.raw_stacks = plan->raw_stacks;
     collection.kernel_sampled = plan->features.kernel_samples;
     collection.switches_recorded = plan->features.switch_records;
+    collection.waits_recorded = plan->waits;
     collection.sampled_cpus = cpu_mask_count(&plan->sampled_cpus);
     collection.ring_bytes = plan->ring_bytes;
     collection.system_wide = collector->sources.scope == COLLECT_SYSTEM;
@@ -270,6 +271,8 @@ struct error *collector_poll(struct collector *collector) {
     intake_drain(intake);
     if (collector->is_sampling)
         call_reader_start_counting(intake->tasks.calls, now_ns);
+    if (collector->plan.waits && collector->is_sampling)
+        waits_poll(intake, elapsed_ns(collector));
     counter_pacing_adjust(&collector->counters, intake);
     counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
     if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
@@ -351,6 +354,7 @@ struct error *collector_finish(struct collector *collector) {
     counter_set_disable(&collector->counters);
     source_set_disable(&collector->sources);
     intake_drain(intake);
+    waits_finish(intake);
     count_unreported_losses(collector);
     call_reader_finish(intake->tasks.calls, collector->is_sampling ? intake->start_ns + elapsed : clock_now_ns());
     TRY(batch_flush(intake->batch));

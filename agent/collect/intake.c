@@ -69,6 +69,8 @@ void intake_count_loss(struct intake *intake, struct ring_slot *ring, uint64_t c
         intake->needs_scan = true;
         return;
     }
+    if (ring->kind == RING_WAIT_STACKS) /* those are thinned in any case */
+        return;
     /* The kernel does not say whose records it dropped, so those before them have to stand for them. */
     if (ring->recent)
         count = (count * ring->recent_wanted + ring->recent / 2) / ring->recent;
@@ -102,6 +104,29 @@ static struct thread *find_writer(struct intake *intake, const struct source *so
     return thread && listens_to(intake, thread, source) ? thread : NULL;
 }
 
+bool intake_add_stack(struct intake *intake, struct thread *thread, const struct sample_record *parsed,
+                      const struct batch_sample *sample) {
+    size_t backlog = outbox_backlog(intake->outbox);
+    if (backlog >= OUTBOX_DROP_SAMPLES_BYTES)
+        return false;
+    intake->sampled_thread = thread;
+    struct process *process = thread->process;
+    intake->scrubber->tid = thread->tid;
+    intake->scrubber->code_version = intake->tasks.code_version;
+    scrub_sample(intake->scrubber, &process->code, parsed,
+                 backlog >= OUTBOX_SHORTEN_STACKS_BYTES ? SHORTENED_STACK_BYTES : SNAPSHOT_MAX_STACK_BYTES);
+    struct stack_snapshot *snapshot = &intake->scrubber->snapshot;
+    if (parsed->in_kernel && snapshot->user_chain.count &&
+        !code_map_find(&process->code, snapshot->user_chain.addrs[0])) {
+        /* Inside exec the registers are still those of the program that is gone. */
+        snapshot->word_bytes = 0;
+        snapshot->user_chain.count = 0;
+    }
+    kernel_symbols_note(intake->kernel_symbols, &snapshot->kernel_chain);
+    batch_add_sample(intake->batch, sample, task_table_history(&intake->tasks, thread), snapshot);
+    return true;
+}
+
 static void take_sample(struct intake *intake, const struct source *source, struct thread *thread,
                         const struct perf_event_header *record) {
     struct sample_record parsed;
@@ -110,29 +135,12 @@ static void take_sample(struct intake *intake, const struct source *source, stru
         return;
     }
     intake->event_samples[source->event]++;
-    size_t backlog = outbox_backlog(intake->outbox);
-    if (backlog >= OUTBOX_DROP_SAMPLES_BYTES) {
+    const struct batch_sample sample = {intake->tasks.time_ns, thread->process->pid, thread->tid,
+                                        source->ring->cpu,     source->event,        parsed.period};
+    if (intake_add_stack(intake, thread, &parsed, &sample))
+        intake->totals.samples += source->event == 0;
+    else
         intake->totals.lost_on_link++;
-        return;
-    }
-    intake->sampled_thread = thread;
-    struct process *process = thread->process;
-    intake->scrubber->tid = thread->tid;
-    intake->scrubber->code_version = intake->tasks.code_version;
-    scrub_sample(intake->scrubber, &process->code, &parsed,
-                 backlog >= OUTBOX_SHORTEN_STACKS_BYTES ? SHORTENED_STACK_BYTES : SNAPSHOT_MAX_STACK_BYTES);
-    struct stack_snapshot *snapshot = &intake->scrubber->snapshot;
-    if (parsed.in_kernel && snapshot->user_chain.count &&
-        !code_map_find(&process->code, snapshot->user_chain.addrs[0])) {
-        /* Inside exec the registers are still those of the program that is gone. */
-        snapshot->word_bytes = 0;
-        snapshot->user_chain.count = 0;
-    }
-    kernel_symbols_note(intake->kernel_symbols, &snapshot->kernel_chain);
-    const struct batch_sample sample = {intake->tasks.time_ns, process->pid,  thread->tid,
-                                        source->ring->cpu,     source->event, parsed.period};
-    batch_add_sample(intake->batch, &sample, task_table_history(&intake->tasks, thread), snapshot);
-    intake->totals.samples += source->event == 0;
 }
 
 static void take_switch(struct intake *intake, const struct source *source, struct thread *thread, uint16_t misc) {
@@ -148,7 +156,10 @@ static void take_switch(struct intake *intake, const struct source *source, stru
         kind = misc & KERNEL_MISC_SWITCH_OUT_PREEMPT          ? HP__SWITCHES__KIND__PREEMPTED
                : intake->sources->plan->features.preempt_flag ? HP__SWITCHES__KIND__BLOCKED
                                                               : HP__SWITCHES__KIND__OUT;
-    batch_add_switch(intake->batch, intake->tasks.time_ns, thread->tid, source->ring->cpu, kind);
+    if (intake->sources->plan->waits)
+        waits_take_switch(intake, thread, source->ring->cpu, kind);
+    else
+        batch_add_switch(intake->batch, intake->tasks.time_ns, thread->tid, source->ring->cpu, kind);
 }
 
 static void take_name(struct intake *intake, const struct source *source, const struct record_identity *who,
@@ -223,6 +234,10 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
     }
     struct thread *thread = find_writer(intake, source, &who);
     count_recent(ring, thread != NULL);
+    if (ring->kind != RING_SAMPLES && record->type == PERF_RECORD_SAMPLE) {
+        waits_take_sample(intake, ring->kind, thread, record);
+        return;
+    }
     if (!thread) {
         intake->foreign_samples[source->event] += record->type == PERF_RECORD_SAMPLE;
         return;

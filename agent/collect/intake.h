@@ -7,6 +7,7 @@
 #include "agent/collect/scrub.h"
 #include "agent/collect/sources.h"
 #include "agent/collect/tasks.h"
+#include "agent/collect/waits.h"
 
 struct intake {
     struct outbox *outbox;
@@ -30,6 +31,7 @@ struct intake {
     uint64_t *foreign_samples; /* and how many more were of other processes */
     uint64_t switches;         /* off a CPU, by the switch records */
     uint64_t migrations;
+    struct wait_pacing wait_pacing;
     Hp__Totals totals; /* the losses, throttles and samples */
 };
 
@@ -45,3 +47,7 @@ void intake_scan(struct intake *intake);
 
 /* The kernel dropped `count` records that were meant for `ring`. */
 void intake_count_loss(struct intake *intake, struct ring_slot *ring, uint64_t count);
+
+/* Scrubs the stack and adds it to the batch. Returns false if the link is too far behind for that. */
+bool intake_add_stack(struct intake *intake, struct thread *thread, const struct sample_record *parsed,
+                      const struct batch_sample *sample);

@@ -117,6 +117,7 @@ struct error *plan_init(struct plan *plan, const struct kernel *kernel, const Hp
         return error_new("%zu events were asked for, and the limit is %d", options->n_events, MAX_EVENTS);
     plan->unwind = options->unwind;
     plan->raw_stacks = options->raw_stacks;
+    plan->waits = options->waits;
     plan->asked_hz = options->frequency_hz;
     if (options->ring_bytes)
         plan->asked_ring_bytes = power_of_two_below(clamp(options->ring_bytes, MIN_RING_BYTES, MAX_RING_BYTES));
@@ -200,6 +201,7 @@ static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint64_t wanted_bytes = clamp(samples_in(plan, held_ms), held_ms, 4 * held_ms) * sample_bytes;
     wanted_bytes = clamp(wanted_bytes, 256 << 10, MAX_RING_BYTES);
     uint64_t total_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
+    total_bytes /= plan->waits ? 2 : 1; /* there are three large rings on each CPU then */
     uint64_t share_bytes = clamp(total_bytes / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
     uint32_t default_bytes = power_of_two_below(clamp(2 * wanted_bytes - 1, 0, share_bytes));
     uint32_t ring_bytes = plan->asked_ring_bytes ? plan->asked_ring_bytes : default_bytes;
@@ -264,6 +266,7 @@ struct error *plan_fit(struct plan *plan, const struct kernel *kernel, struct ou
                           "build the program with -fno-omit-frame-pointer");
     }
     tell_what_is_missing(plan, kernel, outbox);
+    plan->waits &= plan->features.kernel_samples && plan->features.switch_records;
     choose_frequency(plan, kernel, outbox);
     size_rings(plan, kernel);
     return NULL;

@@ -16,7 +16,7 @@ static size_t page_bytes(void) {
 }
 
 static uint32_t ring_bytes(const struct plan *plan, enum ring_kind kind) {
-    if (kind == RING_SAMPLES)
+    if (kind == RING_SAMPLES || (kind != RING_TASKS && plan->waits))
         return plan->ring_bytes;
     uint32_t limit = kind == RING_TASKS ? MAX_TASK_RING_BYTES : MAX_SWITCH_RING_BYTES;
     uint32_t share = plan->ring_bytes / 4 < limit ? plan->ring_bytes / 4 : limit;
@@ -31,7 +31,7 @@ static void list_slots(struct ring_set *set, const struct plan *plan) {
         for (uint32_t cpu = 0; cpu < CPU_MASK_LIMIT; cpu++)
             /* A mapping made on any CPU matters to the samples of all. */
             if (cpu_mask_has(kind == RING_TASKS ? &plan->online_cpus : &plan->sampled_cpus, cpu) &&
-                (kind != RING_SWITCHES || plan->features.switch_records))
+                (kind != RING_SWITCHES || plan->features.switch_records) && (kind != RING_WAIT_STACKS || plan->waits))
                 set->slots[set->count++] = (struct ring_slot){.kind = kind, .cpu = cpu, .fd = -1};
 }
 

@@ -11,6 +11,7 @@
 enum ring_kind {
     RING_TASKS,
     RING_SAMPLES,
+    RING_WAIT_STACKS, /* in a threading run, whose switch rings also hold the registers at each switch */
     RING_SWITCHES,
     RING_KIND_COUNT,
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/collect/descriptor_limit.h"
+#include "agent/collect/waits.h"
 #include "agent/perf/event_open.h"
 #include "agent/proc/process.h"
 #include "common/clock.h"
@@ -52,8 +53,10 @@ static struct perf_event_attr source_attr(const struct source_set *set, const st
         attr.config = PERF_COUNT_SW_TASK_CLOCK; /* which counts time in the kernel, excluded or not */
     } else if (source->ring->kind == RING_SAMPLES) {
         attr = sampler_attr(set->plan, source);
-    } else if (source->ring->kind == RING_SWITCHES) {
-        attr.context_switch = 1;
+    } else if (source->ring->kind != RING_TASKS) {
+        attr.context_switch = source->ring->kind == RING_SWITCHES;
+        if (set->plan->waits)
+            waits_ask_for(set->plan, source->ring->kind, &attr);
     } else {
         attr.task = attr.comm = attr.mmap = 1;
         attr.mmap2 = features->mmap2;
@@ -233,6 +236,12 @@ void source_set_disable(struct source_set *set) {
     /* Backwards, so that samples stop before the mappings that they need. */
     for (size_t i = set->count; i-- > 0;)
         control(set, set->sources[i], PERF_EVENT_IOC_DISABLE);
+}
+
+void source_set_switch_ring_kind(struct source_set *set, enum ring_kind kind, bool is_on) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->sources[i]->ring && set->sources[i]->ring->kind == kind)
+            control(set, set->sources[i], is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
 }
 
 struct error *source_set_move_timer_to_cpus(struct source_set *set) {

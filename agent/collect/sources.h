@@ -48,6 +48,9 @@ void source_set_deinit(struct source_set *set);
 void source_set_enable(struct source_set *set);
 void source_set_disable(struct source_set *set);
 
+/* Turns the events that feed one kind of ring on or off. */
+void source_set_switch_ring_kind(struct source_set *set, enum ring_kind kind, bool is_on);
+
 /* Moves a running timer from the tasks to the CPUs. */
 MUST_USE struct error *source_set_move_timer_to_cpus(struct source_set *set);
 

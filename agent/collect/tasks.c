@@ -27,6 +27,13 @@ static void drop_history(struct task_table *table, struct thread *thread) {
     table->history_count--;
 }
 
+static void destroy_thread(struct task_table *table, struct thread *thread) {
+    drop_history(table, thread);
+    free(thread->wait);
+    free(thread->held_stack);
+    free(thread);
+}
+
 static void destroy_process(struct process *process) {
     code_map_deinit(&process->code);
     jit_symbols_destroy(process->jit);
@@ -35,10 +42,8 @@ static void destroy_process(struct process *process) {
 
 void task_table_deinit(struct task_table *table) {
     for (size_t i = 0; i < table->threads.capacity; i++)
-        if (table->threads.slots[i].value) {
-            drop_history(table, table->threads.slots[i].value);
-            free(table->threads.slots[i].value);
-        }
+        if (table->threads.slots[i].value)
+            destroy_thread(table, table->threads.slots[i].value);
     for (size_t i = 0; i < table->processes.capacity; i++)
         if (table->processes.slots[i].value)
             destroy_process(table->processes.slots[i].value);
@@ -79,8 +84,7 @@ void task_table_exit(struct task_table *table, struct thread *thread) {
         settle_jit_symbols(process);
     send_named(table, HP__TASK__KIND__EXIT, thread, "");
     id_map_remove(&table->threads, thread->tid);
-    drop_history(table, thread);
-    free(thread);
+    destroy_thread(table, thread);
     if (--process->thread_count == 0) {
         id_map_remove(&table->processes, process->pid);
         destroy_process(process);

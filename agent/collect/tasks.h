@@ -25,6 +25,8 @@ struct thread {
     struct stack_history *history; /* NULL unless it was sampled lately */
     bool sampled_lately;
     const struct ring_slot *switch_ring; /* of the CPU of its latest context switch, or NULL */
+    struct thread_wait *wait;            /* these two are for agent/collect/waits.h, and are freed with the thread */
+    void *held_stack;
 };
 
 struct task_table {

@@ -38,6 +38,22 @@ struct record_identity record_identify(const struct perf_event_header *record) {
     return identity;
 }
 
+static void take_registers(struct cursor *body, uint64_t regs_mask, struct sample_record *sample) {
+    uint64_t abi = take_u64(body);
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+        sample->word_bytes = abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
+        sample->regs = take_array(body, (uint64_t)__builtin_popcountll(regs_mask), sizeof(uint64_t));
+    }
+}
+
+bool record_parse_registers(const struct perf_event_header *record, uint64_t regs_mask, struct sample_record *sample) {
+    struct cursor body = body_of(record);
+    memset(sample, 0, sizeof *sample);
+    cursor_bytes(&body, sizeof sample->ip + sizeof(struct record_identity));
+    take_registers(&body, regs_mask, sample);
+    return !body.failed;
+}
+
 bool record_parse_sample(const struct perf_event_header *record, uint64_t regs_mask, struct sample_record *sample) {
     struct cursor body = body_of(record);
     memset(sample, 0, sizeof *sample);
@@ -51,11 +67,7 @@ bool record_parse_sample(const struct perf_event_header *record, uint64_t regs_m
     if (!regs_mask)
         return !body.failed;
 
-    uint64_t abi = take_u64(&body);
-    if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        sample->word_bytes = abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
-        sample->regs = take_array(&body, (uint64_t)__builtin_popcountll(regs_mask), sizeof(uint64_t));
-    }
+    take_registers(&body, regs_mask, sample);
     uint64_t room_bytes = take_u64(&body);
     sample->stack = take_array(&body, room_bytes, 1);
     uint64_t copied_bytes = room_bytes ? take_u64(&body) : 0;

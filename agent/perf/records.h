@@ -11,6 +11,7 @@
 enum {
     RECORD_IDENTITY_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
     RECORD_SAMPLE_FIELDS = RECORD_IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+    RECORD_REGISTER_FIELDS = RECORD_IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER, /* a layout of its own */
     RECORD_STACK_FIELDS = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 };
 
@@ -54,6 +55,7 @@ struct name_record {
 
 /* Each returns false for a malformed record. `regs_mask` is 0 unless RECORD_STACK_FIELDS were asked for. */
 bool record_parse_sample(const struct perf_event_header *record, uint64_t regs_mask, struct sample_record *sample);
+bool record_parse_registers(const struct perf_event_header *record, uint64_t regs_mask, struct sample_record *sample);
 bool record_parse_task(const struct perf_event_header *record, struct task_record *task);
 bool record_parse_name(const struct perf_event_header *record, struct name_record *name);
 bool record_parse_mapping(const struct perf_event_header *record, struct mapping *mapping);

@@ -4,16 +4,6 @@
 
 #define REGISTERS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
 
-/* An old toolchain's elf.h lacks most of these. */
-enum {
-    MACHINE_I386 = 3,
-    MACHINE_ARM = 40,
-    MACHINE_X86_64 = 62,
-    MACHINE_K1OM = 181,
-    MACHINE_AARCH64 = 183,
-    MACHINE_RISCV = 243,
-};
-
 /* Every general register, since an unwind rule may name any. x86's flags and segments, 9 to 15, are of no use. */
 static const struct register_layout layouts[] = {
     {MACHINE_X86_64, 8, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8) | REGISTERS(16, 23)},

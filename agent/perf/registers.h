@@ -4,6 +4,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* An old toolchain's elf.h lacks most of these. */
+enum {
+    MACHINE_I386 = 3,
+    MACHINE_ARM = 40,
+    MACHINE_X86_64 = 62,
+    MACHINE_K1OM = 181,
+    MACHINE_AARCH64 = 183,
+    MACHINE_RISCV = 243,
+};
+
 struct register_layout {
     uint16_t elf_machine;
     uint8_t word_bytes;

@@ -15,11 +15,11 @@ enum {
 struct thread_position {
     struct schedule_interval interval; /* the open one; its `usage_ns` are the walk's totals at its start */
     bool is_alive;
-    bool is_known;       /* it has a switch or a sample */
-    bool is_new;         /* it was just made, and has not run yet */
-    bool began_blocked;  /* its first switch only says how it was found, and is still to come */
-    bool has_switched;   /* so the open interval is a real one, however short */
-    bool is_spinning;    /* by its latest sample */
+    bool is_known;      /* it has a switch or a sample */
+    bool is_new;        /* it was just made, and has not run yet */
+    bool began_blocked; /* its first switch only says how it was found, and is still to come */
+    bool has_switched;  /* so the open interval is a real one, however short */
+    bool is_spinning;   /* by its latest sample */
     bool is_out_of_focus;
 };
 
@@ -87,7 +87,8 @@ static uint32_t walk_window(struct walk *walk, uint32_t first, uint64_t start_ns
     struct schedule_span span = {.start_ns = start_ns, .end_ns = end_ns};
     double all_busy = 0;
     uint32_t next = first;
-    for (; next < profile->samples.count && profile->samples.at[next].time_ns < end_ns + (end_ns == walk->to_ns); next++) {
+    for (; next < profile->samples.count && profile->samples.at[next].time_ns < end_ns + (end_ns == walk->to_ns);
+         next++) {
         const struct profile_sample *sample = &profile->samples.at[next];
         double cpus = sample->event == PROFILE_TIMER_EVENT ? (double)sample->period / (double)(end_ns - start_ns) : 0;
         all_busy += walk->spins[sample->stack] ? 0 : cpus;
@@ -213,8 +214,8 @@ static void set_alive(struct walk *walk, uint32_t thread, bool is_alive) {
     count_thread(walk, thread, 1);
 }
 
-/* A thread whose first switch takes it off the CPU was on it. If that switch puts it on, why it was off is not recorded.
- * One that never switched ran throughout if it has a sample. Without one, there is no telling. */
+/* A thread whose first switch takes it off the CPU was on it. If that switch puts it on, why it was off is not
+ * recorded. One that never switched ran throughout if it has a sample. Without one, there is no telling. */
 static void find_first_states(struct walk *walk) {
     const struct selection *selection = walk->selection;
     const struct profile *profile = selection->profile;

@@ -38,13 +38,24 @@ static const char *const openmp_waits[] = {
 };
 
 static const char *const openmp_wait_steps[] = {
-    "cpu_relax",     "futex_wait",       "__kmp_x86_pause", "__kmp_hardware_timestamp", "__kmp_tpause",
-    "__kmp_now_nsec", "*kmp_flag*::*",   "*@plt",           NULL,
+    "cpu_relax",    "futex_wait",     "__kmp_x86_pause", "__kmp_hardware_timestamp",
+    "__kmp_tpause", "__kmp_now_nsec", "*kmp_flag*::*",   "*@plt",
+    NULL,
 };
 
 static const char *const openmp_overheads[] = {
-    "GOMP_loop_*_next", "GOMP_loop_*_start",  "GOMP_task",        "GOMP_taskloop*", "GOMP_*alloc", "__kmpc_dispatch_*",
-    "__kmpc_for_*",     "__kmpc_omp_task_a*", "__kmpc_omp_task",  "__kmpc_*alloc",  "omp_get_*",   "omp_*alloc",
+    "GOMP_loop_*_next",
+    "GOMP_loop_*_start",
+    "GOMP_task",
+    "GOMP_taskloop*",
+    "GOMP_*alloc",
+    "__kmpc_dispatch_*",
+    "__kmpc_for_*",
+    "__kmpc_omp_task_a*",
+    "__kmpc_omp_task",
+    "__kmpc_*alloc",
+    "omp_get_*",
+    "omp_*alloc",
     NULL,
 };
 
@@ -107,7 +118,8 @@ uint8_t *spin_classify_stacks(const struct profile *profile) {
             continue;
         bool has_caller = stack->parent != PROFILE_NONE;
         enum role role = roles[profile->frames.at[stack->frame].function];
-        is_overhead[i] = role == ROLE_OPENMP_OVERHEAD || (role != ROLE_WORKS && has_caller && is_overhead[stack->parent]);
+        is_overhead[i] =
+            role == ROLE_OPENMP_OVERHEAD || (role != ROLE_WORKS && has_caller && is_overhead[stack->parent]);
         if (role == ROLE_SPINS)
             spins[i] = SPIN_KNOWN;
         else if (role == ROLE_FOLLOWS_CALLER && has_caller)

@@ -6,7 +6,7 @@
 #include "host/analysis/spin.h"
 
 enum {
-    MIN_ADDRESS = 1 << 16, /* a smaller argument is a descriptor */
+    MIN_ADDRESS = 1 << 16,  /* a smaller argument is a descriptor */
     MAX_LOCK_BYTES = 56,    /* the largest of the C library's types, so a symbol this small is the lock itself */
     MAX_INNER_FRAMES = 128, /* of the kernel and the libraries, below the program's own */
 };
@@ -32,24 +32,28 @@ static const struct wait_kind kinds[] = {
      "pthread_mutex_lock_full lll_lock_wait lll_lock_wait_private gomp_mutex_lock_slow GOMP_critical_start "
      "GOMP_critical_name_start omp_set_lock "},
     {"condition", "condition variable", ARGUMENT_INNER_ADDRESS,
-     " pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_wait_common cnd_wait cnd_timedwait "},
+     " pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_wait_common cnd_wait "
+     "cnd_timedwait "},
     {"rwlock", "read-write lock", ARGUMENT_INNER_ADDRESS,
      " pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_timedrdlock pthread_rwlock_timedwrlock "
      "pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock "},
-    {"semaphore", "semaphore", ARGUMENT_ADDRESS, " sem_wait sem_timedwait sem_clockwait sem_wait_slow sem_wait_slow64 "},
+    {"semaphore", "semaphore", ARGUMENT_ADDRESS,
+     " sem_wait sem_timedwait sem_clockwait sem_wait_slow sem_wait_slow64 "},
     {"semaphore", "System V semaphore", ARGUMENT_IGNORED, " semop semtimedop "},
     {"barrier", "barrier", ARGUMENT_ADDRESS, " pthread_barrier_wait "},
     {"join", "thread join", ARGUMENT_IGNORED, " pthread_join pthread_timedjoin_np pthread_clockjoin_ex thrd_join "},
     {"sleep", "sleep", ARGUMENT_IGNORED,
      " sleep usleep nanosleep clock_nanosleep nanosleep_time32 clock_nanosleep_time32 clock_nanosleep_time64 "},
     {"io", "I/O", ARGUMENT_DESCRIPTOR,
-     " read readv pread pread64 preadv preadv2 read_nocancel write writev pwrite pwrite64 pwritev pwritev2 recv recvfrom "
+     " read readv pread pread64 preadv preadv2 read_nocancel write writev pwrite pwrite64 pwritev pwritev2 recv "
+     "recvfrom "
      "recvmsg recvmmsg send sendto sendmsg sendmmsg sendfile sendfile64 splice accept accept4 connect fsync fdatasync "
      "ioctl getdents64 close ftruncate fallocate copy_file_range io_uring_enter "},
     {"io", "I/O", ARGUMENT_IGNORED,
      " open open64 openat openat64 sync msync newfstatat statx unlink unlinkat rename renameat2 io_getevents msgrcv "
      "mq_timedreceive "},
-    {"poll", "I/O (poll)", ARGUMENT_IGNORED, " poll ppoll select pselect pselect6 epoll_wait epoll_pwait epoll_pwait2 "},
+    {"poll", "I/O (poll)", ARGUMENT_IGNORED,
+     " poll ppoll select pselect pselect6 epoll_wait epoll_pwait epoll_pwait2 "},
     {"file-lock", "file lock", ARGUMENT_DESCRIPTOR, " flock fcntl fcntl64 lockf "},
     {"child", "child process", ARGUMENT_IGNORED, " wait wait3 wait4 waitpid waitid vfork posix_spawn "},
     {"signal", "signal", ARGUMENT_IGNORED,
@@ -99,9 +103,9 @@ static const struct wait_kind *kind_named(const char *name) {
 }
 
 static void read_kernel_clue(const char *name, struct clue *clue) {
-    static const char *const media[][2] = {{"pipe_", "pipe"}, {"sock_", "socket"},     {"tcp_", "socket"},
-                                           {"unix_", "socket"}, {"inet_", "socket"},   {"tty_", "terminal"},
-                                           {"io_schedule", "disk"}, {"jbd2_", "disk"}, {"eventfd_", "eventfd"},
+    static const char *const media[][2] = {{"pipe_", "pipe"},       {"sock_", "socket"}, {"tcp_", "socket"},
+                                           {"unix_", "socket"},     {"inet_", "socket"}, {"tty_", "terminal"},
+                                           {"io_schedule", "disk"}, {"jbd2_", "disk"},   {"eventfd_", "eventfd"},
                                            {"timerfd_", "timer"}};
     for (size_t i = 0; i < ARRAY_LENGTH(media); i++)
         if (strstr(name, media[i][0]))
@@ -119,11 +123,11 @@ static void read_kernel_clue(const char *name, struct clue *clue) {
 }
 
 static const struct clue *clue_of(const struct describer *describer, uint32_t index) {
-    static const char *const libraries[] = {"libc.so", "libc-", "libpthread", "librt.", "librt-", "ld-",
-                                            "libstdc++", "libc++", "libgcc_s",  "[vdso]", NULL};
+    static const char *const libraries[] = {"libc.so",   "libc-",  "libpthread", "librt.", "librt-", "ld-",
+                                            "libstdc++", "libc++", "libgcc_s",   "[vdso]", NULL};
     /* For what is inlined into the program, or linked into it. */
-    static const char *const library_names[] = {"__",     "_IO_",  "pthread_", "futex_", "lll_",     "do_futex_wait",
-                                                "std::",  "core::", "gomp_",   "GOMP_",  "runtime.", NULL};
+    static const char *const library_names[] = {"__",    "_IO_",   "pthread_", "futex_", "lll_",     "do_futex_wait",
+                                                "std::", "core::", "gomp_",    "GOMP_",  "runtime.", NULL};
     const struct profile *profile = describer->selection->profile;
     const struct profile_function *function = &profile->functions.at[index];
     const struct profile_module *module = &profile->modules.at[function->module];
@@ -239,7 +243,8 @@ static void describe(const struct describer *describer, const struct profile_wai
     const struct wait_kind *kind = has_stack ? choose_kind(&reading) : &unknown;
     const struct profile_wait_object *object =
         site->object == PROFILE_NONE ? NULL : &profile->wait_objects.at[site->object];
-    bool is_address = kind->argument == ARGUMENT_ADDRESS || kind->argument == ARGUMENT_INNER_ADDRESS || kind == &unknown;
+    bool is_address =
+        kind->argument == ARGUMENT_ADDRESS || kind->argument == ARGUMENT_INNER_ADDRESS || kind == &unknown;
     g_autofree char *name = NULL;
     if (object && object->joined_thread != PROFILE_NONE) {
         kind = kind_named("pthread_join");

@@ -105,6 +105,10 @@ const char *profile_builder_intern(struct profile_builder *builder, const char *
     return text ? g_string_chunk_insert_const(builder->owned->strings, text) : NULL;
 }
 
+const struct profile *profile_builder_peek(const struct profile_builder *builder) {
+    return builder->profile;
+}
+
 struct profile_run *profile_builder_run(struct profile_builder *builder) {
     return &builder->profile->run;
 }

@@ -16,6 +16,9 @@ DEFINE_AUTO(profile_builder)
 /* The profile's own copy of `text`. Passes NULL through. */
 const char *profile_builder_intern(struct profile_builder *builder, const char *text);
 
+/* What has been added so far. Its tables move as they grow. */
+const struct profile *profile_builder_peek(const struct profile_builder *builder);
+
 /* For the caller to fill in, with interned strings. */
 struct profile_run *profile_builder_run(struct profile_builder *builder);
 

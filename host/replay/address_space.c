@@ -96,6 +96,16 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return node ? &node->mapping : NULL;
 }
 
+const struct mapping *address_space_find_below(const struct address_space *space, uint64_t runtime_addr) {
+    const struct mapping *found = NULL;
+    for (const struct mapping_node *node = space->root; node;) {
+        bool is_below = node->mapping.runtime_addr <= runtime_addr;
+        found = is_below ? &node->mapping : found;
+        node = is_below ? node->above : node->below;
+    }
+    return found;
+}
+
 /* An empty mapping if nothing lies across the address. */
 static struct mapping find_straddling(const struct address_space *space, uint64_t runtime_addr) {
     const struct mapping *found = address_space_find(space, runtime_addr);

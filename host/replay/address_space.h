@@ -32,3 +32,6 @@ bool address_space_map(struct address_space *space, const struct mapping *mappin
 
 /* NULL if there is none. The result lasts until the space changes. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr);
+
+/* The same for the nearest mapping that starts at or below the address. */
+const struct mapping *address_space_find_below(const struct address_space *space, uint64_t runtime_addr);

@@ -4,6 +4,7 @@
 #include "host/replay/naming.h"
 #include "host/replay/sample_stack.h"
 #include "host/replay/series_facts.h"
+#include "host/replay/waits.h"
 
 static const char past_limit[] = "it holds far more than a recording of its size can";
 
@@ -21,6 +22,7 @@ struct replayer {
     struct raw_stacks raw;
     struct sent_symbols *sent_symbols;
     struct call_trees *call_trees;
+    struct waits *waits;
 
     uint64_t last_ns;
     const char *fault; /* why the replay stopped, or NULL */
@@ -35,6 +37,7 @@ struct batch_position {
 
     const Hp__Switches *switches;
     size_t thread_switch;
+    size_t wait;
     uint64_t switch_ns;
 };
 
@@ -54,10 +57,12 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
     replayer->raw.budget = replayer->series.budget = &replayer->budget;
     replayer->sent_symbols = sent_symbols_create(&replayer->budget);
     replayer->call_trees = call_trees_create(&replayer->raw);
+    replayer->waits = waits_create(replayer->tasks, replayer->modules, &replayer->budget);
     return replayer;
 }
 
 void replayer_destroy(struct replayer *replayer) {
+    waits_destroy(replayer->waits);
     call_trees_destroy(replayer->call_trees);
     sent_symbols_destroy(replayer->sent_symbols);
     series_facts_deinit(&replayer->series);
@@ -108,7 +113,9 @@ static void add_sample(struct replayer *replayer, struct batch_position *at) {
     size_t i = at->sample++;
     at->sample_ns += (uint64_t)samples->time_delta_ns[i];
     uint64_t time_ns = check_time(replayer, at->sample_ns);
-    if (!require(replayer, samples->event[i] < replayer->facts.event_count, "a sample is of an unknown event"))
+    bool is_wait = waits_is_stack_event(samples->event[i]);
+    if (!require(replayer, is_wait || samples->event[i] < replayer->facts.event_count,
+                 "a sample is of an unknown event"))
         return;
     struct thread *thread = tasks_sampled_thread(replayer->tasks, samples->pid[i], samples->tid[i], time_ns);
     struct error *error = stack_decode(&thread->stacks->history, &at->stacks);
@@ -119,6 +126,11 @@ static void add_sample(struct replayer *replayer, struct batch_position *at) {
     struct stack_sources sources = {replayer->unwinder, replayer->modules, &replayer->raw, &replayer->facts};
     enum stack_end end = STACK_END_NOT_COLLECTED;
     uint32_t stack = sample_stack_intern(&sources, thread, &end);
+    charge_for_stacks(replayer, thread->stacks);
+    if (is_wait) {
+        waits_add_stack(replayer->waits, thread, time_ns, samples->event[i], stack, samples->period[i]);
+        return;
+    }
     profile_builder_add_sample(replayer->builder, &(struct profile_sample){.time_ns = time_ns,
                                                                            .period = samples->period[i],
                                                                            .stack = stack,
@@ -127,7 +139,6 @@ static void add_sample(struct replayer *replayer, struct batch_position *at) {
                                                                            .event = (uint16_t)samples->event[i],
                                                                            .end = (uint8_t)end});
     counter_facts_add_sample(&replayer->facts.counters, samples->event[i], samples->period[i]);
-    charge_for_stacks(replayer, thread->stacks);
 }
 
 static void add_samples(struct replayer *replayer, struct batch_position *at, size_t until) {
@@ -160,8 +171,13 @@ static void add_switches(struct replayer *replayer, struct batch_position *at, i
         if (!afford(replayer, sizeof(struct profile_switch)))
             return;
         struct thread *thread = tasks_find_thread(replayer->tasks, switches->tid[i]);
+        size_t wait = at->wait;
+        at->wait += switches->kind[i] == HP__SWITCHES__KIND__BLOCKED || switches->kind[i] == HP__SWITCHES__KIND__OUT;
         if (!thread || thread->has_exited)
             continue;
+        if (at->wait > wait)
+            waits_add(replayer->waits, profile_builder_peek(replayer->builder)->switches.count, thread, switches->waits,
+                      wait);
         thread->last_switch_ns = MAX(thread->last_switch_ns, time_ns);
         profile_builder_add_switch(replayer->builder,
                                    &(struct profile_switch){.time_ns = thread->last_switch_ns,
@@ -264,6 +280,7 @@ struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     series_facts_finish(&replayer->series, replayer->builder);
     run_facts_finish(&replayer->facts, replayer->last_ns, fault ? fault : damage);
     tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
+    waits_finish(replayer->waits, replayer->builder);
     g_clear_pointer(&replayer->tasks, tasks_destroy);
     name_frames(replayer);
     return profile_builder_finish(replayer->builder);

@@ -85,6 +85,7 @@ static const char *add_collection(struct run_facts *facts, const Hp__Collection 
     run->stack_copy_bytes = collection->stack_copy_bytes;
     run->kernel_sampled = collection->kernel_sampled;
     run->switches_recorded = collection->switches_recorded;
+    run->waits_recorded = collection->waits_recorded;
     run->system_wide = collection->system_wide;
     return counter_facts_add_collection(&facts->counters, facts->builder, collection);
 }

@@ -45,3 +45,26 @@ char *data_names_find(const struct data_names *names, uint64_t elf_addr, uint64_
     char *demangled = demangle(plain, false);
     return demangled ? demangled : STEAL(plain);
 }
+
+uint64_t data_names_size_bytes(const struct data_names *names, uint64_t elf_addr) {
+    const struct mapped_range *range = range_map_find(&names->by_addr, elf_addr);
+    GElf_Sym entry;
+    return range && gelf_getsym(names->entries, (int)range->value, &entry) ? entry.st_size : 0;
+}
+
+bool data_names_locate(struct object *object, uint64_t code_file_offset, uint64_t distance_bytes, uint64_t *elf_addr) {
+    bool has_code = false;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(object_elf(object), i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            continue;
+        /* A mapping starts on a page, where lld leaves the end of the previous segment, which has other addresses. */
+        if (!has_code && (segment.p_flags & PF_X) && segment.p_offset + segment.p_filesz > code_file_offset) {
+            *elf_addr = segment.p_vaddr - segment.p_offset + code_file_offset + distance_bytes;
+            has_code = true;
+        }
+        if (has_code && (segment.p_flags & PF_W) && *elf_addr - segment.p_vaddr < segment.p_memsz)
+            return true;
+    }
+    return false;
+}

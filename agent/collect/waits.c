@@ -1,0 +1,281 @@
+#include "agent/collect/waits.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "agent/collect/intake.h"
+#include "agent/perf/call_arguments.h"
+#include "agent/proc/text_file.h"
+#include "common/clock.h"
+
+enum {
+    STACKS_PER_S = 500,
+    BURST_STACKS = 4000,
+    RESUME_STACKS = 50, /* of the allowance, before the event goes on again */
+    LONG_WAIT_MS = 5,
+    READS_PER_LOOK = 256,
+    MAX_DATA_DISTANCE_BYTES = 1 << 30, /* from a module's code to its .bss */
+};
+
+/* A thread's latest wait. */
+struct thread_wait {
+    bool has_switched;
+    bool is_blocked;
+    bool needs_look; /* its stack or its argument is missing, and /proc has not been asked yet */
+    bool has_stack;
+    uint64_t since_ns;
+    uint32_t cpu;
+
+    bool has_registers; /* of the switch that comes next, or of this wait */
+    uint8_t word_bytes;
+    uint64_t regs_mask;
+    uint64_t regs[SNAPSHOT_MAX_REGS];
+    struct call_arguments arguments;
+
+    /* What `thread->held_stack` is, if there is one: a whole record, or bytes of the stack. A late one counts only once
+     * it is certain that the thread slept until it had been read. */
+    Hp__WaitStack held;
+    size_t held_bytes;
+    uint64_t read_ns;
+};
+
+void waits_ask_for(const struct plan *plan, enum ring_kind kind, struct perf_event_attr *attr) {
+    if (kind == RING_SWITCHES && !plan->features.regs_mask)
+        return;
+    attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attr->sample_period = 1;
+    attr->exclude_kernel = 0; /* which is where every switch happens */
+    if (kind == RING_WAIT_STACKS) {
+        plan_ask_for_stacks(plan, attr);
+        return;
+    }
+    attr->sample_type = RECORD_REGISTER_FIELDS;
+    attr->sample_regs_user = plan->features.regs_mask;
+}
+
+static struct thread_wait *wait_of(struct thread *thread) {
+    if (!thread->wait)
+        thread->wait = memory_zeroed(1, sizeof *thread->wait);
+    return thread->wait;
+}
+
+static void drop_held(struct thread *thread) {
+    free(STEAL(thread->held_stack));
+    thread->wait->held = HP__WAIT_STACK__WAIT_STACK_NONE;
+}
+
+static void take_registers(const struct intake *intake, struct thread_wait *wait,
+                           const struct perf_event_header *record) {
+    const struct register_layout *layout = intake->scrubber->layout;
+    struct sample_record parsed;
+    wait->regs_mask = intake->sources->plan->features.regs_mask;
+    wait->has_registers = record_parse_registers(record, wait->regs_mask, &parsed) && parsed.word_bytes &&
+                          parsed.word_bytes <= layout->word_bytes;
+    if (!wait->has_registers)
+        return;
+    wait->word_bytes = parsed.word_bytes;
+    for (uint64_t left = wait->regs_mask; left; left &= left - 1)
+        wait->regs[__builtin_ctzll(left)] = *parsed.regs++;
+    wait->arguments = call_arguments_from_registers(layout->elf_machine, wait->word_bytes, wait->regs);
+}
+
+void waits_take_sample(struct intake *intake, enum ring_kind kind, struct thread *thread,
+                       const struct perf_event_header *record) {
+    intake->wait_pacing.debt += kind == RING_WAIT_STACKS;
+    if (!thread)
+        return;
+    struct thread_wait *wait = wait_of(thread);
+    if (kind == RING_SWITCHES) {
+        take_registers(intake, wait, record);
+        return;
+    }
+    /* Only the record that follows says whether this is a wait or a preemption. Most of a sample is unused room. */
+    struct sample_record parsed;
+    if (!record_parse_sample(record, intake->scrubber->regs_mask, &parsed))
+        return;
+    size_t used_bytes =
+        parsed.stack ? (size_t)(parsed.stack - (const uint8_t *)record) + parsed.stack_bytes : record->size;
+    size_t tail_bytes = sizeof(uint64_t);
+    uint8_t *copy = thread->held_stack = memory_resize(thread->held_stack, record->size, 1);
+    memcpy(copy, record, used_bytes);
+    memcpy(copy + record->size - tail_bytes, (const uint8_t *)record + record->size - tail_bytes, tail_bytes);
+    wait->held = HP__WAIT_STACK__WAIT_STACK_AT_SWITCH;
+}
+
+/* As Waits.argument has it. */
+static uint64_t encode_argument(struct intake *intake, struct thread *thread) {
+    const struct call_arguments *arguments = &thread->wait->arguments;
+    if (!arguments->has_first)
+        return 0;
+    if (arguments->awaited_tid && task_table_find(&intake->tasks, thread->process->pid, arguments->awaited_tid))
+        return (uint64_t)arguments->awaited_tid * 2 + 1;
+    /* A global lock lies after its module's code. The host needs that file to name it, even if none of it ever ran. */
+    struct code_range *range = arguments->is_futex ? code_map_below(&thread->process->code, arguments->first) : NULL;
+    if (range && range->module && !range->used && arguments->first - range->end < MAX_DATA_DISTANCE_BYTES)
+        task_table_use_code(&intake->tasks, thread, range, range->start);
+    return arguments->first * 2 + 2;
+}
+
+static uint32_t hash_place(const struct intake *intake, const struct thread_wait *wait) {
+    const struct register_layout *layout = intake->scrubber->layout;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    return wait->has_registers ? (uint32_t)((wait->regs[layout->pc] * odd + wait->regs[layout->sp]) * odd >> 32) | 1
+                               : 0;
+}
+
+static void add_wait(struct intake *intake, struct thread *thread, Hp__Switches__Kind kind) {
+    struct thread_wait *wait = thread->wait;
+    batch_add_wait(intake->batch, hash_place(intake, wait), encode_argument(intake, thread));
+    batch_add_switch(intake->batch, wait->since_ns, thread->tid, wait->cpu, kind);
+    wait->is_blocked = wait->has_switched = true;
+}
+
+static void send_held(struct intake *intake, struct thread *thread) {
+    struct thread_wait *wait = thread->wait;
+    /* It has been blocked since before the run. */
+    if (!wait->has_switched)
+        add_wait(intake, thread, HP__SWITCHES__KIND__BLOCKED);
+
+    uint64_t regs[SNAPSHOT_MAX_REGS];
+    struct sample_record parsed = {.regs = regs};
+    uint64_t usual_mask = intake->scrubber->regs_mask;
+    if (wait->held == HP__WAIT_STACK__WAIT_STACK_AT_SWITCH) {
+        record_parse_sample(thread->held_stack, usual_mask, &parsed);
+    } else if (wait->held == HP__WAIT_STACK__WAIT_STACK_LATE) {
+        size_t count = 0;
+        for (uint64_t left = wait->regs_mask; left; left &= left - 1)
+            regs[count++] = wait->regs[__builtin_ctzll(left)];
+        parsed.word_bytes = wait->word_bytes;
+        parsed.stack = thread->held_stack;
+        parsed.stack_bytes = wait->held_bytes;
+        intake->scrubber->regs_mask = wait->regs_mask;
+    }
+    const struct batch_sample sample = {wait->since_ns, thread->process->pid, thread->tid,
+                                        wait->cpu,      wait->held,           encode_argument(intake, thread)};
+    wait->has_stack |= intake_add_stack(intake, thread, &parsed, &sample);
+    intake->scrubber->regs_mask = usual_mask;
+    drop_held(thread);
+}
+
+static bool holds_late_reading(const struct thread_wait *wait) {
+    return wait->held == HP__WAIT_STACK__WAIT_STACK_LATE || wait->held == HP__WAIT_STACK__WAIT_STACK_ARGUMENT;
+}
+
+void waits_take_switch(struct intake *intake, struct thread *thread, uint32_t cpu, Hp__Switches__Kind kind) {
+    struct thread_wait *wait = wait_of(thread);
+    uint64_t time_ns = intake->tasks.time_ns;
+    if (kind == HP__SWITCHES__KIND__IN || kind == HP__SWITCHES__KIND__PREEMPTED) {
+        if (kind == HP__SWITCHES__KIND__IN && holds_late_reading(wait) && time_ns > wait->read_ns)
+            send_held(intake, thread);
+        batch_add_switch(intake->batch, time_ns, thread->tid, cpu, kind);
+        wait->has_switched = true;
+        wait->is_blocked = wait->needs_look = wait->has_registers = wait->arguments.has_first = false;
+    } else {
+        wait->since_ns = time_ns;
+        wait->cpu = cpu;
+        wait->has_stack = false;
+        add_wait(intake, thread, kind);
+        if (wait->held == HP__WAIT_STACK__WAIT_STACK_AT_SWITCH)
+            send_held(intake, thread);
+        wait->needs_look = wait->has_registers && (!wait->has_stack || wait->arguments.is_overwritten);
+    }
+    drop_held(thread);
+}
+
+/* ---- Long waits ---- */
+
+static bool read_call(const struct intake *intake, const struct thread *thread, struct blocked_call *call) {
+    AUTO_FREE char *line =
+        text_file_line("%s/proc/%u/task/%u/syscall", intake->tasks.root, thread->process->pid, thread->tid);
+    return line && blocked_call_parse(line, call);
+}
+
+/* Like the kernel's copy, this one ends at the first page that cannot be read. */
+static bool read_stack(const struct intake *intake, struct thread *thread) {
+    uint32_t size_bytes = intake->sources->plan->stack_copy_bytes;
+    AUTO_FREE char *path =
+        memory_printf("%s/proc/%u/task/%u/mem", intake->tasks.root, thread->process->pid, thread->tid);
+    AUTO_CLOSE int fd = size_bytes ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    thread->held_stack = memory_resize(thread->held_stack, size_bytes, 1);
+    ssize_t read_bytes =
+        pread(fd, thread->held_stack, size_bytes, (off_t)thread->wait->regs[intake->scrubber->layout->sp]);
+    thread->wait->held_bytes = read_bytes > 0 ? (size_t)read_bytes : 0;
+    return read_bytes > 0;
+}
+
+/* Of a thread that was blocked before the run began, /proc tells two registers. They unwind most stacks. */
+static void adopt_call(const struct intake *intake, struct thread_wait *wait, const struct blocked_call *call) {
+    const struct register_layout *layout = intake->scrubber->layout;
+    wait->has_registers = true;
+    wait->word_bytes = call->sp > UINT32_MAX ? 8 : 4;
+    wait->regs_mask = UINT64_C(1) << layout->pc | UINT64_C(1) << layout->sp;
+    wait->regs[layout->pc] = call->pc;
+    wait->regs[layout->sp] = call->sp;
+}
+
+static void look_at(struct intake *intake, struct thread *thread) {
+    struct thread_wait *wait = thread->wait;
+    struct blocked_call call;
+    wait->needs_look = false;
+    if ((!wait->has_switched || wait->arguments.is_overwritten) && read_call(intake, thread, &call)) {
+        if (!wait->has_switched)
+            adopt_call(intake, wait, &call);
+        wait->arguments = call.arguments;
+        wait->held = HP__WAIT_STACK__WAIT_STACK_ARGUMENT;
+    }
+    if (wait->has_registers && !wait->has_stack && read_stack(intake, thread))
+        wait->held = HP__WAIT_STACK__WAIT_STACK_LATE;
+    wait->read_ns = clock_now_ns() - intake->start_ns;
+}
+
+static void look_for_long_waits(struct intake *intake, uint64_t elapsed_ns) {
+    const struct id_map *threads = &intake->tasks.threads;
+    unsigned reads = 0;
+    for (size_t i = 0; i < threads->capacity; i++) {
+        struct thread *thread = threads->slots[i].value;
+        /* Had it woken before the last look read it, the round of records since then would have said so. */
+        if (thread && thread->wait && holds_late_reading(thread->wait))
+            send_held(intake, thread);
+        if (!thread || reads == READS_PER_LOOK)
+            continue;
+        bool is_unheard_of = !thread->wait && !intake->sources->enable_on_exec;
+        const struct thread_wait *wait = wait_of(thread);
+        if (is_unheard_of || (wait->needs_look && wait->since_ns + LONG_WAIT_MS * NS_PER_MS <= elapsed_ns)) {
+            look_at(intake, thread);
+            reads++;
+        }
+    }
+}
+
+/* ---- Thinning ---- */
+
+static void pace_stacks(struct intake *intake, uint64_t elapsed_ns) {
+    struct wait_pacing *pacing = &intake->wait_pacing;
+    uint64_t earned = (elapsed_ns - pacing->paid_until_ns) / (NS_PER_S / STACKS_PER_S);
+    pacing->paid_until_ns += earned * (NS_PER_S / STACKS_PER_S);
+    pacing->debt = pacing->debt > (int64_t)earned ? pacing->debt - (int64_t)earned : 0;
+    bool is_off = pacing->debt >= BURST_STACKS - (pacing->is_off ? RESUME_STACKS : 0);
+    /* Turning it off again does no harm, and something else may have turned all events on. */
+    if (is_off != pacing->is_off || pacing->debt > (int64_t)2 * BURST_STACKS)
+        source_set_switch_ring_kind(intake->sources, RING_WAIT_STACKS, !is_off);
+    pacing->is_off = is_off;
+}
+
+void waits_poll(struct intake *intake, uint64_t elapsed_ns) {
+    pace_stacks(intake, elapsed_ns);
+    if (elapsed_ns < intake->wait_pacing.next_look_ns || !intake->sources->plan->features.regs_mask)
+        return;
+    intake->wait_pacing.next_look_ns = elapsed_ns + LONG_WAIT_MS * NS_PER_MS;
+    look_for_long_waits(intake, elapsed_ns);
+}
+
+void waits_finish(struct intake *intake) {
+    const struct id_map *threads = &intake->tasks.threads;
+    for (size_t i = 0; i < threads->capacity; i++) {
+        struct thread *thread = threads->slots[i].value;
+        if (thread && thread->wait && holds_late_reading(thread->wait))
+            send_held(intake, thread);
+    }
+}

@@ -1,0 +1,280 @@
+#include "host/replay/waits.h"
+
+#include <string.h>
+
+#include "host/profile/row_index.h"
+#include "host/symbolize/data_names.h"
+
+enum {
+    ROW_BYTES = 96 /* with its index and its share of the profile, roughly */
+};
+
+/* A table of distinct triples of numbers, each with a value that starts as PROFILE_NONE. */
+struct triple {
+    uint64_t key[3];
+    uint32_t value;
+};
+
+struct triples {
+    GArray *rows;
+    struct row_index index;
+};
+
+struct triple_lookup {
+    const GArray *rows;
+    const struct triple *wanted;
+};
+
+/* Where an object lies, by the mappings of its time. */
+struct object_place {
+    uint32_t process;
+    uint32_t joined_thread;
+    uint64_t argument;
+    struct mapping code; /* the nearest below it; empty if there is none */
+};
+
+struct captured_stack {
+    uint64_t time_ns;
+    uint32_t thread;
+    uint32_t index; /* of its switch, once that is known */
+    uint32_t stack; /* or PROFILE_NONE */
+    uint32_t object;
+    bool is_late;
+};
+
+struct waits {
+    struct tasks *tasks;
+    struct modules *modules;
+    struct replay_budget *budget;
+    struct triples objects; /* process, encoded argument, joined thread */
+    GArray *object_places;  /* beside those */
+    struct triples spots;   /* thread, place, object: the stack that stands for them */
+    GArray *switch_spots;   /* by switch: its spot, or PROFILE_NONE */
+    GArray *stacks;         /* of struct captured_stack */
+    struct triples sites;   /* stack, object, whether estimated: its row in the profile */
+};
+
+static bool triple_equals(const void *key, uint32_t row) {
+    const struct triple_lookup *lookup = key;
+    return !memcmp(g_array_index(lookup->rows, struct triple, row).key, lookup->wanted->key,
+                   sizeof lookup->wanted->key);
+}
+
+static uint32_t triples_intern(struct waits *waits, struct triples *triples, uint64_t a, uint64_t b, uint64_t c) {
+    struct triple wanted = {{a, b, c}, PROFILE_NONE};
+    uint32_t row = row_index_intern(&triples->index, replay_hash(replay_hash(a, b), c), triple_equals,
+                                    &(struct triple_lookup){triples->rows, &wanted}, triples->rows->len);
+    if (row == triples->rows->len) {
+        g_array_append_val(triples->rows, wanted);
+        waits->budget->memory_bytes += ROW_BYTES;
+    }
+    return row;
+}
+
+static struct triple *triple_at(const struct triples *triples, uint32_t row) {
+    return &g_array_index(triples->rows, struct triple, row);
+}
+
+/* It lasts until the next row is added. */
+static uint32_t *triples_value(struct waits *waits, struct triples *triples, uint64_t a, uint64_t b, uint64_t c) {
+    return &triple_at(triples, triples_intern(waits, triples, a, b, c))->value;
+}
+
+struct waits *waits_create(struct tasks *tasks, struct modules *modules, struct replay_budget *budget) {
+    struct waits *waits = g_new(struct waits, 1);
+    *waits = (struct waits){.tasks = tasks,
+                            .modules = modules,
+                            .budget = budget,
+                            .object_places = g_array_new(false, false, sizeof(struct object_place)),
+                            .switch_spots = g_array_new(false, false, sizeof(uint32_t)),
+                            .stacks = g_array_new(false, false, sizeof(struct captured_stack))};
+    struct triples *tables[] = {&waits->objects, &waits->spots, &waits->sites};
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+        tables[i]->rows = g_array_new(false, false, sizeof(struct triple));
+    return waits;
+}
+
+void waits_destroy(struct waits *waits) {
+    struct triples *tables[] = {&waits->objects, &waits->spots, &waits->sites};
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
+        g_array_unref(tables[i]->rows);
+        row_index_deinit(&tables[i]->index);
+    }
+    g_array_unref(waits->object_places);
+    g_array_unref(waits->switch_spots);
+    g_array_unref(waits->stacks);
+    g_free(waits);
+}
+
+static uint32_t intern_object(struct waits *waits, const struct thread *thread, uint64_t encoded) {
+    const struct thread *joined = encoded % 2 ? tasks_find_thread(waits->tasks, (uint32_t)(encoded / 2)) : NULL;
+    if (!encoded || (encoded % 2 && !joined))
+        return PROFILE_NONE;
+    struct object_place place = {.process = thread->process_row,
+                                 .joined_thread = joined ? joined->row : PROFILE_NONE,
+                                 .argument = joined ? 0 : encoded / 2 - 1};
+    uint32_t row = triples_intern(waits, &waits->objects, place.process, encoded, place.joined_thread);
+    if (row == waits->object_places->len) {
+        const struct mapping *code = address_space_find_below(&thread->process->space, place.argument);
+        place.code = code ? *code : place.code;
+        g_array_append_val(waits->object_places, place);
+    }
+    return row;
+}
+
+void waits_add(struct waits *waits, uint32_t index, const struct thread *thread, const Hp__Waits *columns, size_t row) {
+    if (!columns || row >= columns->n_place || row >= columns->n_argument)
+        return;
+    uint32_t object = intern_object(waits, thread, columns->argument[row]);
+    uint32_t spot = triples_intern(waits, &waits->spots, thread->row, columns->place[row], object);
+    waits->budget->memory_bytes += 2 * sizeof spot * (index + 1 - waits->switch_spots->len);
+    while (waits->switch_spots->len < index)
+        g_array_append_vals(waits->switch_spots, &(uint32_t){PROFILE_NONE}, 1);
+    g_array_append_val(waits->switch_spots, spot);
+}
+
+void waits_add_stack(struct waits *waits, const struct thread *thread, uint64_t time_ns, Hp__WaitStack kind,
+                     uint32_t raw_stack, uint64_t argument) {
+    struct captured_stack captured = {.time_ns = time_ns,
+                                      .thread = thread->row,
+                                      .index = PROFILE_NONE,
+                                      .stack = kind == HP__WAIT_STACK__WAIT_STACK_ARGUMENT ? PROFILE_NONE : raw_stack,
+                                      .object = intern_object(waits, thread, argument),
+                                      .is_late = kind == HP__WAIT_STACK__WAIT_STACK_LATE};
+    g_array_append_val(waits->stacks, captured);
+}
+
+/* ---- Objects ---- */
+
+/* A module's data keeps its distance from its code, and .bss has no mapping of the file to go by. */
+static void add_object(struct waits *waits, struct profile_builder *builder, const struct object_place *place,
+                       GHashTable *names_by_module) {
+    struct profile_wait_object object = {
+        .argument = place->argument, .process = place->process, .joined_thread = place->joined_thread};
+    const struct module *module =
+        place->code.module >= MODULE_FIRST_FILE ? modules_open(waits->modules, place->code.module) : NULL;
+    g_autofree char *module_name = NULL;
+    g_autofree char *symbol = NULL;
+    uint64_t elf_addr = 0;
+    if (module && module->object &&
+        data_names_locate(module->object, place->code.file_offset, place->argument - place->code.runtime_addr,
+                          &elf_addr)) {
+        struct data_names *names = g_hash_table_lookup(names_by_module, module);
+        if (!names) {
+            names = data_names_create(module->object);
+            g_hash_table_insert(names_by_module, (void *)module, names);
+        }
+        uint64_t start_addr = 0;
+        object.module = module_name = g_path_get_basename(module->target_path);
+        object.symbol = symbol = data_names_find(names, elf_addr, &start_addr);
+        object.symbol_bytes = data_names_size_bytes(names, elf_addr);
+        object.offset_bytes = elf_addr - start_addr;
+    }
+    profile_builder_add_wait_object(builder, &object);
+}
+
+/* ---- Stacks ---- */
+
+/* Notes a stack as the one that stands for its spot, and for that place whatever the object. A late one was chosen for
+ * its wait's length, so it is not typical, and serves only until there is another. */
+static void remember(struct waits *waits, uint32_t spot, uint32_t stack, bool replaces) {
+    struct triple found = *triple_at(&waits->spots, spot);
+    if (replaces || found.value == PROFILE_NONE)
+        triple_at(&waits->spots, spot)->value = stack;
+    uint32_t *of_place = triples_value(waits, &waits->spots, found.key[0], found.key[1], UINT64_MAX);
+    if (replaces || *of_place == PROFILE_NONE)
+        *of_place = stack;
+}
+
+static uint32_t recall(struct waits *waits, uint32_t spot) {
+    struct triple found = *triple_at(&waits->spots, spot);
+    if (found.value != PROFILE_NONE)
+        return found.value;
+    return *triples_value(waits, &waits->spots, found.key[0], found.key[1], UINT64_MAX);
+}
+
+static int compare_waits(const void *left, const void *right) {
+    const struct captured_stack *a = left;
+    const struct captured_stack *b = right;
+    if (a->time_ns != b->time_ns)
+        return a->time_ns < b->time_ns ? -1 : 1;
+    return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static int compare_indexes(const void *left, const void *right) {
+    uint32_t a = ((const struct captured_stack *)left)->index;
+    uint32_t b = ((const struct captured_stack *)right)->index;
+    return (a > b) - (a < b);
+}
+
+/* Leaves one entry for each wait that has any, in the order of the switches. Those without a switch come last. */
+static void match_stacks(struct waits *waits, const struct profile *profile) {
+    g_array_sort(waits->stacks, compare_waits);
+    struct captured_stack *stacks = (struct captured_stack *)waits->stacks->data;
+    unsigned count = 0;
+    for (unsigned i = 0; i < waits->stacks->len; i++) {
+        if (count && compare_waits(&stacks[count - 1], &stacks[i]) == 0)
+            stacks[count - 1].object = stacks[i].object;
+        else
+            stacks[count++] = stacks[i];
+    }
+    g_array_set_size(waits->stacks, count);
+    for (uint32_t i = 0; count && i < waits->switch_spots->len; i++) {
+        if (g_array_index(waits->switch_spots, uint32_t, i) == PROFILE_NONE)
+            continue;
+        struct captured_stack wanted = {
+            profile->switches.at[i].time_ns, profile->switches.at[i].thread, i, 0, 0, false};
+        struct captured_stack *found = bsearch(&wanted, stacks, count, sizeof *stacks, compare_waits);
+        if (found)
+            found->index = i;
+    }
+    g_array_sort(waits->stacks, compare_indexes);
+}
+
+static uint32_t intern_site(struct waits *waits, struct profile_builder *builder, struct profile_wait_site site) {
+    uint32_t *row = triples_value(waits, &waits->sites, site.stack, site.object, site.is_estimated);
+    if (*row == PROFILE_NONE)
+        *row = profile_builder_add_wait_site(builder, &site);
+    return *row;
+}
+
+static uint32_t choose_site(struct waits *waits, struct profile_builder *builder, uint32_t spot,
+                            const struct captured_stack *captured) {
+    struct profile_wait_site site = {PROFILE_NONE, (uint32_t)triple_at(&waits->spots, spot)->key[2], false};
+    if (captured) {
+        site.stack = captured->stack;
+        site.object = captured->object;
+    }
+    if (site.stack != PROFILE_NONE) {
+        remember(waits, spot, site.stack, !captured->is_late);
+    } else {
+        site.stack = recall(waits, spot);
+        site.is_estimated = site.stack != PROFILE_NONE;
+    }
+    return intern_site(waits, builder, site);
+}
+
+void waits_finish(struct waits *waits, struct profile_builder *builder) {
+    if (!waits->switch_spots->len)
+        return;
+    g_autoptr(GHashTable) symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)data_names_destroy);
+    for (unsigned i = 0; i < waits->object_places->len; i++)
+        add_object(waits, builder, &g_array_index(waits->object_places, struct object_place, i), symbols);
+
+    const struct profile *profile = profile_builder_peek(builder);
+    const uint32_t *spots = (const uint32_t *)waits->switch_spots->data;
+    match_stacks(waits, profile);
+    const struct captured_stack *stacks = (const struct captured_stack *)waits->stacks->data;
+    /* The waits before a spot's first stack borrow that one. */
+    for (int takes_late = 0; takes_late <= 1; takes_late++)
+        for (unsigned i = 0; i < waits->stacks->len && stacks[i].index != PROFILE_NONE; i++)
+            if (stacks[i].is_late == takes_late)
+                remember(waits, spots[stacks[i].index], stacks[i].stack, false);
+    for (uint32_t i = 0, next = 0; i < profile->switches.count; i++) {
+        const struct captured_stack *captured =
+            next < waits->stacks->len && stacks[next].index == i ? &stacks[next++] : NULL;
+        bool is_wait = i < waits->switch_spots->len && spots[i] != PROFILE_NONE;
+        profile_builder_add_switch_site(builder,
+                                        is_wait ? choose_site(waits, builder, spots[i], captured) : PROFILE_NONE);
+    }
+}
