@@ -1,7 +1,10 @@
 """Drives a page in headless Chromium, as a user does."""
 
+import base64
 import json
 import os
+import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -37,6 +40,13 @@ GRID_ROWS = """
         is_critical: Boolean(row.querySelector(".critical")),
     }));
 """
+
+
+def page_text(path):
+    """All that a page holds, its unpacked tables included, with no browser."""
+    page = Path(path).read_text()
+    tables = re.findall(r'data-table="\w+">([^<]*)<', page)
+    return page + "".join(zlib.decompress(base64.b64decode(table)).decode(errors="replace") for table in tables)
 
 
 class Browser:
