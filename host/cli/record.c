@@ -21,6 +21,7 @@ static const char overview[] =
     "  hostprof pack FILE -o OUT        a recording that needs no other file\n"
     "  hostprof check --target=HOST     what a target can measure\n"
     "  hostprof events --target=HOST    its events, and which of them open\n"
+    "  hostprof clean --target=HOST     remove what hostprof left there\n"
     "  hostprof --version\n"
     "\n"
     "Each subcommand has its own --help.";

@@ -33,7 +33,7 @@ def test_every_folder_goes_and_nothing_else(hostprof, build, sandbox, login_as):
     target = login_as("plain")
     (hostprof.cwd / "data").mkdir()
     (hostprof.cwd / "data/input").write_text("x")
-    hostprof.record(build("tiny.c"), target=target, options=["--upload=data"], status=None)
+    hostprof.record(build("known_split.c"), "0.01", target=target, options=["--upload=data"])
     target.run(f"mv {HOME_FOLDER} /var/tmp/ && touch {HOME_FOLDER}")
     hostprof.record("true", target=target)
     target.run(
@@ -69,7 +69,7 @@ def test_every_folder_goes_and_nothing_else(hostprof, build, sandbox, login_as):
 def test_what_root_left_needs_sudo(hostprof, build, sandbox, login_as):
     require("sudo")
     target = login_as("trusted")
-    hostprof.record(build("tiny.c"), target=target, options=["--sudo"], status=None)
+    hostprof.record(build("known_split.c"), "0.01", target=target, options=["--sudo"])
     refused = clean(hostprof, target, status=125)
     assert "programs-0: Permission denied" in refused.stdout
     assert "hostprof clean --sudo" in refused.stderr
