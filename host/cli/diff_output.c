@@ -1,8 +1,10 @@
 #include "host/cli/diff_output.h"
 
 #include "host/diff/gate.h"
+#include "host/diff/page.h"
 #include "host/diff/tables.h"
 #include "host/render/formats.h"
+#include "host/render/html.h"
 
 enum {
     LABEL_COLUMNS = 8,
@@ -25,6 +27,10 @@ static void write_part(const struct diff_output *output, void (*fill)(const stru
     fill(output->comparison, table);
 }
 
+static void fill_notable_metrics(const struct comparison *comparison, struct table *table) {
+    diff_table_function_metrics(comparison, false, table);
+}
+
 static struct error *write_text(const void *context, FILE *out) {
     const struct diff_output *output = context;
     const struct comparison *comparison = output->comparison;
@@ -38,7 +44,7 @@ static struct error *write_text(const void *context, FILE *out) {
     write_part(output, diff_table_whole, out);
     write_part(output, diff_table_functions, out);
     if (diff_has_function_metrics(comparison))
-        write_part(output, diff_table_function_metrics, out);
+        write_part(output, fill_notable_metrics, out);
     fputc('\n', out);
     write_paragraph(out, "", diff_explain_noise(comparison));
     return NULL;
@@ -58,10 +64,21 @@ static struct error *write_json(const void *output, FILE *out) {
     return write_rows(output, json_open(out));
 }
 
+static struct error *write_html(const void *context, FILE *out) {
+    const struct diff_output *output = context;
+    struct trial *const *trials = output->comparison->trials;
+    g_autofree char *title = g_strconcat(trials[BEFORE]->name, " to ", trials[AFTER]->name, NULL);
+    struct bundle *bundle = html_open(out, title, "page/diff/main.js");
+    diff_page_write(output->comparison, output->doubts, output->gate, output->pruning, bundle);
+    html_close(bundle);
+    return NULL;
+}
+
 static const struct diff_format diff_formats[] = {
     {"text", write_text, .usual_rows = TEXT_ROWS},
     {"csv", write_csv, .usual_rows = 0},
     {"json", write_json, .usual_rows = 0},
+    {"html", write_html, .needs_paths = true},
 };
 
 struct error *diff_format_find(const char *name, const struct diff_format **format) {

@@ -2,6 +2,8 @@
 
 #include "host/analysis/weight_columns.h"
 
+#define DULL_PERCENT 1.0
+
 struct measure change_measure(const struct change *change, double value) {
     return (struct measure){.value = value,
                             .is_percent = g_str_equal(change->unit, "%"),
@@ -84,15 +86,15 @@ void diff_table_all(const struct comparison *comparison, struct pruning pruning,
     }
 }
 
-static void set_scope(const struct comparison *comparison, struct table *table) {
+char *diff_describe_scope(const struct comparison *comparison) {
     const struct trial *named = comparison->trials[comparison->trials[AFTER]->samples ? AFTER : BEFORE];
     const char *mean = comparison_has_repeats(comparison) ? "mean of a run" : "one run each";
-    table->scope = g_strjoin(", only ", mean, named->selection->filter_text, NULL);
+    return g_strjoin(", only ", mean, named->selection->filter_text, NULL);
 }
 
 void diff_table_whole(const struct comparison *comparison, struct table *table) {
     table_set_title(table, comparison->is_filtered ? "Selected samples" : "Whole run");
-    set_scope(comparison, table);
+    table->scope = diff_describe_scope(comparison);
     add_change_columns(table);
     table_add_column(table, "metric", "Metric", COLUMN_TEXT);
     table_add_column(table, "label", NULL, COLUMN_TEXT);
@@ -112,14 +114,17 @@ void diff_table_whole(const struct comparison *comparison, struct table *table) 
 void diff_table_functions(const struct comparison *comparison, struct table *table) {
     table_set_title(table, "Functions by change in %s %s", comparison->ranks_by_total ? "total" : "self",
                     weight_noun(comparison->trials[AFTER]->selection));
-    set_scope(comparison, table);
+    table->scope = diff_describe_scope(comparison);
     add_change_columns(table);
     table_add_column(table, "module", "Module", COLUMN_TEXT);
     table_set_spare(table, "module", 1);
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
     for (unsigned i = 0; i < comparison->functions->len; i++) {
         const struct function_change *row = &g_array_index(comparison->functions, struct function_change, i);
-        if (!(row->percent > 0) || !table_admits(table, row->percent, 0))
+        bool is_dull = table->pruning.max_rows && row->percent < DULL_PERCENT &&
+                       !change_is_real(comparison_ranked(comparison, row));
+        table->refused_rows += is_dull && row->percent > 0;
+        if (is_dull || !(row->percent > 0) || !table_admits(table, row->percent, 0))
             continue;
         struct matched_function function = matching_function(comparison->matching, row->key);
         put_change(table, comparison_ranked(comparison, row));
@@ -143,9 +148,9 @@ bool diff_has_function_metrics(const struct comparison *comparison) {
     return false;
 }
 
-void diff_table_function_metrics(const struct comparison *comparison, struct table *table) {
+void diff_table_function_metrics(const struct comparison *comparison, bool with_noise, struct table *table) {
     table_set_title(table, "Metrics of functions, without their callees");
-    set_scope(comparison, table);
+    table->scope = diff_describe_scope(comparison);
     add_change_columns(table);
     table_add_column(table, "metric", "Metric", COLUMN_TEXT);
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
@@ -155,7 +160,8 @@ void diff_table_function_metrics(const struct comparison *comparison, struct tab
         const struct function_change *row = &g_array_index(comparison->functions, struct function_change, i);
         for (unsigned j = 0; row->metrics && j < row->metrics->len; j++) {
             const struct change *change = &g_array_index(row->metrics, struct change, j);
-            if (!is_notable(comparison, change) || !table_admits(table, row->percent, 0))
+            bool is_wanted = with_noise ? !isnan(change->margin) : is_notable(comparison, change);
+            if (!is_wanted || !table_admits(table, row->percent, 0))
                 continue;
             put_change(table, change);
             table_put_text(table, change->id);

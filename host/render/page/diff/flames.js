@@ -1,0 +1,91 @@
+// The differential flame graph: the call paths of both recordings, coloured where they changed beyond the noise.
+
+import { TreeShape } from "page/data/tree_shape.js";
+import { arrow, describe, formatRatio, isReal, weightChanges } from "page/diff/changes.js";
+import { FlameGraph } from "page/flame/flame_graph.js";
+import { paneFrame } from "page/panes/pane_frame.js";
+import { button, el } from "page/ui/dom.js";
+import { themeValue } from "page/ui/theme.js";
+import { tooltipFacts } from "page/ui/tooltip.js";
+
+/** @typedef {import("page/diff/changes.js").Change} Change */
+
+/** @type {Record<string, (change: Change) => number>} */
+const WIDTHS = {
+    Both: ({ before, after }) => (before || 0) + (after || 0),
+    Before: ({ before }) => before || 0,
+    After: ({ after }) => after || 0,
+};
+
+/** The ratios of the larger side to the smaller from which a colour is stronger. */
+const STRENGTHS = [1.2, 2];
+
+/** @param {Change} change */
+function colorOf(change) {
+    if (!isReal(change)) return "code-unknown";
+    const ratio = Math.max(change.before, change.after) / Math.min(change.before, change.after);
+    return `${change.verdict}${STRENGTHS.filter((least) => ratio >= least).length}`;
+}
+
+function legend() {
+    const keys = Object.entries({ "▲ more": "worse1", "▼ less": "better1", "within the noise": "code-unknown" });
+    const items = keys.map(([name, color]) => {
+        const swatch = el("i", "swatch");
+        swatch.style.background = `var(--${color})`;
+        return el("li", "", swatch, name);
+    });
+    return el("ul", "legend", ...items);
+}
+
+/**
+ * @param {import("page/data/tables.js").Table} paths
+ * @param {import("page/data/tables.js").Row} about
+ */
+export function diffFlames(paths, about) {
+    const shape = new TreeShape(paths.indexes("depth"));
+    const names = paths.texts("function");
+    const modules = paths.texts("module");
+    const changes = weightChanges(paths, about.unit);
+    names[0] = "All";
+    let width = "Both";
+    /** @type {Parameters<typeof show>} */
+    let shown = ["self", null];
+
+    const graph = new FlameGraph();
+    const reset = button({ hidden: "" }, () => graph.zoomTo(0), "Zoom out");
+    graph.element.addEventListener("zoom", (event) => (reset.hidden = !(/** @type {CustomEvent} */ (event).detail)));
+    const widthButtons = Object.keys(WIDTHS).map((name) => button("", () => ((width = name), show(...shown)), name));
+    const widths = el("div", { class: "choices", role: "group", "aria-label": "Width" }, "Width", ...widthButtons);
+    const { element, caption } = paneFrame([legend(), reset, widths], graph.element);
+
+    /**
+     * @param {import("page/diff/changes.js").Reach} reach what the colours show
+     * @param {((name: string) => boolean) | null} matches
+     */
+    function show(reach, matches) {
+        shown = [reach, matches];
+        const changeOf = changes[reach];
+        const total = Float64Array.from(names, (_, node) => WIDTHS[width](changes.total(node)));
+        for (const choice of widthButtons) choice.setAttribute("aria-pressed", String(choice.textContent === width));
+        caption.textContent = total[0]
+            ? `Colour is the change in ${reach} ${about.noun}. Double-click to zoom.`
+            : "There are no samples.";
+        graph.show({
+            shape,
+            total,
+            label: (node) => {
+                const change = changeOf(node);
+                return isReal(change) ? `${arrow(change)} ${names[node]} ${formatRatio(change)}` : names[node];
+            },
+            color: (node) => themeValue(colorOf(changeOf(node))),
+            matches: matches && ((node) => matches(names[node])),
+            tooltip: (node) =>
+                tooltipFacts(names[node], [
+                    ["Total", describe(changes.total(node))],
+                    ["Self", describe(changes.self(node))],
+                    ["Module", modules[node] ?? "none"],
+                ]),
+        });
+    }
+    return { element, show };
+}

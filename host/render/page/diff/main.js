@@ -1,0 +1,146 @@
+// The page of `hostprof diff`: the result, the flame graph, and below it the functions or the metrics.
+
+import { loadTables } from "page/data/tables.js";
+import { changeColumns, isReal, weightChanges } from "page/diff/changes.js";
+import { diffFlames } from "page/diff/flames.js";
+import { FLAME_KEYS } from "page/flame/flame_graph.js";
+import { paneFrame } from "page/panes/pane_frame.js";
+import { textColumn } from "page/ui/columns.js";
+import { button, el, noteList, onKeys, searchField } from "page/ui/dom.js";
+import { asSentence } from "page/ui/format.js";
+import { Grid } from "page/ui/grid.js";
+import { pageHeader, startPage } from "page/ui/header.js";
+
+/** @typedef {import("page/data/tables.js").Row} Row */
+/** @typedef {import("page/data/tables.js").Tables} Tables */
+/** @typedef {import("page/diff/changes.js").Reach} Reach */
+/** @typedef {import("page/diff/changes.js").Change} Change */
+
+/** @type {import("page/ui/header.js").KeyHelp} */
+const KEYS = {
+    Anywhere: [
+        ["1 2 3", "Self, total or metrics"],
+        ["/", "Find a function"],
+        ["Esc", "End the highlight"],
+        ["d", "Light or dark"],
+    ],
+    "Flame graph": FLAME_KEYS,
+};
+
+/**
+ * @param {Row} about
+ * @param {string[]} doubts
+ */
+function outcome(about, doubts) {
+    const sides = [
+        ["Before", `${about.before}: ${about.before_run}`],
+        ["After", `${about.after}: ${about.after_run}`],
+        ["Showing", about.scope],
+    ].flatMap(([name, text]) => [el("dt", "", name), el("dd", "", text)]);
+    const warnings = doubts.map((doubt) => el("li", "", el("b", "warning", "⚠ Warning "), doubt));
+    return el(
+        "section",
+        "outcome",
+        el(
+            "h2",
+            "",
+            about.verdict && el("span", { class: "badge", "data-change": about.verdict }, about.verdict),
+            about.gate ? asSentence(about.gate) : `${about.result}.`,
+        ),
+        el("dl", "facts", ...sides),
+        el("ul", "", ...warnings),
+    );
+}
+
+/**
+ * The rows of each choice of table. Each has a `change`.
+ * @param {Tables} tables
+ * @param {string} unit
+ * @returns {Record<string, Row[]>}
+ */
+function readRows(tables, unit) {
+    const functions = tables.get("functions");
+    const modules = functions.texts("module");
+    const changes = weightChanges(functions, unit);
+    /** @param {Change} change */
+    const size = ({ before, after }) => Math.abs(after - before) || 0;
+    /** @param {Reach} reach */
+    const weights = (reach) =>
+        functions
+            .texts("function")
+            .map((name, row) => ({ function: name, module: modules[row], change: changes[reach](row) }))
+            .filter(({ change }) => change.before || change.after)
+            .sort((a, b) => Number(isReal(b.change)) - Number(isReal(a.change)) || size(b.change) - size(a.change));
+    const metrics = [...tables.get("whole").rows(), ...tables.get("function_metrics").rows()].map((row) => ({
+        ...row,
+        function: row.function ?? "(all)",
+        change: { ...row, before: row.before.value, after: row.after.value, margin: row.margin.value },
+    }));
+    return { self: weights("self"), total: weights("total"), metrics };
+}
+
+/**
+ * @param {Tables} tables
+ * @param {Row} about
+ */
+function changePanes(tables, about) {
+    const rows = readRows(tables, about.unit);
+    const flames = diffFlames(tables.get("paths"), about);
+    let choice = "self";
+    let query = "";
+    /** @type {string | null} */
+    let chosen = null;
+
+    /** @type {Grid<Row>} */
+    const grid = new Grid({
+        label: "Changes",
+        emptyText: "No function is here.",
+        keyOf: (row) => row,
+        onChoose: (row) => highlight(row.function === "(all)" ? null : row.function),
+    });
+    const titles = { self: `Self ${about.noun}`, total: `Total ${about.noun}`, metrics: "Metrics" };
+    const choices = Object.entries(titles).map(([id, title]) => button({ id: `show-${id}` }, () => show(id), title));
+    const search = searchField("Find a function", (text) => ((query = text), show(choice)));
+    const { element, caption } = paneFrame([...choices, search], grid.element, noteList([about.noise]));
+
+    /** @param {string} name */
+    const isFound = (name) => name.toLowerCase().includes(query);
+
+    /** @param {string | null} name */
+    function highlight(name) {
+        chosen = name;
+        const matches = chosen ? (/** @type {string} */ other) => other === chosen : query ? isFound : null;
+        flames.show(choice === "total" ? "total" : "self", matches);
+    }
+
+    /** @param {string} id */
+    function show(id) {
+        choice = id;
+        for (const each of choices) each.setAttribute("aria-pressed", String(each.id === `show-${id}`));
+        const found = rows[id].filter((row) => isFound(row.function));
+        const real = found.filter((row) => isReal(row.change)).length;
+        caption.textContent = `${real} of ${found.length} changed beyond the noise.`;
+        const columns = changeColumns((/** @type {Row} */ row) => row.change);
+        const names = textColumn("function", "Function");
+        if (id === "metrics") grid.setColumns([textColumn("label", "Metric"), ...columns, { ...names, width: 260 }]);
+        else grid.setColumns([names, ...columns, textColumn("module", "Module", 260)]);
+        grid.setRows(found);
+        highlight(null);
+    }
+
+    onKeys(document.body, {
+        ...Object.fromEntries(Object.keys(titles).map((id, index) => [index + 1, () => show(id)])),
+        "/": () => search.focus(),
+        Escape: () => highlight(null),
+    });
+    show(rows.self.length ? "self" : "metrics");
+    return el("main", "workspace comparison", flames.element, element);
+}
+
+await startPage(async () => {
+    const tables = await loadTables();
+    const [about] = tables.get("about").rows();
+    const header = pageHeader(`${about.before} → ${about.after}`, ["diff"], KEYS);
+    const parts = [header, outcome(about, tables.get("about").notes), changePanes(tables, about)];
+    document.body.replaceChildren(el("div", "app", ...parts));
+});
