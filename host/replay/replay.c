@@ -31,8 +31,10 @@ struct error *replay_recording(const char *path, const struct replay_options *op
             damage = recording_reader_damage(reader);
             break;
         }
-        if (item.kind == RECORDING_BATCH)
+        if (item.kind == RECORDING_BATCH) {
+            replayer_work_ahead(replayer);
             report_progress(options, reading_share * recording_reader_progress(reader));
+        }
     }
     *profile = replayer_finish(replayer, damage);
     report_progress(options, 1);

@@ -1,6 +1,7 @@
 #include "host/replay/replayer.h"
 
 #include "host/replay/call_trees.h"
+#include "host/replay/head_start.h"
 #include "host/replay/naming.h"
 #include "host/replay/sample_stack.h"
 #include "host/replay/series_facts.h"
@@ -23,6 +24,7 @@ struct replayer {
     struct sent_symbols *sent_symbols;
     struct call_trees *call_trees;
     struct waits *waits;
+    struct head_start *head_start; /* or NULL */
 
     uint64_t last_ns;
     const char *fault; /* why the replay stopped, or NULL */
@@ -62,6 +64,7 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
 }
 
 void replayer_destroy(struct replayer *replayer) {
+    g_clear_pointer(&replayer->head_start, head_start_finish);
     waits_destroy(replayer->waits);
     call_trees_destroy(replayer->call_trees);
     sent_symbols_destroy(replayer->sent_symbols);
@@ -264,8 +267,15 @@ bool replayer_feed(struct replayer *replayer, const struct recording_item *item,
     return !replayer->fault;
 }
 
+void replayer_work_ahead(struct replayer *replayer) {
+    if (!replayer->head_start)
+        replayer->head_start = head_start_create(replayer->modules, &replayer->raw);
+    head_start_advance(replayer->head_start);
+}
+
 static void name_frames(struct replayer *replayer) {
     raw_stacks_seal(&replayer->raw);
+    g_clear_pointer(&replayer->head_start, head_start_finish);
     g_autofree uint32_t *functions = g_new(uint32_t, replayer->raw.location_count);
     naming_apply(&(struct naming_input){&replayer->raw, replayer->modules, replayer->sent_symbols,
                                         replayer->on_progress, replayer->context, functions},

@@ -17,6 +17,9 @@ DEFINE_AUTO(replayer)
  * impossible or past a limit. All before it stands, and later ones are ignored. */
 bool replayer_feed(struct replayer *replayer, const struct recording_item *item, uint64_t recording_bytes);
 
+/* Lets a second thread prepare to name the frames so far. It is for a replay that takes no windows. */
+void replayer_work_ahead(struct replayer *replayer);
+
 /* Names the frames, and hands the profile over. `damage` says why the items stopped early, or is NULL. The replayer can
  * then only be destroyed. */
 struct profile *replayer_finish(struct replayer *replayer, const char *damage);

@@ -21,8 +21,9 @@ struct instance {
 
 struct function {
     Dwarf_Die die;
-    const struct debug_function *description; /* NULL until the instances have been indexed */
-    GArray *instances;
+    uint64_t elf_addr;
+    const struct debug_function *description; /* NULL until it has been looked up */
+    GArray *instances;                        /* NULL until they have been indexed */
     struct range_map instances_by_addr;
 };
 
@@ -32,6 +33,7 @@ struct unit {
     struct line_table *lines; /* NULL until the functions have been indexed */
     GArray *functions;
     struct range_map functions_by_addr;
+    bool is_noted; /* debug_functions knows of its functions' copies */
 };
 
 struct debug_index {
@@ -140,9 +142,8 @@ static void index_functions(struct debug_index *index, struct unit *unit, Dwarf_
                 continue;
             uint64_t elf_addr = map_code(index, unit->split, &die, &unit->functions_by_addr, unit->functions->len);
             if (elf_addr) {
-                struct function function = {.die = die};
+                struct function function = {.die = die, .elf_addr = elf_addr};
                 g_array_append_val(unit->functions, function);
-                debug_functions_note_copy(index->functions, &die, elf_addr);
             }
         }
         if (may_hold_functions(tag) && depth < MAX_NESTING)
@@ -192,8 +193,7 @@ static void index_instances(struct debug_index *index, const struct unit *unit, 
 static struct function *find_function(struct debug_index *index, struct unit *unit, uint64_t elf_addr) {
     const struct mapped_range *range = range_map_find(&unit->functions_by_addr, elf_addr);
     struct function *function = range ? &g_array_index(unit->functions, struct function, range->value) : NULL;
-    if (function && !function->description) {
-        function->description = debug_functions_describe(index->functions, &function->die);
+    if (function && !function->instances) {
         function->instances = g_array_new(FALSE, FALSE, sizeof(struct instance));
         index_instances(index, unit, function, &function->die, NO_PARENT, 0);
         range_map_finish(&function->instances_by_addr);
@@ -211,18 +211,45 @@ static void read_instance(struct debug_index *index, const struct unit *unit, st
         instance->call_line = (uint32_t)number;
 }
 
+static struct unit *find_unit(const struct debug_index *index, uint64_t elf_addr) {
+    const struct mapped_range *range = range_map_find(&index->units_by_addr, elf_addr);
+    return range ? &g_array_index(index->units, struct unit, range->value) : NULL;
+}
+
+/* Builds the indexes that the address needs. Sets the frame's place, and returns its function or NULL. */
+static struct function *locate(struct debug_index *index, struct unit *unit, uint64_t elf_addr,
+                               struct debug_frame *frame) {
+    if (!unit->lines)
+        index_unit(index, unit);
+    line_table_find(unit->lines, index->layout, elf_addr, &frame->file, &frame->line);
+    return find_function(index, unit, elf_addr);
+}
+
+/* A split unit is left alone, since the first that is missing is the one reported. */
+void debug_index_prepare(struct debug_index *index, uint64_t elf_addr) {
+    struct unit *unit = find_unit(index, elf_addr);
+    if (unit && !split_unit_is_skeleton(&unit->root))
+        locate(index, unit, elf_addr, &(struct debug_frame){0});
+}
+
+/* Names depend on the copies noted so far, so this waits for the unit's first lookup. */
+static void note_copies(struct debug_index *index, struct unit *unit) {
+    for (guint i = 0; i < unit->functions->len; i++) {
+        struct function *function = &g_array_index(unit->functions, struct function, i);
+        debug_functions_note_copy(index->functions, &function->die, function->elf_addr);
+    }
+    unit->is_noted = true;
+}
+
 void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames) {
     struct debug_frame frame = {0};
-    const struct mapped_range *range = range_map_find(&index->units_by_addr, elf_addr);
-    struct unit *unit = range ? &g_array_index(index->units, struct unit, range->value) : NULL;
-    struct function *function = NULL;
-    if (unit) {
-        if (!unit->lines)
-            index_unit(index, unit);
-        line_table_find(unit->lines, index->layout, elf_addr, &frame.file, &frame.line);
-        function = find_function(index, unit, elf_addr);
-    }
-    range = function ? range_map_find(&function->instances_by_addr, elf_addr) : NULL;
+    struct unit *unit = find_unit(index, elf_addr);
+    struct function *function = unit ? locate(index, unit, elf_addr, &frame) : NULL;
+    if (unit && !unit->is_noted)
+        note_copies(index, unit);
+    if (function && !function->description)
+        function->description = debug_functions_describe(index->functions, &function->die);
+    const struct mapped_range *range = function ? range_map_find(&function->instances_by_addr, elf_addr) : NULL;
     for (uint32_t number = range ? range->value : NO_PARENT; number != NO_PARENT;) {
         struct instance *instance = &g_array_index(function->instances, struct instance, number);
         if (!instance->function)

@@ -21,6 +21,9 @@ void debug_index_destroy(struct debug_index *index);
 
 bool debug_index_is_empty(const struct debug_index *index);
 
+/* Builds what a lookup of the address will need. No later result depends on it. */
+void debug_index_prepare(struct debug_index *index, uint64_t elf_addr);
+
 /* Appends at least one `struct debug_frame` to `frames`, the innermost first. */
 void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames);
 

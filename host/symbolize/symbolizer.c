@@ -122,6 +122,13 @@ const struct code_layout *symbolizer_layout(const struct symbolizer *symbolizer)
     return &symbolizer->layout;
 }
 
+void symbolizer_prepare(struct symbolizer *symbolizer, uint64_t elf_addr) {
+    debug_index_prepare(symbolizer->debug, elf_addr);
+    const char *symbol = symbol_table_find(symbolizer->symbols, elf_addr);
+    if (symbol)
+        symbol_names_show(symbolizer->names, symbol);
+}
+
 enum symbol_level symbolizer_level(const struct symbolizer *symbolizer) {
     return debug_index_is_empty(symbolizer->debug) ? symbol_table_level(symbolizer->symbols) : SYMBOLS_LINES;
 }

@@ -35,6 +35,9 @@ DEFINE_AUTO(symbolizer)
  * last. The array lasts until the next call. For a return address, the caller subtracts 1 first. */
 size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, const struct symbol_frame **frames);
 
+/* Does the slow part of a lookup ahead of time. No later result depends on which addresses were prepared. */
+void symbolizer_prepare(struct symbolizer *symbolizer, uint64_t elf_addr);
+
 /* The function at an address by the symbols alone, which reads no debug info; or NULL. */
 const char *symbolizer_name(struct symbolizer *symbolizer, uint64_t elf_addr);
 

@@ -1,0 +1,100 @@
+#include "host/replay/head_start.h"
+
+enum {
+    /* Naming holds the debug info of one module for each CPU, and this holds that of all its modules at once. */
+    MAX_MODULES = 3,
+    LOCATIONS_TO_QUALIFY = 100,
+};
+
+/* Until the finish, its contents belong to the thread. */
+struct chosen_module {
+    uint32_t index;
+    struct object *object;
+    struct symbolizer *symbolizer;
+};
+
+struct job {
+    struct chosen_module *module;
+    GArray *file_offsets;
+};
+
+struct head_start {
+    struct modules *modules;
+    const struct raw_stacks *raw;
+    uint32_t seen_locations;
+    GArray *location_counts; /* by module */
+
+    struct chosen_module chosen[MAX_MODULES];
+    unsigned chosen_count;
+    GThreadPool *thread;
+    int is_finishing; /* atomic */
+};
+
+static void work(void *pointer, void *context) {
+    g_autofree struct job *job = pointer;
+    g_autoptr(GArray) file_offsets = job->file_offsets;
+    struct head_start *start = context;
+    struct chosen_module *module = job->module;
+    for (guint i = 0; i < file_offsets->len && !g_atomic_int_get(&start->is_finishing); i++) {
+        if (!module->symbolizer)
+            module->symbolizer = symbolizer_create(module->object);
+        uint64_t elf_addr = 0;
+        if (object_offset_to_addr(module->object, g_array_index(file_offsets, uint64_t, i), &elf_addr))
+            symbolizer_prepare(module->symbolizer, elf_addr);
+    }
+}
+
+struct head_start *head_start_create(struct modules *modules, const struct raw_stacks *raw) {
+    struct head_start *start = g_new(struct head_start, 1);
+    *start = (struct head_start){.modules = modules,
+                                 .raw = raw,
+                                 .location_counts = g_array_new(false, true, sizeof(uint32_t)),
+                                 .thread = g_thread_pool_new(work, start, 1, false, NULL)};
+    return start;
+}
+
+/* Hands the thread the module's locations from `first` on. */
+static void pass_on(struct head_start *start, struct chosen_module *module, uint32_t first) {
+    struct job job = {module, g_array_new(false, false, sizeof(uint64_t))};
+    for (uint32_t i = first; i < start->raw->location_count; i++)
+        if (start->raw->locations[i].module == module->index)
+            g_array_append_val(job.file_offsets, start->raw->locations[i].offset);
+    if (job.file_offsets->len)
+        g_thread_pool_push(start->thread, g_memdup2(&job, sizeof job), NULL);
+    else
+        g_array_unref(job.file_offsets);
+}
+
+static void choose(struct head_start *start, uint32_t index) {
+    struct object *object = modules_open_again(start->modules, index);
+    if (!object)
+        return;
+    struct chosen_module *module = &start->chosen[start->chosen_count++];
+    *module = (struct chosen_module){.index = index, .object = object};
+    pass_on(start, module, 0);
+}
+
+void head_start_advance(struct head_start *start) {
+    for (unsigned i = 0; i < start->chosen_count; i++)
+        pass_on(start, &start->chosen[i], start->seen_locations);
+    g_array_set_size(start->location_counts, modules_count(start->modules));
+    for (; start->seen_locations < start->raw->location_count; start->seen_locations++) {
+        uint32_t index = start->raw->locations[start->seen_locations].module;
+        if (index >= MODULE_FIRST_FILE && start->chosen_count < MAX_MODULES &&
+            ++g_array_index(start->location_counts, uint32_t, index) == LOCATIONS_TO_QUALIFY)
+            choose(start, index);
+    }
+}
+
+void head_start_finish(struct head_start *start) {
+    g_atomic_int_set(&start->is_finishing, true);
+    g_thread_pool_free(start->thread, false, true);
+    for (unsigned i = 0; i < start->chosen_count; i++) {
+        struct module *module = modules_open(start->modules, start->chosen[i].index);
+        module_close(module);
+        module->object = start->chosen[i].object;
+        module->symbolizer = start->chosen[i].symbolizer;
+    }
+    g_array_unref(start->location_counts);
+    g_free(start);
+}
