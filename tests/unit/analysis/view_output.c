@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "host/code/reader.h"
+
 struct picking_sink {
     struct table_sink sink;
     char **keys;
@@ -19,6 +21,7 @@ static void run_view(const struct profile *profile, const struct view_request *r
     struct error *error = selection_create(profile, &request->filters, &selection);
     if (error)
         g_error("%s", error->message);
+    AUTO(code_reader) code = selection->code = code_reader_create(profile, &(struct code_places){0});
     view_write(view, selection, request->pruning, sink);
 }
 
