@@ -63,12 +63,12 @@ static bool *mark_paths(const struct selection *selection) {
     return marks;
 }
 
-/* The marked paths with their weights, below their callers with none. */
-static struct call_tree *merge_paths(const struct profile *profile, const bool *marks, const uint32_t *key_of_path,
-                                     uint32_t key_count) {
+/* The marked paths with their weights; `with_callers`, below those with none. The keys default to functions. */
+static struct call_tree *merge_paths(const struct profile *profile, const bool *marks, bool with_callers,
+                                     const uint32_t *key_of_path, uint32_t key_count) {
     uint32_t count = profile->call_paths.count;
     g_autofree bool *is_needed = g_memdup2(marks, count);
-    for (uint32_t i = count; i-- > 0;)
+    for (uint32_t i = count; with_callers && i-- > 0;)
         if (is_needed[i] && profile->call_paths.at[i].parent != PROFILE_NONE)
             is_needed[profile->call_paths.at[i].parent] = true;
 
@@ -78,7 +78,8 @@ static struct call_tree *merge_paths(const struct profile *profile, const bool *
         const struct profile_call_path *path = &profile->call_paths.at[i];
         if (!is_needed[i])
             continue;
-        struct call_tree_row row = {.parent = path->parent == PROFILE_NONE ? PROFILE_NONE : row_of_path[path->parent],
+        bool is_root = path->parent == PROFILE_NONE || !is_needed[path->parent];
+        struct call_tree_row row = {.parent = is_root ? PROFILE_NONE : row_of_path[path->parent],
                                     .key = key_of_path ? key_of_path[i] : path->function};
         if (marks[i])
             row.self = (struct weight){path->self_ns, path->calls};
@@ -127,11 +128,14 @@ static int compare_by_total(const void *left, const void *right, void *profile) 
     return compare_sums(profile, left, right, true);
 }
 
-static void sum_functions(struct call_graph *graph) {
+static void sum_functions(struct call_graph *graph, const bool *marks) {
     const struct selection *selection = graph->selection;
     const struct profile *profile = selection->profile;
     g_autofree struct call_sum *sums = g_new0(struct call_sum, profile->functions.count);
-    add_tree(sums, graph->tree);
+    AUTO(call_tree) from_focus = NULL;
+    if (selection->by_function || selection->by_module)
+        from_focus = merge_paths(profile, marks, false, NULL, profile->functions.count);
+    add_tree(sums, from_focus ? from_focus : graph->tree);
     for (uint32_t i = 0; i < profile->cut_calls.count; i++) {
         const struct profile_cut_call *call = &profile->cut_calls.at[i];
         if (!selection->threads[call->thread] ||
@@ -144,9 +148,7 @@ static void sum_functions(struct call_graph *graph) {
     }
     for (uint32_t function = 0; function < profile->functions.count; function++) {
         struct call_sum *sum = &sums[function];
-        /* A caller that a forked process inherited is part of its graph. One above the focus is not. */
-        bool is_inherited = selection->focus[function] && sum->total_ns;
-        if (!sum->calls && !sum->self_ns && !is_inherited)
+        if (!sum->calls && !sum->total_ns)
             continue;
         sum->caller = PROFILE_NONE;
         sum->function = function;
@@ -163,10 +165,10 @@ struct call_graph *call_graph_create(const struct selection *selection) {
     struct call_graph *graph = g_new(struct call_graph, 1);
     *graph =
         (struct call_graph){.selection = selection,
-                            .tree = merge_paths(selection->profile, marks, NULL, selection->profile->functions.count),
+                            .tree = merge_paths(selection->profile, marks, true, NULL, selection->profile->functions.count),
                             .functions = g_array_new(false, false, sizeof(struct call_sum))};
     call_tree_sort(graph->tree);
-    sum_functions(graph);
+    sum_functions(graph, marks);
     return graph;
 }
 
@@ -203,7 +205,7 @@ static void add_edges_of_paths(struct edge_table *table, const struct selection 
         marks[i] = selection->threads[paths[i].thread];
         edges[i] = intern_edge(table, caller, paths[i].function);
     }
-    AUTO(call_tree) tree = merge_paths(profile, marks, edges, table->sums->len);
+    AUTO(call_tree) tree = merge_paths(profile, marks, false, edges, table->sums->len);
     add_tree((struct call_sum *)table->sums->data, tree);
 }
 
