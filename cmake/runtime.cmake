@@ -14,7 +14,7 @@ target_compile_definitions(hostprof-runtime-archive PRIVATE RUNTIME_IS_ARCHIVE)
 target_compile_options(hostprof-runtime-archive PRIVATE -Wno-address)
 
 # libgcc's outlined atomics would call the C library.
-check_c_compiler_flag(-mno-outline-atomics HAS_OUTLINE_ATOMICS)
+check_c_compiler_flag("-Werror -mno-outline-atomics" HAS_OUTLINE_ATOMICS)
 foreach(library hostprof-runtime hostprof-runtime-archive)
   target_link_libraries(${library} PRIVATE hostprof_settings)
   target_compile_options(${library} PRIVATE -O2 -g0 -ffreestanding -fno-stack-protector -fno-lto -U_FORTIFY_SOURCE
