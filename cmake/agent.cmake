@@ -32,6 +32,11 @@ if(HOSTPROF_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(hostprof_common PUBLIC ${sanitizers} -UNDEBUG)
   target_link_options(hostprof_common PUBLIC ${sanitizers})
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    # Coverage for libFuzzer. Clang's pointer check objects to NULL + 0, which every empty array computes.
+    target_compile_options(hostprof_common PUBLIC -fsanitize-coverage=inline-8bit-counters,pc-table
+                           -fno-sanitize=pointer-overflow)
+  endif()
   # ASan cannot be linked statically, so the agent gets plain objects of its own.
   target_sources(hostprof-agent PRIVATE ${agent_sources} ${common_sources} ${protocol_sources})
   target_link_libraries(hostprof-agent PRIVATE hostprof_settings ${agent_libraries} ${common_libraries})

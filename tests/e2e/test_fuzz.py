@@ -1,0 +1,95 @@
+"""Runs each fuzzer of tests/fuzz from real seeds: briefly and repeatably, or for as long as `./dev fuzz` asks."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.simulation import knights_corner
+from harness.tools import CHECKOUT, TIMEOUT_S, run
+
+PROGRAMS = CHECKOUT / "build-sanitize/tests"
+SECONDS = int(os.environ.get("HOSTPROF_FUZZ_SECONDS", "0"))
+
+
+def recordings(hostprof, build):
+    program = build("report_shapes.c", "-pthread")
+    paths = [CHECKOUT / "tests/recordings/version1.hostprof"]
+    for options in (["--frequency=100"], ["--analysis=monitor"]):
+        paths.append(hostprof.record(program, options=[*options, "--duration=0.8"]).path)
+    paths.append(knights_corner().record(hostprof, 0.2, "--analysis=memory", "--frequency=20").path)
+    return paths
+
+
+def frames_seeds(hostprof, _build):
+    return [(CHECKOUT / "tests/recordings/version1.hostprof").read_bytes(), hostprof.record("true").path.read_bytes()]
+
+
+def replay_seeds(hostprof, build):
+    return [run(PROGRAMS / "plain_recording", path, text=False).stdout for path in recordings(hostprof, build)]
+
+
+def formulas_seeds(_hostprof, _build):
+    return [path.read_bytes()[:3000] for path in sorted(CHECKOUT.glob("host/metric/tables/*.metrics"))]
+
+
+def perf_map_seeds(_hostprof, _build):
+    kallsyms = b"ffffffff81000000 T _stext\nffffffff81000080 t first\nffffffffc0000000 t poll\t[driver]\n"
+    return [b"7f0000001200 80 Hot::spin\r\n0x1000 0x10 LazyCompile:*f a.js:1\n", kallsyms]
+
+
+def proc_text_seeds(_hostprof, _build):
+    names = ["cpuinfo", "diskstats", "loadavg", "meminfo", "net/dev", "stat", "vmstat"]
+    names += ["self/io", "self/maps", "self/stat", "self/status"]
+    texts = [path.read_bytes()[:1500] for name in names if (path := Path("/proc", name)).exists()]
+    return [text + b"\f" + text for text in [*texts, b"0,2-3\n", b"config:0-7,32-35\n", b"event=0x3c\n"]]
+
+
+def module_seeds(_hostprof, build):
+    small = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16"]
+    modules = [build("known_split.c", *small, arch=arch) for arch in ("x86_64", "arm64", "riscv64")]
+    modules.append(build("known_split.c", *small, "-gdwarf-4", "-funwind-tables", arch="armhf"))
+    return [module.read_bytes() for module in modules]
+
+
+def no_seeds(_hostprof, _build):
+    return []
+
+
+# The seeds, and the executions of a short run.
+FUZZERS = {
+    "frames": (frames_seeds, 1000),
+    "stack_codec": (no_seeds, 50000),
+    "replay": (replay_seeds, 500),
+    "unwind_rules": (no_seeds, 10000),
+    "formulas": (formulas_seeds, 500),
+    "perf_map": (perf_map_seeds, 3000),
+    "proc_text": (proc_text_seeds, 1000),
+    "module": (module_seeds, 500),
+}
+
+
+@pytest.mark.parametrize("name", FUZZERS)
+def test_no_input_crashes_hangs_or_leaks(hostprof, build, tmp_path, name):
+    fuzzer = PROGRAMS / f"{name}_fuzzer"
+    if not fuzzer.exists():
+        pytest.skip(f"{fuzzer} is not built")
+    make_seeds, executions = FUZZERS[name]
+    seeds = tmp_path / "seeds"
+    seeds.mkdir()
+    for number, seed in enumerate(make_seeds(hostprof, build)):
+        (seeds / str(number)).write_bytes(seed)
+
+    # A long run keeps what it has learnt, and any input that failed.
+    kept = PROGRAMS / "corpus" if SECONDS else tmp_path
+    (kept / name).mkdir(parents=True, exist_ok=True)
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", f"-runs={executions}"]
+    limits = ["-timeout=60", "-malloc_limit_mb=1024", "-rss_limit_mb=3072"]
+    command = [shutil.copy(fuzzer, tmp_path), *length, *limits, f"-artifact_prefix={kept}/{name}-", kept / name, seeds]
+    log = run(*command, cwd=hostprof.cwd, env=hostprof.env, timeout=SECONDS + TIMEOUT_S).stderr
+
+    done = re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", log)
+    print(f"{name}: {int(done[1]):,} executions, {done[2]} edges covered")
+    assert int(done[2]) > 50
