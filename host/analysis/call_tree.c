@@ -10,11 +10,6 @@ struct node_lookup {
     uint32_t key;
 };
 
-struct key_order {
-    int (*compare_keys)(const void *context, uint32_t a, uint32_t b);
-    const void *context;
-};
-
 const char *function_name(const struct profile *profile, uint32_t function) {
     return function == PROFILE_NONE ? "[truncated]" : profile->functions.at[function].name;
 }
@@ -190,45 +185,6 @@ uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool enter_
     while (node != CALL_TREE_TOP && !tree->nodes[node].next_sibling)
         node = tree->nodes[node].parent;
     return tree->nodes[node].next_sibling;
-}
-
-static int compare_key_weights(const void *left, const void *right, void *data) {
-    const struct key_weight *a = left;
-    const struct key_weight *b = right;
-    const struct key_order *ties = data;
-    int order = weight_compare(a->self, b->self);
-    if (!order)
-        order = weight_compare(a->total, b->total);
-    return order ? order : ties->compare_keys(ties->context, a->key, b->key);
-}
-
-GArray *call_tree_rank_keys(const struct call_tree *tree,
-                            int (*compare_keys)(const void *context, uint32_t a, uint32_t b), const void *context) {
-    g_autofree struct key_weight *weights = g_new0(struct key_weight, (size_t)tree->key_count + 1);
-    for (uint32_t i = 0; i < tree->node_count; i++) {
-        const struct call_node *node = &tree->nodes[i];
-        if (node->key == PROFILE_NONE)
-            continue;
-        weights[node->key].key = node->key;
-        weight_add(&weights[node->key].self, node->self);
-        if (!node->recursion)
-            weight_add(&weights[node->key].total, node->total);
-    }
-
-    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct key_weight));
-    for (uint32_t key = 0; key < tree->key_count; key++)
-        if (weights[key].total.samples)
-            g_array_append_val(ranking, weights[key]);
-    g_array_sort_with_data(ranking, compare_key_weights, &(struct key_order){compare_keys, context});
-    return ranking;
-}
-
-static int compare_function_keys(const void *profile, uint32_t a, uint32_t b) {
-    return function_compare(profile, a, b);
-}
-
-GArray *call_tree_rank_functions(const struct call_tree *tree) {
-    return call_tree_rank_keys(tree, compare_function_keys, tree->profile);
 }
 
 static int compare_nodes(const void *left, const void *right, void *data) {

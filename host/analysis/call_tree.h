@@ -32,13 +32,6 @@ struct call_tree {
     uint32_t *node_of_stack; /* only from call_tree_with_counters and call_tree_of_all_events */
 };
 
-/* The weight of one key. A sample counts once in `total`, however often the key is on its stack. */
-struct key_weight {
-    uint32_t key;
-    struct weight self;
-    struct weight total;
-};
-
 struct call_tree *call_tree_create(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count);
 struct call_tree *call_tree_of_functions(const struct selection *selection);
 
@@ -64,13 +57,7 @@ DEFINE_AUTO(call_tree)
 /* The node after `node` in depth-first order, or CALL_TREE_TOP after the last. A walk starts at CALL_TREE_TOP. */
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool enter_children);
 
-/* Every key in the tree, as struct key_weight, heaviest self weight first. `compare_keys` breaks ties. */
-GArray *call_tree_rank_keys(const struct call_tree *tree,
-                            int (*compare_keys)(const void *context, uint32_t a, uint32_t b), const void *context);
-
 /* ---- For trees whose keys are functions ---- */
-
-GArray *call_tree_rank_functions(const struct call_tree *tree);
 
 /* Puts each node's children in order, heaviest first. */
 void call_tree_sort(struct call_tree *tree);

@@ -1,6 +1,7 @@
 /* The `functions` view with --group-by: one row for each class or source file of each module. */
 #include "host/analysis/call_tree.h"
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 #include "host/report/class_name.h"
@@ -42,8 +43,7 @@ static uint32_t *find_groups(const struct selection *selection, const struct gro
         if (!files[profile->frames.at[i].function])
             files[profile->frames.at[i].function] = profile->frames.at[i].file;
 
-    AUTO(call_tree) tree = call_tree_of_functions(selection);
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    g_autoptr(GArray) ranking = ranking_of_functions(selection);
     g_autofree bool *is_ranked = g_new0(bool, (size_t)profile->functions.count + 1);
     for (unsigned i = 0; i < ranking->len; i++)
         is_ranked[g_array_index(ranking, struct key_weight, i).key] = true;
@@ -95,8 +95,7 @@ static void write_groups(const struct selection *selection, struct table *table,
     g_autofree uint32_t *group_of_frame = find_groups(selection, grouping, groups);
     if (metrics)
         gauge_place_leaves(metrics->gauge, group_of_frame);
-    AUTO(call_tree) tree = call_tree_create(selection, group_of_frame, groups->len);
-    g_autoptr(GArray) ranking = call_tree_rank_keys(tree, compare_groups, groups->data);
+    g_autoptr(GArray) ranking = ranking_of_keys(selection, group_of_frame, groups->len, compare_groups, groups->data);
     for (unsigned i = 0; i < ranking->len; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);
         const struct group *group = &g_array_index(groups, struct group, row->key);

@@ -1,6 +1,6 @@
 /* The `functions` view: a flat profile. */
-#include "host/analysis/call_tree.h"
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 
@@ -17,8 +17,7 @@ void view_functions(const struct selection *selection, struct table *table) {
     if (metrics)
         gauge_place_leaves(metrics->gauge, NULL);
 
-    AUTO(call_tree) tree = call_tree_of_functions(selection);
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    g_autoptr(GArray) ranking = ranking_of_functions(selection);
     for (unsigned i = 0; i < ranking->len; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);
         const struct profile_function *function = &profile->functions.at[row->key];

@@ -3,6 +3,7 @@
 
 #include "host/analysis/call_tree.h"
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 #include "host/profile/row_index.h"
@@ -65,8 +66,7 @@ void view_lines(const struct selection *selection, struct table *table) {
     g_autofree uint32_t *keys = find_line_keys(profile);
     if (metrics)
         gauge_place_leaves(metrics->gauge, keys);
-    AUTO(call_tree) tree = call_tree_create(selection, keys, profile->frames.count);
-    g_autoptr(GArray) ranking = call_tree_rank_keys(tree, compare_lines, profile);
+    g_autoptr(GArray) ranking = ranking_of_keys(selection, keys, profile->frames.count, compare_lines, profile);
     bool lacks_lines = false;
     for (unsigned i = 0; i < ranking->len; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);

@@ -1,5 +1,6 @@
 #include "host/analysis/listing_table.h"
 
+#include "host/analysis/ranking.h"
 #include "host/analysis/weight_columns.h"
 
 enum {
@@ -36,8 +37,7 @@ static struct key_weight *weigh_rows(const struct selection *selection, uint32_t
                                      uint32_t row_count) {
     struct selection of_event = *selection;
     of_event.event = event;
-    AUTO(call_tree) tree = call_tree_create(&of_event, row_of_frame, row_count);
-    g_autoptr(GArray) ranking = call_tree_rank_keys(tree, compare_rows, NULL);
+    g_autoptr(GArray) ranking = ranking_of_keys(&of_event, row_of_frame, row_count, compare_rows, NULL);
     struct key_weight *weights = g_new0(struct key_weight, (size_t)row_count + 1);
     for (unsigned i = 0; i < ranking->len; i++)
         weights[g_array_index(ranking, struct key_weight, i).key] = g_array_index(ranking, struct key_weight, i);

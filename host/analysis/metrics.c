@@ -4,6 +4,7 @@
 #include "host/analysis/call_tree.h"
 #include "host/analysis/gauge.h"
 #include "host/analysis/metric_words.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/views.h"
 #include "host/metric/groups.h"
 
@@ -166,8 +167,7 @@ static void note_unavailable(const struct listing *listing) {
 
 static void list_functions(struct listing *listing) {
     const struct selection *selection = listing->selection;
-    AUTO(call_tree) tree = call_tree_of_functions(selection);
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    g_autoptr(GArray) ranking = ranking_of_functions(selection);
     gauge_place_leaves(listing->gauge, NULL);
     for (unsigned i = 0; i < ranking->len; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);

@@ -1,6 +1,6 @@
 #include "host/analysis/modules.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 #include "host/report/quantity.h"
@@ -21,8 +21,7 @@ GArray *modules_rank(const struct selection *selection) {
     g_autofree uint32_t *keys = g_new(uint32_t, profile->frames.count);
     for (uint32_t i = 0; i < profile->frames.count; i++)
         keys[i] = profile->functions.at[profile->frames.at[i].function].module;
-    AUTO(call_tree) tree = call_tree_create(selection, keys, profile->modules.count);
-    g_autoptr(GArray) ranking = call_tree_rank_keys(tree, compare_modules, profile);
+    g_autoptr(GArray) ranking = ranking_of_keys(selection, keys, profile->modules.count, compare_modules, profile);
 
     g_autofree struct weight *unnamed = g_new0(struct weight, (size_t)profile->modules.count + 1);
     for (uint32_t i = 0; i < profile->samples.count; i++) {

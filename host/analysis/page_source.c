@@ -5,6 +5,7 @@
 #include "host/analysis/call_sites.h"
 #include "host/analysis/listing_table.h"
 #include "host/analysis/page.h"
+#include "host/analysis/ranking.h"
 #include "host/code/asm_listing.h"
 #include "host/code/source_listing.h"
 
@@ -26,9 +27,10 @@ static void score_by_event(const struct selection *selection, uint32_t event, do
     const struct profile *profile = selection->profile;
     struct selection of_event = *selection;
     of_event.event = event;
-    AUTO(call_tree) tree = call_tree_of_functions(&of_event);
-    uint64_t whole = tree->nodes[CALL_TREE_TOP].total.count;
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
+    g_autoptr(GArray) ranking = ranking_of_functions(&of_event);
+    uint64_t whole = 0;
+    for (unsigned i = 0; i < ranking->len; i++)
+        whole += g_array_index(ranking, struct key_weight, i).self.count;
     g_autofree double *sums = g_new0(double, (size_t)profile->modules.count + 1);
     for (unsigned i = 0; i < ranking->len; i++) {
         const struct key_weight *row = &g_array_index(ranking, struct key_weight, i);

@@ -34,6 +34,14 @@ struct weight {
     uint64_t samples;
 };
 
+/* The weight of a function, line or module. A sample counts once in `total`, however often that is on
+ * its stack. */
+struct key_weight {
+    uint32_t key;
+    struct weight self;
+    struct weight total;
+};
+
 struct selection {
     const struct profile *profile;
     struct metric_model *metrics;

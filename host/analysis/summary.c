@@ -4,6 +4,7 @@
 #include "host/analysis/counters.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/quality.h"
+#include "host/analysis/ranking.h"
 #include "host/analysis/summary_calls.h"
 #include "host/analysis/summary_metrics.h"
 #include "host/analysis/views.h"
@@ -102,8 +103,8 @@ struct summary *summary_compute(const struct selection *selection) {
         summary->scope = selection_describe(selection);
     count_tasks(summary, selection->profile);
     count_samples(summary, selection);
+    g_autoptr(GArray) ranking = ranking_of_functions(selection);
     AUTO(call_tree) tree = call_tree_of_functions(selection);
-    g_autoptr(GArray) ranking = call_tree_rank_functions(tree);
     find_hot_code(summary, selection, tree, ranking);
     summary_add_metrics(summary, selection, ranking);
     summary_add_calls(summary, selection);

@@ -1,6 +1,7 @@
 #include "host/diff/joint_tree.h"
 
 #include "host/analysis/call_tree.h"
+#include "host/analysis/ranking.h"
 
 struct node_lookup {
     const GArray *nodes;
@@ -60,14 +61,17 @@ static int compare_keys(G_GNUC_UNUSED const void *context, uint32_t a, uint32_t 
 
 void joint_tree_add(struct joint_tree *tree, const struct trial *trial) {
     for (uint32_t i = 0; i < trial->run_count; i++) {
-        AUTO(call_tree) run = call_tree_create(&trial->runs[i].selection, trial->key_of_frame, tree->key_count);
-        g_autoptr(GArray) ranking = call_tree_rank_keys(run, compare_keys, NULL);
+        const struct selection *selection = &trial->runs[i].selection;
+        g_autoptr(GArray) ranking =
+            ranking_of_keys(selection, trial->key_of_frame, tree->key_count, compare_keys, NULL);
         for (unsigned j = 0; j < ranking->len; j++) {
             const struct key_weight *row = &g_array_index(ranking, struct key_weight, j);
             add_weight(&tree->functions[row->key], trial, row->self, row->total);
         }
-        if (tree->nodes)
-            add_paths(tree, trial, run);
+        if (!tree->nodes)
+            continue;
+        AUTO(call_tree) run = call_tree_create(selection, trial->key_of_frame, tree->key_count);
+        add_paths(tree, trial, run);
     }
 }
 

@@ -1,0 +1,131 @@
+#include "host/analysis/ranking.h"
+
+#include "host/analysis/call_tree.h"
+
+/* Links are indexes plus 1, so that 0 ends a list. */
+struct stack_links {
+    uint32_t first_child;
+    uint32_t next_sibling;
+    uint32_t first_sample;
+};
+
+/* A depth-first walk. A key's total is the weight that passes while the key is on the path. */
+struct weighing {
+    const struct selection *selection;
+    const uint32_t *key_of_frame;
+    struct stack_links *links; /* by a stack's index plus 1; the first is above all roots */
+    uint32_t *next_sample;
+    uint32_t *times_on_path; /* by key */
+    struct key_weight *weights;
+    struct weight passed;
+};
+
+struct key_order {
+    key_comparison *compare_keys;
+    const void *context;
+};
+
+/* Leaves out the stacks that no selected sample runs through. */
+static void link_selected(struct weighing *weighing) {
+    const struct profile *profile = weighing->selection->profile;
+    struct stack_links *links = weighing->links;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        if (!selection_holds(weighing->selection, &profile->samples.at[i]))
+            continue;
+        weighing->next_sample[i] = links[profile->samples.at[i].stack + 1].first_sample;
+        links[profile->samples.at[i].stack + 1].first_sample = i + 1;
+    }
+    for (uint32_t link = profile->stacks.count; link > 0; link--) {
+        if (!links[link].first_child && !links[link].first_sample)
+            continue;
+        struct stack_links *parent = &links[profile->stacks.at[link - 1].parent + 1];
+        links[link].next_sibling = parent->first_child;
+        parent->first_child = link;
+    }
+}
+
+static uint32_t key_of_stack(const struct weighing *weighing, uint32_t link) {
+    const struct profile_stack *stack = &weighing->selection->profile->stacks.at[link - 1];
+    bool has_key = stack->frame != PROFILE_NONE && !selection_hides(weighing->selection, stack);
+    return has_key ? weighing->key_of_frame[stack->frame] : PROFILE_NONE;
+}
+
+static void enter(struct weighing *weighing, uint32_t link) {
+    const struct selection *selection = weighing->selection;
+    uint32_t key = key_of_stack(weighing, link);
+    if (key != PROFILE_NONE && weighing->times_on_path[key]++ == 0) {
+        weighing->weights[key].total.count -= weighing->passed.count;
+        weighing->weights[key].total.samples -= weighing->passed.samples;
+    }
+    if (!weighing->links[link].first_sample)
+        return;
+    struct weight self = {0};
+    for (uint32_t sample = weighing->links[link].first_sample; sample; sample = weighing->next_sample[sample - 1])
+        weight_add_sample(&self, selection, &selection->profile->samples.at[sample - 1]);
+    weight_add(&weighing->passed, self);
+    uint32_t leaf_key = weighing->key_of_frame[selection_leaf_frame(selection, link - 1)];
+    if (leaf_key != PROFILE_NONE)
+        weight_add(&weighing->weights[leaf_key].self, self);
+}
+
+static void leave(struct weighing *weighing, uint32_t link) {
+    uint32_t key = key_of_stack(weighing, link);
+    if (key != PROFILE_NONE && --weighing->times_on_path[key] == 0)
+        weight_add(&weighing->weights[key].total, weighing->passed);
+}
+
+static void walk(struct weighing *weighing) {
+    const struct stack_links *links = weighing->links;
+    for (uint32_t link = links[0].first_child; link;) {
+        enter(weighing, link);
+        uint32_t next = links[link].first_child;
+        for (; !next && link; link = weighing->selection->profile->stacks.at[link - 1].parent + 1) {
+            leave(weighing, link);
+            next = links[link].next_sibling;
+        }
+        link = next;
+    }
+}
+
+static int compare_key_weights(const void *left, const void *right, void *data) {
+    const struct key_weight *a = left;
+    const struct key_weight *b = right;
+    const struct key_order *ties = data;
+    int order = weight_compare(a->self, b->self);
+    if (!order)
+        order = weight_compare(a->total, b->total);
+    return order ? order : ties->compare_keys(ties->context, a->key, b->key);
+}
+
+GArray *ranking_of_keys(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count,
+                        key_comparison *compare_keys, const void *context) {
+    const struct profile *profile = selection->profile;
+    g_autofree struct stack_links *links = g_new0(struct stack_links, (size_t)profile->stacks.count + 1);
+    g_autofree uint32_t *next_sample = g_new(uint32_t, profile->samples.count);
+    g_autofree uint32_t *times_on_path = g_new0(uint32_t, key_count);
+    g_autofree struct key_weight *weights = g_new0(struct key_weight, key_count);
+    struct weighing weighing = {selection, key_of_frame, links, next_sample, times_on_path, weights, {0}};
+    link_selected(&weighing);
+    walk(&weighing);
+
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct key_weight));
+    for (uint32_t key = 0; key < key_count; key++) {
+        weights[key].key = key;
+        if (weights[key].total.samples)
+            g_array_append_val(ranking, weights[key]);
+    }
+    g_array_sort_with_data(ranking, compare_key_weights, &(struct key_order){compare_keys, context});
+    return ranking;
+}
+
+static int compare_functions(const void *profile, uint32_t a, uint32_t b) {
+    return function_compare(profile, a, b);
+}
+
+GArray *ranking_of_functions(const struct selection *selection) {
+    const struct profile *profile = selection->profile;
+    g_autofree uint32_t *functions = g_new(uint32_t, profile->frames.count);
+    for (uint32_t i = 0; i < profile->frames.count; i++)
+        functions[i] = profile->frames.at[i].function;
+    return ranking_of_keys(selection, functions, profile->functions.count, compare_functions, profile);
+}
