@@ -16,6 +16,7 @@ struct profile_run {
     const char *machine;
     const char *cpu_model;
     uint32_t online_cpus;
+    uint32_t target_cpus; /* of --target-cpus, or 0 */
 
     uint32_t frequency_hz;
     uint32_t sampled_cpus; /* fewer than online_cpus with --cpus; 0 if unknown */

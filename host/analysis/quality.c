@@ -62,7 +62,7 @@ static void judge_sample_count(struct summary *summary, const struct selection *
     if (selection->filter_text && selection->unfiltered.samples >= ENOUGH_SAMPLES)
         remedy = "widen the filters, or record with a higher --frequency";
     else if (summary->run->has_cpu_time && summary->run->cpu_ns < summary->run->elapsed_ns / 10)
-        remedy = "the program mostly waited, and only running code is sampled; see --view=threads";
+        remedy = "the program mostly waited, and only running code is sampled; try --analysis=threading";
     else if (cpus_were_left_out(summary->run))
         remedy = "give --cpus the CPUs that the program runs on, or profile a longer run";
 
@@ -200,7 +200,8 @@ void quality_judge(struct summary *summary, const struct selection *selection, c
     judge_ending(summary);
     /* The figures of a snapshot or a call graph are counted, so flaws in its samples do not touch them. */
     if (summary->lead != LEAD_METRICS && summary->lead != LEAD_CALLS && summary->lead != LEAD_COUNTERS) {
-        judge_sample_count(summary, selection);
+        if (summary->lead != LEAD_WAITS)
+            judge_sample_count(summary, selection);
         judge_losses(summary, profile);
         judge_coverage(summary, profile);
         judge_stacks(summary);

@@ -46,7 +46,8 @@ uint32_t schedule_target_cpus(const struct selection *selection) {
     const struct profile_run *run = &selection->profile->run;
     if (selection->target_cpus)
         return selection->target_cpus;
-    return CLAMP(run->sampled_cpus ? run->sampled_cpus : run->online_cpus, 1, SCHEDULE_MAX_CPUS);
+    uint32_t cpus = run->sampled_cpus ? run->sampled_cpus : run->online_cpus;
+    return CLAMP(run->target_cpus ? run->target_cpus : cpus, 1, SCHEDULE_MAX_CPUS);
 }
 
 bool schedule_tells_preemption(const struct profile *profile) {

@@ -7,6 +7,7 @@
 #include "host/analysis/ranking.h"
 #include "host/analysis/summary_calls.h"
 #include "host/analysis/summary_metrics.h"
+#include "host/analysis/summary_threading.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 
@@ -107,6 +108,7 @@ struct summary *summary_compute(const struct selection *selection) {
     AUTO(call_tree) tree = call_tree_of_functions(selection);
     find_hot_code(summary, selection, tree, ranking);
     summary_add_metrics(summary, selection, ranking);
+    summary_add_threading(summary, selection);
     summary_add_calls(summary, selection);
     if (counters_are_all(selection->profile))
         counters_summarize(summary, selection);

@@ -90,6 +90,7 @@ static void add_step(struct summary *summary, const struct profile *profile, con
         {"hotspots", "which functions take the time"},
         {"general", "why each hot function is slow"},
         {"memory", "which functions cause the misses, faults and traffic"},
+        {"threading", "what the threads wait for"},
     };
     for (unsigned i = 0; i < summary->next_steps->len; i++)
         if (g_str_equal(g_array_index(summary->next_steps, struct summary_step, i).analysis, step->analysis))

@@ -22,6 +22,8 @@ static void measure_span(void *context, const struct schedule_span *span) {
     struct usage *usage = ((struct measurement *)context)->usage;
     uint64_t time_ns = span->end_ns - span->start_ns;
     usage->elapsed_ns += time_ns;
+    double wanted_cpus = MIN(span->runnable + span->spinning, usage->target_cpus);
+    usage->denied_ns += (uint64_t)(MAX(wanted_cpus - span->busy - span->spinning, 0) * (double)time_ns);
     histogram_add(&usage->busy, span->busy, usage_state_of(span->busy, usage->target_cpus), time_ns);
     histogram_add(&usage->concurrency, span->runnable, concurrency_state_of(span->runnable, usage->target_cpus),
                   time_ns);

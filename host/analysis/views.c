@@ -2,6 +2,7 @@
 
 #include "host/analysis/call_graph.h"
 #include "host/analysis/counters.h"
+#include "host/analysis/threading_views.h"
 
 const struct view views[] = {
     {"summary", "the run on one screen, and how far to trust it", view_summary, {0}},
@@ -30,6 +31,14 @@ const struct view views[] = {
     {"modules", "time in each binary, and the state of its symbols", view_modules, {.max_rows = 100}},
     {"processes", "time in each process", view_processes, {.max_rows = 100}},
     {"threads", "running, blocked and preempted time of each thread", view_threads, {.max_rows = 300}},
+    {"states", "each thread's running, preempted and blocked intervals", view_states, {.max_rows = 60}},
+    {"usage", "elapsed time by how well the CPUs were used", view_usage, {0}},
+    {"usage-cpus", "elapsed time by the number of busy CPUs", view_usage_cpus, {0}},
+    {"usage-functions", "each function's time by CPU usage, and its spin time", view_usage_functions, {.max_rows = 40}},
+    {"concurrency", "elapsed time by threads that ran or were ready to", view_concurrency, {.max_rows = 300}},
+    {"waits", "time blocked, by function and object", view_waits, {.max_rows = 40}},
+    {"wait-objects", "time blocked on each lock, descriptor or timer", view_wait_objects, {.max_rows = 40}},
+    {"wait-stacks", "time blocked, by stack", view_wait_stacks, {.max_rows = 10}},
 };
 
 const size_t view_count = ARRAY_LENGTH(views);

@@ -80,6 +80,7 @@ struct describer {
     const struct selection *selection;
     struct wait_sites *sites;
     struct clue *clues; /* by function */
+    const char **media; /* by object: a stack that was read late has no kernel frames to tell it */
 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes) {
@@ -197,7 +198,7 @@ static struct reading read_stack(const struct describer *describer, uint32_t lea
     return reading;
 }
 
-static const struct wait_kind *choose_kind(const struct reading *reading) {
+static const struct wait_kind *choose_kind(const struct reading *reading, const struct profile_wait_object *object) {
     /* A call of any kind can meet these on its way. */
     if (reading->by_kernel == &page_fault || reading->by_kernel == &stopped)
         return reading->by_kernel;
@@ -206,7 +207,10 @@ static const struct wait_kind *choose_kind(const struct reading *reading) {
         return &openmp;
     if (reading->by_library)
         return reading->by_library;
-    return reading->by_kernel ? reading->by_kernel : &other;
+    if (reading->by_kernel)
+        return reading->by_kernel;
+    /* The agent lets no other address through. */
+    return object && object->argument >= MIN_ADDRESS ? &futex : &other;
 }
 
 static char *name_address(const struct profile_wait_object *object, const struct wait_kind *kind) {
@@ -240,9 +244,11 @@ static void describe(const struct describer *describer, const struct profile_wai
     bool has_stack = site->stack != PROFILE_NONE;
     wait->is_selected = has_stack ? selection->stacks[site->stack] : !selection->by_function && !selection->by_module;
     struct reading reading = has_stack ? read_stack(describer, site->stack, wait) : (struct reading){0};
-    const struct wait_kind *kind = has_stack ? choose_kind(&reading) : &unknown;
     const struct profile_wait_object *object =
         site->object == PROFILE_NONE ? NULL : &profile->wait_objects.at[site->object];
+    const struct wait_kind *kind = has_stack ? choose_kind(&reading, object) : &unknown;
+    if (object && reading.medium)
+        describer->media[site->object] = reading.medium;
     bool is_address =
         kind->argument == ARGUMENT_ADDRESS || kind->argument == ARGUMENT_INNER_ADDRESS || kind == &unknown;
     g_autofree char *name = NULL;
@@ -253,7 +259,7 @@ static void describe(const struct describer *describer, const struct profile_wai
         name = name_address(object, kind);
         wait->process = object->process;
     } else if (kind->argument == ARGUMENT_DESCRIPTOR) {
-        name = name_descriptor(object, kind->words, reading.medium);
+        name = name_descriptor(object, kind->words, object ? describer->media[site->object] : reading.medium);
     } else {
         name = g_strdup(kind->words);
     }
@@ -268,9 +274,12 @@ struct wait_sites *wait_sites_describe(const struct selection *selection) {
     sites->at = g_new(struct wait_description, sites->count);
     sites->strings = g_string_chunk_new(1024);
     g_autofree struct clue *clues = g_new0(struct clue, (size_t)profile->functions.count + 1);
-    const struct describer describer = {selection, sites, clues};
-    for (uint32_t i = 0; i < profile->wait_sites.count; i++)
-        describe(&describer, &profile->wait_sites.at[i], &sites->at[i]);
+    g_autofree const char **media = g_new0(const char *, (size_t)profile->wait_objects.count + 1);
+    const struct describer describer = {selection, sites, clues, media};
+    /* The first pass learns the media. */
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t i = 0; i < profile->wait_sites.count; i++)
+            describe(&describer, &profile->wait_sites.at[i], &sites->at[i]);
     describe(&describer, &(struct profile_wait_site){PROFILE_NONE, PROFILE_NONE, false}, &sites->at[sites->count - 1]);
     return sites;
 }

@@ -30,6 +30,7 @@ struct error *host_records_add_run(struct recording_writer *writer, const struct
     run.n_command = run.command ? g_strv_length(run.command) : 0;
     run.rerun_options = request->rerun_options;
     run.n_rerun_options = run.rerun_options ? g_strv_length(run.rerun_options) : 0;
+    run.target_cpus = request->target_cpus;
     run.subject = heading;
     run.start_unix_s = g_get_real_time() / G_USEC_PER_SEC;
     run.sysroot = (char *)request->search.sysroot;

@@ -22,6 +22,7 @@ struct capture_request {
     char **uploads;
     char **downloads;
     char **rerun_options; /* for the Run record */
+    uint32_t target_cpus; /* likewise */
 };
 
 static inline bool capture_request_is_local(const struct capture_request *request) {

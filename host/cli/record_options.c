@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "host/analysis/schedule.h"
 #include "host/cli/arguments.h"
 #include "host/cli/metric_files.h"
 #include "host/metric/groups.h"
@@ -32,6 +33,7 @@ enum typed {
     STACK_SIZE,
     BUFFER_SIZE,
     CPUS,
+    TARGET_CPUS,
     AGENT_CPU,
     PID,
     PROCESS_NAME,
@@ -58,6 +60,7 @@ struct record_options {
 
     char **command;
     char **rerun_options;
+    uint32_t target_cpus;
     char *stem;
     GPtrArray *events;
     struct metric_options metrics;
@@ -102,9 +105,10 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"cwd", 0, 0, one, &typed[CWD], "Run the program in this folder of the target", "DIR"},
         {"upload", 0, 0, many, &options->uploads, "Take a file or folder along (repeatable)", "PATH"},
         {"download", 0, 0, many, &options->downloads, "Bring one back afterwards (repeatable)", "PATH"},
-        {"analysis", 0, 0, one, &typed[ANALYSIS], "hotspots (default), snapshot, general, memory, monitor, callgraph",
-         "NAME"},
+        {"analysis", 0, 0, one, &typed[ANALYSIS],
+         "hotspots (default), snapshot, general, memory, threading, monitor, callgraph", "NAME"},
         {"groups", 0, 0, many, &options->typed_groups, "Only these: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
+        {"target-cpus", 0, 0, one, &typed[TARGET_CPUS], "Judge CPU usage against N CPUs, not all", "N"},
         {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
         {"interval", 0, 0, one, &typed[INTERVAL], "Between readings of counters (monitor: 0.25)", "SECONDS"},
         {"event", 0, 0, many, &options->typed_events, "Sample these events too", "NAME[,NAME...]"},
@@ -185,14 +189,15 @@ static struct error *read_unwind(const char *text, Hp__UnwindMode *mode) {
 }
 
 static struct error *read_analysis(const char *text, const char **analysis) {
-    static const char *const names[] = {"hotspots", "snapshot", "general", "memory", "monitor", "callgraph"};
+    static const char *const names[] = {"hotspots",  "snapshot", "general",  "memory",
+                                        "threading", "monitor",  "callgraph"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         *analysis = names[i];
         if (!text || g_ascii_strcasecmp(text, names[i]) == 0)
             return NULL;
     }
     return error_advise(error_new("this hostprof has no analysis '%s'", text),
-                        "it has: hotspots, snapshot, general, memory, monitor, callgraph");
+                        "it has: hotspots, snapshot, general, memory, threading, monitor, callgraph");
 }
 
 static struct error *read_metrics(struct record_options *options) {
@@ -359,7 +364,9 @@ struct error *record_options_parse(const char *command, const char *summary, int
     }
     parsed->rerun_options = list_rerun_options(&parsed->settings);
     TRY(read_analysis(parsed->typed[ANALYSIS], &parsed->metrics.analysis));
+    parsed->collect.waits = g_str_equal(parsed->metrics.analysis, "threading");
     parsed->collect.series_only = g_str_equal(parsed->metrics.analysis, "monitor");
+    TRY(read_number("--target-cpus", parsed->typed[TARGET_CPUS], false, 1, SCHEDULE_MAX_CPUS, &parsed->target_cpus));
     TRY(read_subject(parsed));
     TRY(read_collection(parsed));
     TRY(settings_resolve(&parsed->settings));
@@ -387,6 +394,7 @@ struct capture_request record_options_request(const struct record_options *optio
         .uploads = options->uploads,
         .downloads = options->downloads,
         .rerun_options = options->rerun_options,
+        .target_cpus = options->target_cpus,
     };
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "host/analysis/schedule.h"
 #include "host/cli/arguments.h"
 #include "host/metric/groups.h"
 #include "host/report/shell_word.h"
@@ -16,6 +17,7 @@ struct typed_options {
     char *limit;
     char *min_percent;
     char *depth;
+    char *target_cpus;
     gboolean no_inline;
 };
 
@@ -26,12 +28,13 @@ static void typed_options_deinit(struct typed_options *typed) {
     g_free(typed->limit);
     g_free(typed->min_percent);
     g_free(typed->depth);
+    g_free(typed->target_cpus);
 }
 
 static char *describe_views(void) {
     GString *text = g_string_new("Views:\n");
     for (size_t i = 0; i < view_count; i++)
-        g_string_append_printf(text, "  %-15s%s\n", views[i].name, views[i].purpose);
+        g_string_append_printf(text, "  %-17s%s\n", views[i].name, views[i].purpose);
     g_string_append(text, "\nA filter may be repeated, and its NAME may hold * and ?.\n");
     return g_string_free(text, FALSE);
 }
@@ -48,6 +51,7 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
         {"counter", 0, 0, many, &options->counters, "Only these counters over time", "NAME[,NAME...]"},
         {"time", 0, 0, one, &options->time, "Only these seconds; either end may be left out", "FROM-TO"},
+        {"target-cpus", 0, 0, one, &typed->target_cpus, "Judge CPU usage against N CPUs, not all", "N"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
         {"groups", 0, 0, many, &options->groups, "Only these metrics: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
         {"metrics", 0, 0, many, &options->metric_paths, "Add or change metrics (repeatable)", "FILE"},
@@ -258,6 +262,8 @@ static char *repeat_command(const struct report_options *options) {
         append_argument(command, "--time=", options->time);
     append_arguments(command, "--groups=", options->groups);
     append_arguments(command, "--metrics=", options->metric_paths);
+    if (options->filters.target_cpus)
+        g_string_append_printf(command, " --target-cpus=%u", options->filters.target_cpus);
     if (options->filters.hides_inlined)
         g_string_append(command, " --no-inline");
     return g_string_free(command, FALSE);
@@ -273,6 +279,10 @@ static struct error *read_shared_options(const struct typed_options *typed, stru
         .counters = (const char *const *)options->counters,
         .hides_inlined = typed->no_inline,
     };
+    uint64_t target_cpus = 0;
+    if (typed->target_cpus)
+        TRY(arguments_number("--target-cpus", typed->target_cpus, false, 1, SCHEDULE_MAX_CPUS, &target_cpus));
+    options->filters.target_cpus = (uint32_t)target_cpus;
     if (options->time)
         TRY(parse_time(options->time, &options->filters));
     if (g_strcmp0(options->output_path, "-") == 0)

@@ -228,7 +228,7 @@ static struct error *read_description_key(struct reader *reader, const char *nam
     static const char *const keys[] = {"title",    "unit", "group",    "parent",    "meaning", "advice", "note",
                                        "evidence", "next", "headline", "whole-run", "memory",  "better", NULL};
     static const char *const evidence[] = {"none", "stalls", "cache", "tlb", "pace", NULL};
-    static const char *const analyses[] = {"none", "hotspots", "general", "memory", NULL};
+    static const char *const analyses[] = {"none", "hotspots", "general", "memory", "threading", NULL};
     static const char *const directions[] = {"neither", "lower", "higher", NULL};
     static const char *const answers[] = {"no", "yes", NULL};
     static const char *const *const choices[DESCRIPTION_KEY_COUNT] = {

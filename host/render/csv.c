@@ -33,6 +33,7 @@ static void append_cell(struct csv_sink *csv, enum column_type type, const struc
         append_quoted(csv->line, csv->field);
         break;
     case COLUMN_LIST:
+    case COLUMN_NUMBERS:
     case COLUMN_STACK:
         joined_list_append(csv->field, cell->list);
         append_quoted(csv->line, csv->field);

@@ -36,10 +36,12 @@ static json_t *cell_to_json(enum column_type type, const struct cell *cell) {
     case COLUMN_GROUP:
         return text_to_json(cell->text);
     case COLUMN_LIST:
+    case COLUMN_NUMBERS:
     case COLUMN_STACK: {
         json_t *array = json_array();
         for (unsigned i = 0; i < cell->list->len; i++)
-            json_array_append_new(array, text_to_json(cell->list->pdata[i]));
+            json_array_append_new(array, type == COLUMN_NUMBERS ? json_real(g_ascii_strtod(cell->list->pdata[i], NULL))
+                                                                : text_to_json(cell->list->pdata[i]));
         return array;
     }
     case COLUMN_BOOLEAN:

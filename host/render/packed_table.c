@@ -87,6 +87,7 @@ static uint64_t cell_value(struct packer *packer, struct packed_column *column, 
     case COLUMN_GROUP:
         return intern_text(packer, cell->text);
     case COLUMN_LIST:
+    case COLUMN_NUMBERS:
     case COLUMN_STACK:
         return add_text(packer, safe_list(cell->list));
     case COLUMN_MEASURE:

@@ -5,6 +5,7 @@
 #include "host/render/text_chart.h"
 #include "host/render/text_grid.h"
 #include "host/render/text_summary_metrics.h"
+#include "host/render/text_summary_threading.h"
 #include "host/report/function_name.h"
 #include "host/report/quantity.h"
 
@@ -46,6 +47,8 @@ static void add_heading(const struct page *page) {
     page_add_field(page, "Time", times->str);
     if (summary->scope)
         page_add_field(page, "Showing", summary->scope);
+    if (summary->lead != LEAD_VERDICTS)
+        page_add_usage(page);
 }
 
 static struct quantity self_amount(const struct summary *summary, const struct summary_function *function) {
@@ -291,6 +294,12 @@ static void add_counters_over_time(const struct page *page, const char *report_c
 
 static void add_details(const struct page *page, const char *report_command) {
     const struct summary *summary = page->summary;
+    if (summary->lead == LEAD_WAITS) {
+        add_samples(page);
+        add_run(page);
+        add_next_views(page, report_command, false);
+        return;
+    }
     if (summary->lead == LEAD_FUNCTIONS)
         add_hottest_path(page);
     bool has_flag = page_add_counters(page);
@@ -301,6 +310,8 @@ static void add_details(const struct page *page, const char *report_command) {
         page_add_next_analyses(page);
         return;
     }
+    if (summary->lead == LEAD_VERDICTS)
+        page_add_usage(page);
     add_samples(page);
     if (summary->samples)
         add_stacks(page);
@@ -329,6 +340,8 @@ char *text_summary(const struct summary *summary, const struct text_style *style
     unsigned room = used + MIN_FUNCTIONS < SCREEN_LINES ? SCREEN_LINES - (unsigned)used : MIN_FUNCTIONS;
     if (summary->lead == LEAD_METRICS)
         page_add_snapshot(&head);
+    else if (summary->lead == LEAD_WAITS)
+        page_add_waits(&head, room);
     else if (summary->verdicts->len)
         page_add_verdicts(&head);
     else if (summary->functions->len)

@@ -110,6 +110,7 @@ static char *format_cell(const struct text_style *style, enum column_type type, 
     case COLUMN_GROUP:
         return text_display(style, cell->text);
     case COLUMN_LIST:
+    case COLUMN_NUMBERS:
     case COLUMN_STACK:
         return text_display(style, cell->list->len ? cell->list->pdata[cell->list->len - 1] : "");
     case COLUMN_BOOLEAN:

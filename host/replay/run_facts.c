@@ -36,6 +36,7 @@ void run_facts_add_host_record(struct run_facts *facts, const Hp__HostRecord *re
         run->analysis = intern(facts, record->run->analysis);
         run->subject = intern(facts, record->run->subject);
         run->target = intern(facts, record->run->target);
+        run->target_cpus = record->run->target_cpus;
         run->start_unix_s = record->run->start_unix_s;
         add_invocation(facts, record->run);
         break;

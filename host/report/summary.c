@@ -34,6 +34,12 @@ static void step_clear(void *element) {
     g_free(step->command);
 }
 
+static void wait_clear(void *element) {
+    struct summary_wait *wait = element;
+    g_free(wait->waiter);
+    g_free(wait->object);
+}
+
 static GArray *owning_array(unsigned element_bytes, GDestroyNotify clear) {
     GArray *array = g_array_new(FALSE, FALSE, element_bytes);
     g_array_set_clear_func(array, clear);
@@ -60,6 +66,8 @@ struct summary *summary_create(const struct profile_run *run) {
     summary->next_steps = owning_array(sizeof(struct summary_step), step_clear);
     summary->charts = g_array_new(FALSE, FALSE, sizeof(struct chart));
     summary->missing_counters = g_ptr_array_new();
+    summary->conclusions = g_ptr_array_new_with_free_func(g_free);
+    summary->waits = owning_array(sizeof(struct summary_wait), wait_clear);
     return summary;
 }
 
@@ -79,6 +87,9 @@ void summary_destroy(struct summary *summary) {
     g_free(summary->readings);
     g_array_unref(summary->charts);
     g_ptr_array_unref(summary->missing_counters);
+    g_clear_pointer(&summary->usage, usage_destroy);
+    g_ptr_array_unref(summary->conclusions);
+    g_array_unref(summary->waits);
     g_free(summary);
 }
 
@@ -160,6 +171,32 @@ static void add_quality(struct table *table, const struct summary *summary) {
     add_percent(table, "unnamed_percent", summary->samples, summary->unnamed_percent);
 }
 
+/* `levels` holds the text of the histogram until the row ends. */
+static void add_usage(struct table *table, const struct summary *summary, GPtrArray *levels) {
+    static const char *const keys[USAGE_STATE_COUNT] = {"usage_idle_s", "usage_poor_s", "usage_ok_s", "usage_ideal_s"};
+    static const struct usage none = {.target_cpus = 1};
+    bool is_known = summary->usage != NULL;
+    const struct usage *usage = is_known ? summary->usage : &none;
+    add_integer(table, "target_cpus", is_known, usage->target_cpus);
+    add_percent(table, "utilization_percent", is_known, usage_percent(usage));
+    for (int state = 0; state < USAGE_STATE_COUNT; state++)
+        add_seconds(table, keys[state], is_known, usage->busy.state_ns[state]);
+    for (unsigned i = 0; is_known && i < usage->busy.level_ns->len; i++)
+        g_ptr_array_add(levels,
+                        g_strdup_printf("%.9g", seconds_from_ns(g_array_index(usage->busy.level_ns, uint64_t, i))));
+    table_add_column(table, "busy_cpus_s", NULL, COLUMN_NUMBERS);
+    table_put_list(table, levels);
+    add_text(table, "usage_source", is_known ? usage_source_name(usage) : NULL);
+    add_seconds(table, "spin_s", is_known, usage->spin_ns);
+    add_seconds(table, "oversubscribed_s", usage->has_concurrency, usage->concurrency.state_ns[USAGE_OVER]);
+
+    bool has_waits = summary->lead == LEAD_WAITS && summary->run->switches_recorded;
+    add_seconds(table, "wait_s", has_waits, summary->wait_ns);
+    add_integer(table, "wait_count", has_waits, summary->wait_count);
+    add_seconds(table, "estimated_wait_s", has_waits, summary->estimated_wait_ns);
+    add_list(table, "threading_findings", summary->conclusions);
+}
+
 static void add_calls(struct table *table, const struct summary *summary) {
     const struct summary_calls *calls = &summary->calls;
     bool has_calls = summary->lead == LEAD_CALLS;
@@ -221,6 +258,8 @@ void summary_write_record(const struct summary *summary, struct table *table) {
     add_setting(table, run, started);
     add_text(table, "no_hardware_reason", summary->no_hardware);
     add_calls(table, summary);
+    g_autoptr(GPtrArray) levels = g_ptr_array_new_with_free_func(g_free);
+    add_usage(table, summary, levels);
     add_list(table, "flagged_metrics", summary->flagged_metrics);
     add_list(table, "next_analyses", analyses);
     add_list(table, "next_reasons", reasons);

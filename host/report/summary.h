@@ -11,6 +11,7 @@
 #include "common/profile_run.h"
 #include "common/stack_end.h"
 #include "host/report/table.h"
+#include "host/report/usage.h"
 
 enum {
     SUMMARY_MAX_FUNCTIONS = 10
@@ -83,11 +84,21 @@ struct summary_step {
     char *command;
 };
 
+struct summary_wait {
+    char *waiter; /* a function; without a stack, a thread */
+    char *object; /* or NULL */
+    uint64_t wait_ns;
+    uint64_t costly_ns; /* while CPU usage was idle or poor */
+    uint64_t count;
+    bool is_estimated; /* the function, for most of that time */
+};
+
 /* What the analysis is about, and so what people see first. */
 enum summary_lead {
     LEAD_FUNCTIONS,
     LEAD_METRICS,
     LEAD_VERDICTS,
+    LEAD_WAITS,
     LEAD_COUNTERS, /* the run has no samples */
     LEAD_CALLS,    /* `functions` and `hottest_path` are then by instrumented time */
 };
@@ -116,6 +127,15 @@ struct summary {
     GArray *functions;       /* of struct summary_function, heaviest first */
     GPtrArray *hottest_path; /* of names, root first */
     double hottest_path_percent;
+
+    struct usage *usage; /* NULL if nothing was sampled */
+
+    /* If the summary leads with waits. */
+    GPtrArray *conclusions; /* whole sentences */
+    GArray *waits;          /* of struct summary_wait, longest first */
+    uint64_t wait_ns;
+    uint64_t wait_count;
+    uint64_t estimated_wait_ns;
 
     enum summary_lead lead;
     struct summary_calls calls;

@@ -18,7 +18,8 @@ enum column_type {
     COLUMN_FUNCTION, /* text that may be a C++ name */
     COLUMN_GROUP,    /* text by which people want the rows grouped */
     COLUMN_LIST,
-    COLUMN_STACK, /* a list of functions, root first */
+    COLUMN_NUMBERS, /* a list whose items are numbers, written out */
+    COLUMN_STACK,   /* a list of functions, root first */
     COLUMN_BOOLEAN,
     COLUMN_ID, /* an integer that is no amount, such as a pid or a line number */
     COLUMN_DEPTH,

@@ -33,6 +33,7 @@ struct usage {
     bool has_concurrency;     /* the kernel told preemption from blocking */
     struct usage_histogram busy;
     struct usage_histogram concurrency;
+    uint64_t denied_ns;    /* of CPUs that threads were ready for, and that other programs had */
     uint64_t spin_ns;      /* CPU time */
     bool spin_is_inferred; /* see host/analysis/spin.h */
 };
@@ -50,4 +51,9 @@ enum usage_state concurrency_state_of(double runnable_threads, uint32_t target_c
 /* The average of busy CPUs, as a percentage of the target. */
 static inline double usage_percent(const struct usage *usage) {
     return 100 * usage->busy.average / usage->target_cpus;
+}
+
+/* For programs: "switches" or "samples". */
+static inline const char *usage_source_name(const struct usage *usage) {
+    return usage->from_samples ? "samples" : "switches";
 }

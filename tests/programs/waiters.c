@@ -1,0 +1,240 @@
+/* Waits whose answers are known. Each mode prints, as JSON, the seconds that it measured itself. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noinline))
+
+pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct {
+    char padding[20000]; /* so that the lock lies in pages that no file backs */
+    pthread_mutex_t lock;
+} ledger;
+
+static pthread_mutex_t mail_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t mail_arrived = PTHREAD_COND_INITIALIZER;
+static int has_mail;
+static int has_started;
+static int should_stop;
+
+/* From tests/programs/lock_library.c, where that is linked in. */
+extern pthread_mutex_t *library_lock_address(void) __attribute__((weak));
+
+static double now_s(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static KEPT void linger(int milliseconds) {
+    usleep(1000 * (useconds_t)milliseconds);
+    __asm__ volatile("");
+}
+
+struct attempt {
+    void (*wait)(struct attempt *attempt);
+    pthread_mutex_t *lock;
+    int descriptor;
+    double waited_s;
+};
+
+static KEPT void take_lock(struct attempt *attempt) {
+    pthread_mutex_lock(attempt->lock);
+    pthread_mutex_unlock(attempt->lock);
+    __asm__ volatile("");
+}
+
+static KEPT void await_mail(struct attempt *attempt) {
+    (void)attempt;
+    pthread_mutex_lock(&mail_lock);
+    while (!has_mail)
+        pthread_cond_wait(&mail_arrived, &mail_lock);
+    pthread_mutex_unlock(&mail_lock);
+    __asm__ volatile("");
+}
+
+static KEPT void read_byte(struct attempt *attempt) {
+    char byte;
+    if (read(attempt->descriptor, &byte, 1) != 1)
+        exit(1);
+}
+
+static void *run_attempt(void *argument) {
+    struct attempt *attempt = argument;
+    __atomic_store_n(&has_started, gettid(), __ATOMIC_SEQ_CST);
+    double start_s = now_s();
+    attempt->wait(attempt);
+    attempt->waited_s = now_s() - start_s;
+    return NULL;
+}
+
+static int is_asleep(int tid) {
+    char text[256];
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", tid);
+    FILE *file = fopen(text, "r");
+    int asleep = file && fgets(text, sizeof text, file) && strstr(text, ") S ");
+    if (file)
+        fclose(file);
+    return asleep;
+}
+
+/* Returns once the new thread is blocked. */
+static pthread_t begin(struct attempt *attempt) {
+    pthread_t thread;
+    has_started = 0;
+    pthread_create(&thread, NULL, run_attempt, attempt);
+    while (!is_asleep(__atomic_load_n(&has_started, __ATOMIC_SEQ_CST)))
+        linger(1);
+    return thread;
+}
+
+static KEPT double contend(pthread_mutex_t *lock, int milliseconds) {
+    struct attempt attempt = {.wait = take_lock, .lock = lock};
+    pthread_mutex_lock(lock);
+    pthread_t thread = begin(&attempt);
+    linger(milliseconds);
+    pthread_mutex_unlock(lock);
+    pthread_join(thread, NULL);
+    return attempt.waited_s;
+}
+
+static KEPT void *ten_sleeps(void *slept_s) {
+    for (int i = 0; i < 10; i++) {
+        double start_s = now_s();
+        nanosleep(&(struct timespec){0, 30000000}, NULL);
+        *(double *)slept_s += now_s() - start_s;
+    }
+    return NULL;
+}
+
+static KEPT double join_sleeper(double *slept_s) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, ten_sleeps, slept_s);
+    pthread_setname_np(thread, "sleeper");
+    double start_s = now_s();
+    pthread_join(thread, NULL);
+    return now_s() - start_s;
+}
+
+static void wait_in_every_way(void) {
+    int ends[2];
+    if (pipe(ends) != 0)
+        exit(1);
+    struct attempt mail = {.wait = await_mail};
+    struct attempt input = {.wait = read_byte, .descriptor = ends[0]};
+    pthread_t mail_thread = begin(&mail);
+    pthread_t input_thread = begin(&input);
+
+    pthread_mutex_t *heap_lock = calloc(1, sizeof(pthread_mutex_t));
+    printf("{\"big_lock\": %f", contend(&big_lock, 1000));
+    printf(", \"ledger\": %f", contend(&ledger.lock, 150));
+    printf(", \"heap\": %f, \"heap_address\": \"%p\"", contend(heap_lock, 150), (void *)heap_lock);
+    free(heap_lock);
+    if (library_lock_address)
+        printf(", \"library\": %f", contend(library_lock_address(), 150));
+    double slept_s = 0;
+    printf(", \"join\": %f", join_sleeper(&slept_s));
+
+    pthread_mutex_lock(&mail_lock);
+    has_mail = 1;
+    pthread_mutex_unlock(&mail_lock);
+    pthread_cond_signal(&mail_arrived);
+    if (write(ends[1], "", 1) != 1)
+        exit(1);
+    pthread_join(mail_thread, NULL);
+    pthread_join(input_thread, NULL);
+    printf(", \"sleeps\": %f, \"mail\": %f, \"pipe\": %f, \"descriptor\": %d}\n", slept_s, mail.waited_s,
+           input.waited_s, ends[0]);
+}
+
+struct player {
+    int in;
+    int out;
+    long rounds;
+};
+
+static KEPT void *rally(void *argument) {
+    struct player *player = argument;
+    char ball;
+    while (read(player->in, &ball, 1) == 1 && write(player->out, &ball, 1) == 1 && --player->rounds > 0)
+        continue;
+    return NULL;
+}
+
+/* Two threads pass a byte to and fro. In the thick of it, a third waits once for a lock. */
+static void storm(long rounds) {
+    int there[2];
+    int back[2];
+    if (pipe(there) != 0 || pipe(back) != 0 || write(there[1], "", 1) != 1)
+        exit(1);
+    struct player players[] = {{there[0], back[1], rounds}, {back[0], there[1], rounds}};
+    pthread_t threads[2];
+    double start_s = now_s();
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, rally, &players[i]);
+    while (__atomic_load_n(&players[0].rounds, __ATOMIC_RELAXED) > rounds * 3 / 4)
+        linger(5);
+    double waited_s = contend(&big_lock, 400);
+    for (int i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+    printf("{\"big_lock\": %f, \"elapsed\": %f}\n", waited_s, now_s() - start_s);
+}
+
+static KEPT void *keep_busy(void *unused) {
+    while (!__atomic_load_n(&should_stop, __ATOMIC_RELAXED))
+        continue;
+    return unused;
+}
+
+/* With `is_pinned`, each thread has a CPU of its own. */
+static void occupy(int count, int milliseconds, int is_pinned) {
+    pthread_t threads[64];
+    for (int i = 0; i < count; i++) {
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        cpu_set_t cpus;
+        CPU_ZERO(&cpus);
+        CPU_SET(i, &cpus);
+        if (is_pinned)
+            pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
+        pthread_create(&threads[i], &attributes, keep_busy, NULL);
+    }
+    double start_s = now_s();
+    linger(milliseconds);
+    __atomic_store_n(&should_stop, 1, __ATOMIC_RELAXED);
+    double busy_s = now_s() - start_s;
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    should_stop = 0;
+    printf("{\"busy\": %f}\n", busy_s);
+}
+
+/* Says "ready" once a thread is blocked for good, and ends with its input. */
+static void hang(void) {
+    static struct attempt attempt = {.wait = take_lock, .lock = &big_lock};
+    pthread_mutex_lock(&big_lock);
+    begin(&attempt);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+}
+
+int main(int argc, char **argv) {
+    const char *mode = argc > 1 ? argv[1] : "waits";
+    long count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
+    int milliseconds = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 500;
+    if (strcmp(mode, "storm") == 0)
+        storm(count);
+    else if (strcmp(mode, "busy") == 0 || strcmp(mode, "pinned") == 0)
+        occupy(count < 64 ? (int)count : 64, milliseconds, mode[0] == 'p');
+    else if (strcmp(mode, "hang") == 0)
+        hang();
+    else
+        wait_in_every_way();
+    return 0;
+}
