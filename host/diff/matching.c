@@ -56,9 +56,15 @@ static void follow_renamed_program(const struct matcher *matcher) {
     const char **const *families = matcher->matching->family_of_module;
     uint32_t before = find_program(matcher->profiles[BEFORE]);
     uint32_t after = find_program(matcher->profiles[AFTER]);
-    if (before != PROFILE_NONE && after != PROFILE_NONE && !has_family(matcher, AFTER, families[BEFORE][before]) &&
-        !has_family(matcher, BEFORE, families[AFTER][after]))
-        families[BEFORE][before] = families[AFTER][after];
+    if (before == PROFILE_NONE || after == PROFILE_NONE)
+        return;
+    const char *old_name = families[BEFORE][before];
+    const char *new_name = families[AFTER][after];
+    if (has_family(matcher, AFTER, old_name) || has_family(matcher, BEFORE, new_name))
+        return;
+    for (uint32_t i = 0; i < matcher->profiles[BEFORE]->modules.count; i++)
+        if (families[BEFORE][i] == old_name)
+            families[BEFORE][i] = new_name;
 }
 
 static void match_modules(struct matcher *matcher) {

@@ -48,6 +48,7 @@ export function isReal({ verdict }) {
  */
 export function formatValue(value, unit) {
     if (!Number.isFinite(value)) return MISSING;
+    if (!value) return "0";
     return unit === "s" ? formatDuration(value) : formatMeasure({ value, isPercent: unit === "%" });
 }
 

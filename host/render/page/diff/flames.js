@@ -20,6 +20,9 @@ const WIDTHS = {
 /** The ratios of the larger side to the smaller from which a colour is stronger. */
 const STRENGTHS = [1.2, 2];
 
+/** Choosing a narrower path would zoom in on it. */
+const LEAST_REVEALED_SHARE = 0.002;
+
 /** @param {Change} change */
 function colorOf(change) {
     if (!isReal(change)) return "code-unknown";
@@ -87,5 +90,19 @@ export function diffFlames(paths, about) {
                 ]),
         });
     }
-    return { element, show };
+
+    /**
+     * Scrolls to the path of a function that changed most, since in a deep tree that is far down.
+     * @param {string} name
+     */
+    function reveal(name) {
+        /** @param {number} node */
+        const size = (node) => Math.abs(changes[shown[0]](node).after - changes[shown[0]](node).before);
+        const least = WIDTHS[width](changes.total(0)) * LEAST_REVEALED_SHARE;
+        const nodes = [...names.keys()].filter(
+            (node) => names[node] === name && WIDTHS[width](changes.total(node)) > least,
+        );
+        if (nodes.length) graph.choose(nodes.reduce((most, node) => (size(node) > size(most) ? node : most)));
+    }
+    return { element, show, reveal };
 }

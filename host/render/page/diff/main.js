@@ -111,6 +111,7 @@ function changePanes(tables, about) {
         chosen = name;
         const matches = chosen ? (/** @type {string} */ other) => other === chosen : query ? isFound : null;
         flames.show(choice === "total" ? "total" : "self", matches);
+        if (chosen) flames.reveal(chosen);
     }
 
     /** @param {string} id */
@@ -133,14 +134,19 @@ function changePanes(tables, about) {
         "/": () => search.focus(),
         Escape: () => highlight(null),
     });
-    show(rows.self.length ? "self" : "metrics");
-    return el("main", "workspace comparison", flames.element, element);
+    /** Comes once the panes are on the page, and have a size. */
+    function start() {
+        show(rows.self.length ? "self" : "metrics");
+        if (rows.self.length && isReal(rows.self[0].change)) flames.reveal(rows.self[0].function);
+    }
+    return { element: el("main", "workspace comparison", flames.element, element), start };
 }
 
 await startPage(async () => {
     const tables = await loadTables();
     const [about] = tables.get("about").rows();
     const header = pageHeader(`${about.before} → ${about.after}`, ["diff"], KEYS);
-    const parts = [header, outcome(about, tables.get("about").notes), changePanes(tables, about)];
-    document.body.replaceChildren(el("div", "app", ...parts));
+    const panes = changePanes(tables, about);
+    document.body.replaceChildren(el("div", "app", header, outcome(about, tables.get("about").notes), panes.element));
+    panes.start();
 });
