@@ -1,6 +1,7 @@
 /* The page's samples, and the events, functions and call tree that they refer to. */
 #include "host/analysis/call_tree.h"
 #include "host/analysis/page.h"
+#include "host/analysis/traffic.h"
 
 static void add_events(const struct page_data *page) {
     const struct selection *selection = page->selection;
@@ -11,11 +12,12 @@ static void add_events(const struct page_data *page) {
         if (selection->pools[sample->event].leader != PROFILE_NONE)
             weight_add_sample(&pooled[selection->pools[sample->event].leader], selection, sample);
     }
+    AUTO(traffic) traffic = traffic_create(selection);
     AUTO(table) table = bundle_table(page->bundle, "events");
     TABLE_ADD_KEYS(table, COLUMN_TEXT, "name");
     TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_time");
-    TABLE_ADD_KEYS(table, COLUMN_COUNT, "leader", "counter", "samples", "total_count");
-    TABLE_ADD_KEYS(table, COLUMN_BAR, "share");
+    TABLE_ADD_KEYS(table, COLUMN_COUNT, "leader", "counter", "samples");
+    TABLE_ADD_KEYS(table, COLUMN_BAR, "share", "bytes_per_count");
     for (uint32_t i = 0; i < profile->events.count; i++) {
         const struct profile_event *event = &profile->events.at[i];
         table_put_text(table, event->name);
@@ -23,8 +25,8 @@ static void add_events(const struct page_data *page) {
         table_put_integer_if(table, selection->pools[i].leader != PROFILE_NONE, selection->pools[i].leader);
         table_put_integer_if(table, event->is_counter, event->counter);
         table_put_integer(table, pooled[i].samples);
-        table_put_integer_if(table, event->total_count, event->total_count);
         table_put_number(table, selection->pools[i].share);
+        table_put_number(table, event->is_counter ? traffic->megabytes_per_count[event->counter] * 1e6 : 0);
         table_end_row(table);
     }
 }
@@ -32,12 +34,10 @@ static void add_events(const struct page_data *page) {
 static void add_modules(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
     AUTO(table) table = bundle_table(page->bundle, "modules");
-    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "path", "problem");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name");
     TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_kernel");
     for (uint32_t i = 0; i < profile->modules.count; i++) {
         table_put_text(table, profile->modules.at[i].name);
-        table_put_text(table, profile->modules.at[i].path);
-        table_put_text(table, profile->modules.at[i].problem);
         table_put_integer(table, profile->modules.at[i].is_kernel);
         table_end_row(table);
     }

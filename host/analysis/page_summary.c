@@ -8,7 +8,7 @@ static void add_scope(const struct page_data *page) {
     AUTO(table) table = bundle_table(page->bundle, "scope");
     TABLE_ADD_KEYS(table, COLUMN_TEXT, "command", "filters", "version", "no_hardware_remedy");
     TABLE_ADD_KEYS(table, COLUMN_COUNT, "event", "from_us", "to_us");
-    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "by_function", "is_for_code");
+    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "by_function", "omits_code");
     table_put_text(table, page->command);
     table_put_text(table, selection->filter_text);
     table_put_text(table, HOSTPROF_VERSION);
@@ -17,7 +17,7 @@ static void add_scope(const struct page_data *page) {
     table_put_integer(table, selection->from_ns / PAGE_NS_PER_TICK);
     table_put_integer(table, (to_ns + PAGE_NS_PER_TICK - 1) / PAGE_NS_PER_TICK);
     table_put_integer(table, selection->by_function);
-    table_put_integer(table, page->summary->lead == LEAD_VERDICTS);
+    table_put_integer(table, selection->by_function || selection->by_module);
     table_end_row(table);
 }
 

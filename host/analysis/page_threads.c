@@ -1,117 +1,49 @@
-/* The page's threads, and what each was doing over time.
- *
- * A thread's life is a run of adjoining spans. Each is one state, unless there are too many switches for a page. Then
- * states that are shorter than a grain are merged, and their span holds the time spent in each. */
+/* The page's threads, what each was doing over time, what they waited for, and how many CPUs they kept busy. */
 #include "host/analysis/page.h"
+#include "host/analysis/page_intervals.h"
+#include "host/analysis/schedule.h"
 #include "host/analysis/thread_activity.h"
+#include "host/analysis/usage.h"
+#include "host/analysis/wait_sites.h"
 
+/* A sample's usage is an enum usage_state, or this. */
 enum {
-    MAX_SPANS = 150000
-};
-
-struct span {
-    uint32_t thread;
-    uint32_t switches; /* off the CPU, at its start or inside it */
-    uint64_t state_ns[THREAD_OFF_CPU + 1];
+    USAGE_SPIN = USAGE_STATE_COUNT
 };
 
 struct thread_walk {
-    struct span span; /* the one that is still growing */
-    uint64_t length_ns;
-    uint64_t since_ns;
-    enum thread_state state;
-    bool has_switched;
+    const struct profile *profile;
+    const struct thread_activity *activities;
+    const struct wait_sites *sites; /* NULL if the recording has no stacks of waits */
+    struct page_intervals *states;
+    struct page_intervals *waits;
+    bool *has_begun; /* by thread */
+    uint8_t *usages; /* by sample */
 };
 
-static void end_span(struct thread_walk *walk, GArray *spans) {
-    if (walk->length_ns || walk->span.switches)
-        g_array_append_val(spans, walk->span);
-    walk->span = (struct span){.thread = walk->span.thread};
-    walk->length_ns = 0;
+static void visit_interval(void *context, const struct schedule_interval *interval) {
+    const struct thread_walk *walk = context;
+    if (walk->activities[interval->thread].is_known)
+        page_intervals_add(
+            walk->states, (struct interval_lane){interval->thread, interval->state, 0},
+            (struct page_interval){interval->start_ns, interval->end_ns, walk->has_begun[interval->thread], NULL});
+    walk->has_begun[interval->thread] = true;
+    const struct wait_description *wait = walk->sites ? wait_sites_find(walk->sites, interval->site) : NULL;
+    if (wait && interval->is_wait && wait->is_selected)
+        page_intervals_add(walk->waits, (struct interval_lane){interval->thread, (uint32_t)(wait - walk->sites->at), 0},
+                           (struct page_interval){interval->start_ns, interval->end_ns, 1, interval->usage_ns});
 }
 
-static void end_state(struct thread_walk *walk, uint64_t time_ns, uint64_t grain_ns, GArray *spans) {
-    uint64_t length_ns = MAX(time_ns, walk->since_ns) - walk->since_ns;
-    if (length_ns >= grain_ns)
-        end_span(walk, spans);
-    walk->span.state_ns[walk->state] += length_ns;
-    walk->span.switches += walk->has_switched && walk->state != THREAD_RUNNING;
-    walk->length_ns += length_ns;
-    walk->since_ns += length_ns;
-    if (walk->length_ns >= grain_ns)
-        end_span(walk, spans);
+static void visit_sample(void *context, const struct profile_sample *sample, enum usage_state state, bool is_spin) {
+    const struct thread_walk *walk = context;
+    walk->usages[sample - walk->profile->samples.at] = is_spin ? USAGE_SPIN : state;
 }
 
-static int compare_threads(const void *left, const void *right) {
-    uint32_t a = ((const struct span *)left)->thread;
-    uint32_t b = ((const struct span *)right)->thread;
-    return (a > b) - (a < b);
-}
-
-static GArray *find_spans(const struct selection *selection, const struct thread_activity *activities,
-                          uint64_t grain_ns) {
-    const struct profile *profile = selection->profile;
-    GArray *spans = g_array_new(FALSE, FALSE, sizeof(struct span));
-    g_autofree struct thread_walk *walks = g_new0(struct thread_walk, (size_t)profile->threads.count + 1);
-    for (uint32_t i = 0; i < profile->threads.count; i++)
-        walks[i] = (struct thread_walk){.span.thread = i, .since_ns = profile->threads.at[i].start_ns};
-    for (uint32_t i = 0; i < profile->switches.count; i++) {
-        const struct profile_switch *change = &profile->switches.at[i];
-        struct thread_walk *walk = &walks[change->thread];
-        if (!selection->threads[change->thread] || !activities[change->thread].is_known)
-            continue;
-        if (!walk->has_switched)
-            walk->state = change->state == THREAD_RUNNING ? THREAD_OFF_CPU : THREAD_RUNNING;
-        end_state(walk, change->time_ns, grain_ns, spans);
-        walk->state = change->state;
-        walk->has_switched = true;
-    }
-    for (uint32_t i = 0; i < profile->threads.count; i++) {
-        if (!selection->threads[i] || !activities[i].is_known)
-            continue;
-        end_state(&walks[i], profile->threads.at[i].end_ns, grain_ns, spans);
-        end_span(&walks[i], spans);
-    }
-    return spans;
-}
-
-static void add_spans(const struct page_data *page, const struct thread_activity *activities) {
+static void add_threads(const struct page_data *page, const struct thread_activity *activities) {
     const struct profile *profile = page->selection->profile;
-    uint64_t grain_ns = profile->switches.count > MAX_SPANS ? 10 * PAGE_NS_PER_TICK : 0;
-    g_autoptr(GArray) spans = find_spans(page->selection, activities, grain_ns);
-    while (grain_ns && grain_ns <= profile->run.elapsed_ns && spans->len > MAX_SPANS + profile->threads.count) {
-        grain_ns *= CLAMP(spans->len / MAX_SPANS, 2, 1000);
-        g_array_unref(spans);
-        spans = find_spans(page->selection, activities, grain_ns);
-    }
-    g_array_sort(spans, compare_threads);
-
-    AUTO(table) table = bundle_table(page->bundle, "thread_spans");
-    TABLE_ADD_KEYS(table, COLUMN_COUNT, "thread", "switches", "running_ns", "blocked_ns", "preempted_ns", "off_cpu_ns");
-    for (unsigned i = 0; i < spans->len; i++) {
-        const struct span *span = &g_array_index(spans, struct span, i);
-        table_put_integer(table, span->thread);
-        table_put_integer(table, span->switches);
-        for (size_t state = 0; state < ARRAY_LENGTH(span->state_ns); state++)
-            table_put_integer(table, span->state_ns[state]);
-        table_end_row(table);
-    }
-    if (grain_ns)
-        table_add_note(table,
-                       "To fit %s switches in the page, thread states shorter than %g ms are merged. Their times are "
-                       "exact for the whole run, and that close at the ends of a range.",
-                       quantity_count(profile->switches.count).text, (double)grain_ns / 1e6);
-    if (profile->run.lost_switches || !profile->run.switches_recorded)
-        table_add_note(table, "Context switches were %s, so threads are drawn from their samples.",
-                       profile->run.lost_switches ? "lost" : "not recorded");
-}
-
-void page_add_threads(const struct page_data *page) {
-    const struct profile *profile = page->selection->profile;
-    g_autofree struct thread_activity *activities = thread_activity_measure(page->selection);
     AUTO(table) table = bundle_table(page->bundle, "threads");
     TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "process");
-    TABLE_ADD_KEYS(table, COLUMN_ID, "tid", "pid", "start_ns", "end_ns");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "tid", "pid", "process_index", "start_ns", "end_ns");
     TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_selected", "has_states", "has_reasons");
     for (uint32_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.at[i];
@@ -119,6 +51,7 @@ void page_add_threads(const struct page_data *page) {
         table_put_text(table, profile->processes.at[thread->process].name);
         table_put_integer(table, thread->tid);
         table_put_integer(table, profile->processes.at[thread->process].pid);
+        table_put_integer(table, thread->process);
         table_put_integer(table, thread->start_ns);
         table_put_integer(table, thread->end_ns);
         table_put_integer(table, page->selection->threads[i]);
@@ -126,5 +59,105 @@ void page_add_threads(const struct page_data *page) {
         table_put_integer(table, activities[i].has_reasons);
         table_end_row(table);
     }
-    add_spans(page, activities);
+    if (profile->samples.count && !schedule_is_exact(profile))
+        table_add_note(table,
+                       "Context switches were %s, so the threads' states are unknown, and the timeline draws "
+                       "their samples instead.",
+                       profile->run.switches_recorded ? "lost" : "not recorded");
+}
+
+static void add_sample_usages(const struct page_data *page, const uint8_t *usages) {
+    const struct profile *profile = page->selection->profile;
+    AUTO(table) table = bundle_table(page->bundle, "sample_usages");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "usage");
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        if (!selection_passes(page->selection, &profile->samples.at[i]))
+            continue;
+        table_put_integer(table, usages[i]);
+        table_end_row(table);
+    }
+}
+
+static void add_usage(const struct page_data *page) {
+    AUTO(usage) usage = usage_measure(page->selection);
+    AUTO(table) levels = bundle_table(page->bundle, "usage_levels");
+    TABLE_ADD_KEYS(levels, COLUMN_COUNT, "time_ns");
+    for (unsigned i = 0; i < usage->busy.level_ns->len; i++) {
+        table_put_integer(levels, g_array_index(usage->busy.level_ns, uint64_t, i));
+        table_end_row(levels);
+    }
+    AUTO(table) table = bundle_table(page->bundle, "usage");
+    TABLE_ADD_KEYS(table, COLUMN_COUNT, "idle_ns", "poor_ns", "ok_ns", "ideal_ns", "target_cpus", "spin_ns");
+    TABLE_ADD_KEYS(table, COLUMN_BAR, "average");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "from_samples");
+    for (int state = 0; state < USAGE_STATE_COUNT; state++)
+        table_put_integer(table, usage->busy.state_ns[state]);
+    table_put_integer(table, usage->target_cpus);
+    table_put_integer(table, usage->spin_ns);
+    table_put_number(table, usage->busy.average);
+    table_put_text(table, usage->from_samples);
+    table_end_row(table);
+}
+
+/* Returns each stack's row plus one, or 0 if no wait runs through it. */
+static uint32_t *add_wait_stacks(const struct page_data *page, const struct wait_sites *sites) {
+    const struct profile *profile = page->selection->profile;
+    uint32_t *rows = g_new0(uint32_t, (size_t)profile->stacks.count + 1);
+    for (uint32_t i = 0; i < sites->count; i++)
+        for (uint32_t at = sites->at[i].stack; at != PROFILE_NONE && !rows[at]; at = profile->stacks.at[at].parent)
+            rows[at] = 1;
+    AUTO(table) table = bundle_table(page->bundle, "wait_stacks");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "parent", "function");
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = &profile->stacks.at[i];
+        if (!rows[i])
+            continue;
+        rows[i] = (uint32_t)table->row_count + 1;
+        table_put_integer_if(table, stack->parent != PROFILE_NONE, rows[MIN(stack->parent, i)] - 1);
+        table_put_integer(table, stack->frame == PROFILE_NONE ? profile->functions.count
+                                                              : profile->frames.at[stack->frame].function);
+        table_end_row(table);
+    }
+    return rows;
+}
+
+static void add_wait_sites(const struct page_data *page, const struct wait_sites *sites) {
+    const struct profile *profile = page->selection->profile;
+    g_autofree uint32_t *stack_rows = add_wait_stacks(page, sites);
+    AUTO(table) table = bundle_table(page->bundle, "wait_sites");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "kind", "object");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "process", "function", "stack");
+    TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_estimated");
+    for (uint32_t i = 0; i < sites->count; i++) {
+        const struct wait_description *wait = &sites->at[i];
+        table_put_text(table, wait->kind);
+        table_put_text(table, wait->object);
+        table_put_integer_if(table, wait->process != PROFILE_NONE, wait->process);
+        table_put_integer_if(table, wait->function != PROFILE_NONE, wait->function);
+        table_put_integer_if(table, wait->stack != PROFILE_NONE,
+                             stack_rows[MIN(wait->stack, profile->stacks.count)] - 1);
+        table_put_integer(table, i < profile->wait_sites.count && profile->wait_sites.at[i].is_estimated);
+        table_end_row(table);
+    }
+}
+
+void page_add_threads(const struct page_data *page) {
+    const struct profile *profile = page->selection->profile;
+    g_autofree struct thread_activity *activities = thread_activity_measure(page->selection);
+    AUTO(wait_sites) sites = profile->run.waits_recorded ? wait_sites_describe(page->selection) : NULL;
+    AUTO(page_intervals) states = page_intervals_create();
+    AUTO(page_intervals) waits = page_intervals_create();
+    g_autofree bool *has_begun = g_new0(bool, (size_t)profile->threads.count + 1);
+    g_autofree uint8_t *usages = g_new0(uint8_t, (size_t)profile->samples.count + 1);
+    struct thread_walk walk = {profile, activities, sites, states, waits, has_begun, usages};
+    schedule_walk(page->selection,
+                  &(struct schedule_visitor){&walk, .interval = visit_interval, .sample = visit_sample});
+
+    add_threads(page, activities);
+    add_sample_usages(page, usages);
+    add_usage(page);
+    page_intervals_write(states, page->bundle, "states", "thread states");
+    page_intervals_write(waits, page->bundle, "waits", "waits");
+    if (sites)
+        add_wait_sites(page, sites);
 }

@@ -1,12 +1,19 @@
 // The recording as the page has it. It never changes. host/analysis/page.h describes its tables.
 
 import { Groups, once } from "page/data/arrays.js";
-import { ThreadStates } from "page/data/thread_states.js";
+import { Intervals } from "page/data/intervals.js";
+import { listSeries } from "page/data/series.js";
+import { Tasks } from "page/data/tasks.js";
 import { TreeShape } from "page/data/tree_shape.js";
+import { formatCount, formatNumber, formatSeconds } from "page/ui/format.js";
 
 /** @typedef {import("page/data/tables.js").Tables} Tables */
 
 export const TIMER_EVENT = 0;
+
+/** The kinds of the lanes of thread states. */
+export const [RUNNING, BLOCKED, PREEMPTED, OFF_CPU] = [0, 1, 2, 3];
+export const STATE_NAMES = ["Running", "Blocked", "Preempted", "Off the CPU"];
 
 /** The merged stacks of all samples. */
 export class CallTree extends TreeShape {
@@ -57,8 +64,14 @@ export class Report {
         this.events = tables.get("events").rows();
         this.modules = tables.get("modules").rows();
         this.threads = tables.get("threads").rows();
-        /** @type {() => ThreadStates} */
-        this.threadStates = once(() => new ThreadStates(this));
+        /** @type {() => Intervals} */
+        this.threadStates = once(() => new Intervals(this, "states"));
+        /** @type {() => Intervals} A lane's kind is its site. */
+        this.waits = once(() => new Intervals(this, "waits"));
+        this.waitSites = once(() => tables.get("wait_sites").rows());
+        /** @type {() => Tasks} Only if the page has the table "tasks". */
+        this.tasks = once(() => new Tasks(this));
+        this.series = once(() => listSeries(tables));
 
         const functions = tables.get("functions");
         this.functions = {
@@ -87,11 +100,43 @@ export class Report {
 
         this.samplesByThread = once(() => new Groups(this.samples.thread, this.threads.length));
 
+        this.samplesByNode = once(() => new Groups(this.samples.node, this.tree.count));
+        this.sampleUsages = once(() => tables.get("sample_usages").indexes("usage"));
+
+        /** Memory traffic is a weighted sum of events. It counts as one more, if it is known; else this is -1. */
+        this.trafficEvent = this.#addTrafficEvent();
+
         /** The time that the page covers. A recording that was cut short may not know its own length. */
         this.extent = {
             fromUs: /** @type {number} */ (this.scope.from_us),
             toUs: Math.max(this.scope.to_us, (this.samples.timeUs.at(-1) ?? this.scope.from_us) + 1),
         };
+    }
+
+    #addTrafficEvent() {
+        const bytesPerCount = Float64Array.from(this.events, (event) => event.bytes_per_count);
+        if (!bytesPerCount.some(Boolean)) return -1;
+        const samples = this.samples.event.reduce((count, event) => count + Number(bytesPerCount[event] > 0), 0);
+        return this.events.push({ name: "memory traffic", samples }) - 1;
+    }
+
+    /**
+     * By event: what a count of it adds to the weight by `weighed`.
+     * @param {number} weighed
+     */
+    sharesOf(weighed) {
+        return Float64Array.from(this.events, (event) =>
+            weighed === this.trafficEvent ? (event.bytes_per_count ?? 0) : event.leader === weighed ? event.share : 0,
+        );
+    }
+
+    /**
+     * @param {number} event
+     * @param {number} weight
+     */
+    formatWeight(event, weight) {
+        if (event === this.trafficEvent) return `${formatNumber(weight / 1e6)} MB`;
+        return this.events[event].is_time ? formatSeconds(weight / 1e9) : formatCount(weight);
     }
 
     /**
@@ -104,7 +149,9 @@ export class Report {
 
     /** What the page has less exactly than the recording does. */
     pageNotes() {
-        const thinned = ["samples", "thread_spans"].filter((name) => this.tables.has(name));
+        const thinned = ["threads", "states", "waits", "tasks", "sample_tasks", "series_spans"].filter((name) =>
+            this.tables.has(name),
+        );
         return thinned.flatMap((name) => this.tables.get(name).notes);
     }
 

@@ -2,7 +2,8 @@
 
 import { once } from "page/data/arrays.js";
 import { TIMER_EVENT } from "page/data/report.js";
-import { formatCount, formatPercent, formatSeconds } from "page/ui/format.js";
+import { TimeSet } from "page/data/time_set.js";
+import { formatPercent } from "page/ui/format.js";
 
 /** @typedef {import("page/data/report.js").Report} Report */
 /** @typedef {{fromUs: number, toUs: number}} Range It leaves out its end. */
@@ -13,6 +14,7 @@ import { formatCount, formatPercent, formatSeconds } from "page/ui/format.js";
  * @property {Range | null} range
  * @property {number[]} threads none for all
  * @property {number} function only samples with it on the stack; or -1
+ * @property {number} task only samples taken in it; or -1
  */
 
 /**
@@ -20,7 +22,7 @@ import { formatCount, formatPercent, formatSeconds } from "page/ui/format.js";
  * @returns {Filter}
  */
 export function noFilter(report) {
-    return { event: report.scope.event, range: null, threads: [], function: -1 };
+    return { event: report.scope.event, range: null, threads: [], function: -1, task: -1 };
 }
 
 /**
@@ -28,13 +30,16 @@ export function noFilter(report) {
  * @param {Filter} filter
  * @param {Uint8Array} threads
  */
-function matchAtAnyTime({ samples, tree }, filter, threads) {
+function matchAtAnyTime(report, filter, threads) {
+    const { samples, tree } = report;
+    const inTask = filter.task < 0 ? null : report.tasks().holds(filter.task);
     const nodes = filter.function < 0 ? null : tree.markCallsOf(filter.function);
     const { thread, node } = samples;
     const kept = new Int32Array(samples.count);
     let count = 0;
     for (let sample = 0; sample < kept.length; sample++)
-        if (threads[thread[sample]] && (!nodes || nodes[node[sample]])) kept[count++] = sample;
+        if (threads[thread[sample]] && (!nodes || nodes[node[sample]]) && (!inTask || inTask(sample)))
+            kept[count++] = sample;
     return kept.subarray(0, count);
 }
 
@@ -51,9 +56,22 @@ function within(samples, timeUs, { fromUs, toUs }) {
     return kept.subarray(0, count);
 }
 
+/**
+ * @param {Int32Array} samples
+ * @param {number} count
+ */
+export function mark(samples, count) {
+    const marks = new Uint8Array(count);
+    for (let i = 0; i < samples.length; i++) marks[samples[i]] = 1;
+    return marks;
+}
+
 export class Selection {
     /** By event: what its samples count for. */
     #shares;
+    /** @type {Map<number, TimeSet>} by the owner of the task */
+    #times = new Map();
+    #instances;
 
     /**
      * @param {Report} report
@@ -64,7 +82,8 @@ export class Selection {
         this.filter = filter;
         this.range = filter.range ?? report.extent;
         this.event = report.events[filter.event];
-        this.#shares = Float64Array.from(report.events, (event) => (event.leader === filter.event ? event.share : 0));
+        this.#shares = report.sharesOf(filter.event);
+        this.isFiltered = Boolean(filter.range || filter.threads.length || filter.function >= 0 || filter.task >= 0);
 
         /** By thread: 1 if it passes. */
         this.threads = Uint8Array.from(report.threads, (thread) =>
@@ -86,6 +105,22 @@ export class Selection {
         this.nodeTotal = once(() => report.tree.totals(this.nodeSelf));
         this.functionWeights = once(() => this.#weighFunctions());
         this.criticalPath = once(() => this.#findCriticalPath());
+        /** By sample: 1 if it passes. */
+        this.passes = once(() => mark(this.samples, report.samples.count));
+        this.#instances = once(() => report.tasks().instances(filter.task, this.range));
+    }
+
+    /**
+     * The selected time of a thread: the range, or the parts of it in which the thread was in the task.
+     * @param {number} thread
+     */
+    timesOf(thread) {
+        const { task } = this.filter;
+        const owner = task < 0 ? -1 : this.report.tasks().ownerOf(task, thread);
+        const times =
+            this.#times.get(owner) ?? new TimeSet(task < 0 ? [this.range] : (this.#instances().get(owner) ?? []));
+        this.#times.set(owner, times);
+        return times;
     }
 
     /**
@@ -157,12 +192,12 @@ export class Selection {
 
     /** @param {number} weight */
     amount(weight) {
-        return this.event.is_time ? formatSeconds(weight / 1e9) : formatCount(weight);
+        return this.report.formatWeight(this.filter.event, weight);
     }
 
     /** @param {number} weight */
     percent(weight) {
-        return this.total ? (100 * weight) / this.total : 0;
+        return this.total ? 100 * (weight / this.total) : 0;
     }
 
     /** @param {number} weight */

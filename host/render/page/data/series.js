@@ -1,12 +1,16 @@
-// Quantities over time.
+// Quantities over time: the counters, and the memory bandwidth.
 
-import { formatNumber } from "page/ui/format.js";
+import { upperBound } from "page/data/arrays.js";
+import { formatBytes, formatCount, formatNumber } from "page/ui/format.js";
 
 /** @typedef {import("page/data/tables.js").Tables} Tables */
 
 /**
  * @typedef {object} Series
- * @property {string} title
+ * @property {string} name as in --view=counters
+ * @property {string} group
+ * @property {string} title within its group
+ * @property {boolean} isHeadline
  * @property {Float64Array} values NaN where it was not measured
  * @property {Float64Array} startUs of each value's span
  * @property {Float64Array} endUs
@@ -14,27 +18,99 @@ import { formatNumber } from "page/ui/format.js";
  * @property {(value: number) => string} format
  */
 
+/** @type {Record<string, (value: number) => string>} */
+const FORMATS = {
+    count: (value) => (Number.isInteger(value) ? formatCount(value) : formatNumber(value)),
+    B: formatBytes,
+    Hz: (value) => `${formatNumber(value / 1e9)} GHz`,
+    C: (value) => `${formatNumber(value)} °C`,
+    "%": (value) => `${formatNumber(value)}%`,
+    "1/s": (value) => `${formatNumber(value)}/s`,
+    "B/s": (value) => `${formatBytes(value)}/s`,
+    CPUs: (value) => `${formatNumber(value)} CPUs`,
+};
+
+/** @type {Record<string, string>} */
+const GROUPS = { program: "Program", system: "System", sensor: "Sensors" };
+
 /** @param {Float64Array} values */
 function greatest(values) {
     return values.reduce((most, value) => (value > most ? value : most), 0);
+}
+
+/** @param {string} name such as "system.page_faults.major" */
+function describeName(name) {
+    const [owner, ...words] = name.split(".");
+    const isKnown = Object.hasOwn(GROUPS, owner);
+    const title = (isKnown ? words : [owner, ...words]).join(" ").replaceAll("_", " ");
+    const capitals = title
+        .replace(/^cpu(\d*)/, "CPU $1")
+        .replace(/^io\b/, "I/O")
+        .replace("  ", " ")
+        .trim();
+    return {
+        name,
+        group: isKnown ? GROUPS[owner] : "Each CPU",
+        title: capitals.charAt(0).toUpperCase() + capitals.slice(1),
+    };
 }
 
 /**
  * @param {Tables} tables
  * @returns {Series[]}
  */
-export function bandwidthSeries(tables) {
+function counterSeries(tables) {
+    if (!tables.has("series_values")) return [];
+    const spans = tables.get("series_spans");
+    const [startUs, endUs] = ["start_ns", "end_ns"].map((key) => spans.numbers(key).map((timeNs) => timeNs / 1000));
+    const all = tables.get("series_values").numbers("value");
+    const measured = tables
+        .get("series")
+        .rows()
+        .filter(({ problem }) => !problem);
+    return measured.map(({ name, unit, is_headline: isHeadline }, index) => {
+        const values = all.subarray(index * spans.rowCount, (index + 1) * spans.rowCount);
+        const ceiling = Math.max(greatest(values), unit === "%" ? 100 : 0);
+        return { ...describeName(name), isHeadline, values, startUs, endUs, ceiling, format: FORMATS[unit] };
+    });
+}
+
+/**
+ * @param {Tables} tables
+ * @returns {Series[]}
+ */
+function bandwidthSeries(tables) {
     if (!tables.has("bandwidth")) return [];
     const table = tables.get("bandwidth");
-    const values = table.numbers("total_gb_s");
-    const isEstimate = table.indexes("estimate").includes(1);
-    const series = {
-        title: isEstimate ? "Bandwidth, estimated" : "Memory bandwidth",
-        values,
-        startUs: table.numbers("time_s").map((seconds) => seconds * 1e6),
-        endUs: table.numbers("end_s").map((seconds) => seconds * 1e6),
-        ceiling: greatest(values),
-        format: (/** @type {number} */ value) => `${formatNumber(value)} GB/s`,
-    };
-    return values.some(Number.isFinite) ? [series] : [];
+    const [startUs, endUs] = ["time_s", "end_s"].map((key) => table.numbers(key).map((seconds) => seconds * 1e6));
+    const suffix = table.indexes("estimate").includes(1) ? ", estimated" : "";
+    return Object.entries({ total: "Bandwidth", read: "Reads", write: "Writes" }).map(([key, title]) => {
+        const values = table.numbers(`${key}_gb_s`);
+        /** @param {number} value */
+        const format = (value) => `${formatNumber(value)} GB/s`;
+        const naming = { name: `bandwidth.${key}`, group: "Memory", title: title + suffix, isHeadline: true };
+        return { ...naming, values, startUs, endUs, ceiling: greatest(values), format };
+    });
+}
+
+/** @param {Tables} tables */
+export function listSeries(tables) {
+    return [...bandwidthSeries(tables), ...counterSeries(tables)].filter(({ values }) => values.some(Number.isFinite));
+}
+
+/**
+ * The mean is weighted by time. All are NaN if the series has no value in the range.
+ * @param {Series} series
+ * @param {import("page/data/selection.js").Range} range
+ */
+export function seriesStatistics({ values, startUs, endUs }, { fromUs, toUs }) {
+    let [least, most, sum, timeUs] = [Infinity, -Infinity, 0, 0];
+    for (let i = upperBound(endUs, fromUs); i < values.length && startUs[i] < toUs; i++) {
+        if (Number.isNaN(values[i])) continue;
+        const overlapUs = Math.min(endUs[i], toUs) - Math.max(startUs[i], fromUs);
+        [least, most] = [Math.min(least, values[i]), Math.max(most, values[i])];
+        sum += values[i] * overlapUs;
+        timeUs += overlapUs;
+    }
+    return timeUs ? { least, mean: sum / timeUs, most } : { least: NaN, mean: NaN, most: NaN };
 }

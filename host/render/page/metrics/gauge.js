@@ -1,6 +1,6 @@
 // Reads the metrics of the selected samples at some nodes of the call tree, as host/analysis/gauge.h does.
 
-import { Groups, once } from "page/data/arrays.js";
+import { once } from "page/data/arrays.js";
 import { TIMER_EVENT } from "page/data/report.js";
 import { evaluate, reachVerdict } from "page/metrics/judgement.js";
 
@@ -26,7 +26,6 @@ export class MetricModel {
         this.byPart = this.parts.map((_, part) => this.metrics.filter((metric) => metric.part === part));
         /** Those that can be had for code. */
         this.columns = this.metrics.filter((metric) => metric.is_shown && metric.rule);
-        this.samplesByNode = once(() => new Groups(report.samples.node, report.tree.count));
         this.partOfSample = once(() => report.tables.get("samples").indexes("part"));
     }
 }
@@ -47,15 +46,14 @@ export class Gauge {
      * @param {MetricModel} model
      * @param {import("page/data/selection.js").Selection} selection
      */
-    constructor(model, { report, samples }) {
+    constructor(model, { report, passes }) {
         this.#model = model;
         this.#report = report;
         this.#width = model.counterCount + 2 * model.parts.length;
-        this.#byNode = model.samplesByNode();
+        this.#byNode = report.samplesByNode();
         this.#partOfSample = model.partOfSample();
         this.#counterOfEvent = Int32Array.from(report.events, (event) => event.counter ?? -1);
-        this.#selected = new Uint8Array(report.samples.count);
-        for (let i = 0; i < samples.length; i++) this.#selected[samples[i]] = 1;
+        this.#selected = passes();
 
         const sums = this.emptySums();
         this.#blockSums = new Float64Array((Math.floor(report.samples.count / BLOCK) + 1) * this.#width);

@@ -3,6 +3,7 @@
 import { metricColumns } from "page/metrics/cells.js";
 import { functionColumn, matchFunctions, moduleColumn, weightColumns } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
+import { usageColumns } from "page/panes/usage_columns.js";
 import { searchField } from "page/ui/dom.js";
 import { Grid } from "page/ui/grid.js";
 
@@ -43,6 +44,7 @@ function create(app) {
             ...weightColumns(selection, "Self", (/** @type {Branch} */ branch) => branch.self),
             ...weightColumns(selection, "Total", (/** @type {Branch} */ branch) => branch.total),
             ...metrics,
+            ...usageColumns(selection),
             moduleColumn(report, functionOf),
         ];
         grid.setColumns(columns, report.scope.by_function ? "total" : "self");

@@ -4,7 +4,7 @@ import { TIMER_EVENT } from "page/data/report.js";
 import { functionColumn, matchFunctions, moduleColumn } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
 import { button, el, meter, searchField } from "page/ui/dom.js";
-import { formatCount, formatSeconds } from "page/ui/format.js";
+import { formatCount } from "page/ui/format.js";
 import { Grid } from "page/ui/grid.js";
 
 /** @typedef {import("page/app.js").App} App */
@@ -17,14 +17,13 @@ import { Grid } from "page/ui/grid.js";
 function sumEvents({ report, selection }, countsSamples) {
     const { events, samples, tree } = report;
     const sums = new Map(report.weighableEvents().map((event) => [event, new Float64Array(report.functions.count)]));
-    const sumsOfEvent = events.map(({ leader }) => sums.get(leader));
+    const columns = [...sums].map(([event, counts]) => ({ counts, shares: report.sharesOf(event) }));
+    const columnsOfEvent = events.map((_, event) => columns.filter(({ shares }) => shares[event]));
     for (const sample of selection.samples) {
         const event = samples.event[sample];
-        const byFunction = sumsOfEvent[event];
-        if (byFunction)
-            byFunction[tree.function[samples.node[sample]]] += countsSamples
-                ? 1
-                : Math.round(samples.period[sample] * events[event].share);
+        const fn = tree.function[samples.node[sample]];
+        for (const { counts, shares } of columnsOfEvent[event])
+            counts[fn] += countsSamples ? 1 : Math.round(samples.period[sample] * shares[event]);
     }
     return sums;
 }
@@ -40,8 +39,7 @@ function eventColumn({ report }, event, counts, countsSamples) {
     const name = event === TIMER_EVENT ? "Time" : report.events[event].name;
     const total = counts.reduce((sum, count) => sum + count, 0);
     /** @param {number} count */
-    const format = (count) =>
-        report.events[event].is_time && !countsSamples ? formatSeconds(count / 1e9) : formatCount(count);
+    const format = (count) => (countsSamples ? formatCount(count) : report.formatWeight(event, count));
     return {
         key: `event.${name}`,
         heading: name,

@@ -3,7 +3,7 @@
 import { FlameGraph } from "page/flame/flame_graph.js";
 import { criticalMark, matchFunctions, moduleColor } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
-import { button, el, searchField } from "page/ui/dom.js";
+import { button, el, searchField, swatch } from "page/ui/dom.js";
 import { themeValue } from "page/ui/theme.js";
 import { tooltipFacts } from "page/ui/tooltip.js";
 
@@ -40,11 +40,7 @@ function flamesOf({ report, selection }, matches) {
 
 function legend() {
     const keys = Object.entries({ program: "code-program", libraries: "code-library0", kernel: "code-kernel" });
-    const items = keys.map(([name, color]) => {
-        const swatch = el("i", "swatch");
-        swatch.style.background = `var(--${color})`;
-        return el("li", "", swatch, name);
-    });
+    const items = keys.map(([name, color]) => el("li", "", swatch(color), name));
     return el("ul", "legend", ...items, el("li", "", criticalMark(), "critical path"));
 }
 

@@ -1,6 +1,6 @@
 // The cells and columns that all tables of functions share.
 
-import { el, meter } from "page/ui/dom.js";
+import { el, meter, swatch } from "page/ui/dom.js";
 import { formatPercent } from "page/ui/format.js";
 
 /** @typedef {import("page/data/report.js").Report} Report */
@@ -32,10 +32,14 @@ export function moduleColor(report, fn) {
  */
 export function functionLabel(report, fn, namesModule) {
     const name = report.functions.name[fn];
-    const swatch = el("i", "swatch");
-    swatch.style.background = `var(--${moduleColor(report, fn)})`;
     const module = namesModule && el("span", "module", report.moduleName(fn));
-    return el("span", { class: "function", title: name }, swatch, el("span", "name", name), module);
+    return el(
+        "span",
+        { class: "function", title: name },
+        swatch(moduleColor(report, fn)),
+        el("span", "name", name),
+        module,
+    );
 }
 
 export function criticalMark() {

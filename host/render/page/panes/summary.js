@@ -1,8 +1,9 @@
 // The run on one page: what took the time, what looks wrong, what to do next, and how far to trust it.
 
-import { criticalPathCard, topFunctionsCard } from "page/summary/function_cards.js";
+import { criticalPathCard, topFunctionsCard, trafficCard } from "page/summary/function_cards.js";
 import { metricCard, metricFigures } from "page/summary/metric_card.js";
 import { findings, headlineFigures, nextStepsCard, platformCard, qualityCard } from "page/summary/run_cards.js";
+import { usageCard } from "page/summary/usage_card.js";
 import { el, fill } from "page/ui/dom.js";
 
 /** @param {import("page/app.js").App} app */
@@ -24,13 +25,11 @@ function create(app) {
     function update() {
         const functions = topFunctionsCard(app);
         const path = criticalPathCard(app);
-        if (hasHardware || !functions) {
-            fill(wide, functions, metrics);
-            fill(narrow, next, path, quality, platform);
-        } else {
-            fill(wide, functions, path, metrics);
-            fill(narrow, next, quality, platform);
-        }
+        const usage = usageCard(app);
+        if (report.summary.analysis === "snapshot") fill(wide, metrics, functions);
+        else if (hasHardware) fill(wide, functions, trafficCard(app), metrics);
+        else fill(wide, functions, path, metrics);
+        fill(narrow, next, usage, (hasHardware || report.summary.analysis === "snapshot") && path, quality, platform);
     }
     return { element: el("div", "summary", content), update };
 }

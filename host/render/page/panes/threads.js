@@ -1,6 +1,6 @@
 // Each thread's sampled weight, and how it spent the selected time.
 
-import { STATES } from "page/data/thread_states.js";
+import { BLOCKED, OFF_CPU, PREEMPTED, RUNNING } from "page/data/report.js";
 import { metricColumns } from "page/metrics/cells.js";
 import { weightColumns } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
@@ -17,6 +17,7 @@ import { Grid } from "page/ui/grid.js";
  */
 function threadRows(app) {
     const { report, selection } = app;
+    const states = report.threadStates();
     const weights = new Float64Array(report.threads.length);
     const sums = app.metrics.columns.length ? report.threads.map(() => app.gauge.emptySums()) : null;
     for (const sample of selection.samples) {
@@ -25,12 +26,16 @@ function threadRows(app) {
     }
     return report.threads.flatMap((thread, index) => {
         if (!selection.threads[index]) return [];
-        const { seconds, switches } = report.threadStates().measure(index, selection.range);
-        const known = thread.has_states ? 1 : NaN;
-        const states = Object.fromEntries(STATES.map((state, at) => [state, seconds[at] * known]));
-        return [
-            { ...thread, ...states, index, weight: weights[index], switches: switches * known, sums: sums?.[index] },
-        ];
+        const seconds = [RUNNING, BLOCKED, PREEMPTED, OFF_CPU].map(() => (thread.has_states ? 0 : NaN));
+        let switches = seconds[RUNNING];
+        for (const lane of states.lanesOf(index)) {
+            const tally = states.measure(lane, selection.timesOf(index));
+            seconds[lane.kind] = tally.seconds;
+            if (lane.kind !== RUNNING) switches += tally.begun;
+        }
+        const [running, blocked, preempted, unexplained] = seconds;
+        const times = { running, blocked, preempted, off_cpu: blocked + preempted + unexplained };
+        return [{ ...thread, ...times, index, switches, weight: weights[index], sums: sums?.[index] }];
     });
 }
 
@@ -47,7 +52,8 @@ function create(app) {
         query = typed;
         update();
     });
-    const { element, caption } = paneFrame([search], grid.element, noteList(app.report.threadStates().notes));
+    const notes = [...app.report.tables.get("threads").notes, ...app.report.threadStates().notes];
+    const { element, caption } = paneFrame([search], grid.element, noteList(notes));
     caption.textContent = "Double-click a thread to filter to it.";
     const hasReasons = app.report.threads.every((thread) => thread.has_reasons);
     const waiting = hasReasons

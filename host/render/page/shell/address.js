@@ -16,8 +16,9 @@ function read(app) {
         range: fromUs < toUs ? { fromUs, toUs } : null,
         threads: integers("threads", report.threads.length).filter((thread) => report.threads[thread].is_selected),
         function: integers("function", report.functions.count)[0] ?? -1,
+        task: integers("task", report.tables.has("tasks") ? report.tasks().labels.length : 0)[0] ?? -1,
     });
-    app.showPane(values.get("pane") ?? app.panes[0].id);
+    app.showPane(values.get("pane") ?? (report.summary.analysis === "monitor" ? "counters" : app.panes[0].id));
 }
 
 /** @param {App} app */
@@ -28,6 +29,7 @@ function write({ filter, pane, report }) {
         filter.range && `us=${filter.range.fromUs}-${filter.range.toUs}`,
         filter.threads.length && `threads=${filter.threads}`,
         filter.function >= 0 && `function=${filter.function}`,
+        filter.task >= 0 && `task=${filter.task}`,
     ];
     try {
         history.replaceState(null, "", `#${parts.filter(Boolean).join("&")}`);

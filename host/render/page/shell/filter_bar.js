@@ -15,7 +15,10 @@ const MAX_THREAD_CHIPS = 3;
  */
 function reportCommand({ filter, report }) {
     const options = [
-        filter.event !== report.scope.event && `--event=${report.events[filter.event].name}`,
+        filter.event === report.trafficEvent
+            ? "--view=traffic"
+            : filter.event !== report.scope.event && `--event=${report.events[filter.event].name}`,
+        filter.task >= 0 && `--task=${report.tasks().labels[filter.task].name}`,
         filter.range && `--time=${filter.range.fromUs / 1e6}-${filter.range.toUs / 1e6}`,
         ...filter.threads.map((thread) => `--thread=${report.threads[thread].tid}`),
         filter.function >= 0 && `--function=${report.functions.name[filter.function]}`,
@@ -44,15 +47,16 @@ function chips(app) {
                   return chip("thread", `${name} ${tid}`, () => app.toggleThread(index, true));
               });
     const others = [
+        filter.task >= 0 && chip("task", report.tasks().nameOf(filter.task), () => app.setFilter({ task: -1 })),
         filter.function >= 0 &&
             chip("function", report.functions.name[filter.function], () => app.setFilter({ function: -1 })),
     ];
-    const isFiltered = filter.range || threads.length || others.some(Boolean);
     return [
         report.scope.filters && el("span", "badge", `written for ${report.scope.filters}`),
         ...threads,
         ...others,
-        isFiltered ? button({ class: "plain", id: "clear-filters" }, () => app.clearFilters(), "Clear filters") : null,
+        app.selection.isFiltered &&
+            button({ class: "plain", id: "clear-filters" }, () => app.clearFilters(), "Clear filters"),
     ];
 }
 
@@ -109,7 +113,12 @@ export function filterBar(app) {
         const { sampleCount, event, total } = app.selection;
         const part = sampleCount === event.samples ? "" : `${formatCount(sampleCount)} of `;
         fill(active, ...chips(app));
-        fill(count, el("b", "", app.selection.amount(total)), ` in ${part}${formatCounted(event.samples, "sample")}`);
+        if (event.samples)
+            fill(
+                count,
+                el("b", "", app.selection.amount(total)),
+                ` in ${part}${formatCounted(event.samples, "sample")}`,
+            );
     };
     app.on("filter", update);
     update();

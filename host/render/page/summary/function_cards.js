@@ -1,16 +1,19 @@
 // The summary's hottest functions and its critical path, under the page's filters.
 
+import { Selection } from "page/data/selection.js";
+import { seriesStatistics } from "page/data/series.js";
 import { explainValue, measureText, valueOf, verdictBadge } from "page/metrics/cells.js";
 import { toMeasure } from "page/metrics/judgement.js";
 import { functionLabel } from "page/panes/function_cells.js";
 import { card } from "page/summary/card.js";
-import { button, el, meter } from "page/ui/dom.js";
+import { button, el, meter, noteList } from "page/ui/dom.js";
 import { formatPercent } from "page/ui/format.js";
 import { withTooltip } from "page/ui/tooltip.js";
 
 /** @typedef {import("page/app.js").App} App */
 
 const TOP_FUNCTIONS = 10;
+const TOP_TRAFFIC = 5;
 const MAX_FLAGS = 3;
 const HOT_PATH_PERCENT = 5;
 const PATH_START = 2;
@@ -33,24 +36,33 @@ function diagnosis(app, fn) {
     return reading.verdict && el("div", "diagnosis", verdictBadge(reading.verdict), ...flags.slice(0, MAX_FLAGS));
 }
 
-/** @param {App} app */
-export function topFunctionsCard(app) {
-    const { report, selection } = app;
-    if (!report.samples.count) return null;
+/**
+ * @param {App} app
+ * @param {Selection} selection
+ * @param {number} count
+ */
+function ranking(app, selection, count) {
+    const { report } = app;
     const { self, total } = selection.functionWeights();
-    const hottest = selection.rankFunctions().slice(0, TOP_FUNCTIONS);
+    const hottest = selection.rankFunctions().slice(0, count);
     const rows = hottest
         .filter((fn) => self[fn])
         .map((fn) => {
             const open = () => {
                 app.chooseFunction(fn);
+                if (selection !== app.selection) app.setFilter({ event: selection.filter.event });
                 app.showPane("bottom-up");
             };
             const percent = selection.percent(self[fn]);
             return el(
                 "tr",
                 "",
-                el("td", "", button("link", open, functionLabel(report, fn, true)), diagnosis(app, fn)),
+                el(
+                    "td",
+                    "",
+                    button("link", open, functionLabel(report, fn, true)),
+                    selection === app.selection && diagnosis(app, fn),
+                ),
                 el("td", "", selection.amount(self[fn])),
                 el("td", "", meter(percent, formatPercent(percent))),
                 el("td", "", formatPercent(selection.percent(total[fn]))),
@@ -58,12 +70,25 @@ export function topFunctionsCard(app) {
         });
     const headings = el("tr", "", ...["Function", "Self", "Self %", "Total %"].map((name) => el("th", "", name)));
     const table = el("table", "ranking", el("thead", "", headings), el("tbody", "", ...rows));
-    return card(
-        "functions",
-        "Top functions",
-        `by self ${selection.noun}`,
-        rows.length ? table : el("p", "empty", "No sample matches the filters."),
-    );
+    return rows.length ? table : el("p", "empty", "No sample matches the filters.");
+}
+
+/** @param {App} app */
+export function topFunctionsCard(app) {
+    const { report, selection } = app;
+    if (!report.samples.count) return null;
+    return card("functions", "Top functions", `by self ${selection.noun}`, ranking(app, selection, TOP_FUNCTIONS));
+}
+
+/** @param {App} app */
+export function trafficCard(app) {
+    const { report, filter } = app;
+    if (report.trafficEvent < 0 || filter.event === report.trafficEvent) return null;
+    const traffic = new Selection(report, { ...filter, event: report.trafficEvent });
+    const bandwidth = report.series().find(({ name }) => name === "bandwidth.total");
+    const mean = bandwidth && `mean bandwidth ${bandwidth.format(seriesStatistics(bandwidth, traffic.range).mean)}`;
+    const note = noteList(["Each function's traffic is estimated from the events of the cores."]);
+    return card("traffic", "Memory traffic", mean, ranking(app, traffic, TOP_TRAFFIC), note);
 }
 
 /** @param {App} app */

@@ -1,11 +1,14 @@
 // The rows of the timeline below the overview, in their order.
 
-import { bandwidthSeries } from "page/data/series.js";
 import { seriesTrack } from "page/timeline/series_track.js";
+import { pauseTracks, taskTracks } from "page/timeline/task_track.js";
 import { threadTrack } from "page/timeline/thread_track.js";
 
+/** With more threads than this, the counters would be out of sight below them. */
+const FEW_THREADS = 16;
+
 /**
- * The busiest threads come first.
+ * The busiest threads come first. Of the counters, those that never change are left to their pane.
  * @param {import("page/app.js").App} app
  * @returns {import("page/timeline/track.js").Track[]}
  */
@@ -15,6 +18,15 @@ export function listTracks(app) {
     const sampleCount = (thread) => report.samplesByThread().of(thread).length;
     const threads = [...report.threads.keys()]
         .filter((thread) => report.threads[thread].is_selected)
-        .sort((a, b) => sampleCount(b) - sampleCount(a));
-    return [...bandwidthSeries(report.tables).map(seriesTrack), ...threads.map((thread) => threadTrack(app, thread))];
+        .sort((a, b) => sampleCount(b) - sampleCount(a))
+        .flatMap((thread) => [threadTrack(app, thread), ...taskTracks(app, thread)]);
+    const bandwidth = report.series().filter(({ name }) => name === "bandwidth.total");
+    const counters = report
+        .series()
+        .filter(({ name, isHeadline }) => isHeadline && !name.startsWith("bandwidth."))
+        .filter(({ name }) => !report.samples.count || name !== "program.cpu")
+        .filter(({ values }) => new Set(values.filter(Number.isFinite)).size > 1);
+    const early = threads.length > FEW_THREADS ? counters.filter(({ name }) => name === "program.memory") : [];
+    const late = counters.filter((series) => !early.includes(series));
+    return [...pauseTracks(app), ...[...bandwidth, ...early].map(seriesTrack), ...threads, ...late.map(seriesTrack)];
 }

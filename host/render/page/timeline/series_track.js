@@ -42,7 +42,10 @@ export function drawSeries(context, { values, startUs, endUs, ceiling }, view, h
  */
 export function seriesTrack(series) {
     return {
-        label: series.title,
+        label:
+            series.group === "System"
+                ? `System ${series.title.replace(/^.(?=[a-z])/, (first) => first.toLowerCase())}`
+                : series.title,
         detail: series.format(series.ceiling),
         draw: (context, view, height) => drawSeries(context, series, view, height),
         describe({ fromUs }) {

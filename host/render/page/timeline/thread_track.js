@@ -1,37 +1,70 @@
 // A thread over time. Running is a solid block, preempted is striped, and blocked is a thin line.
 
+import { PREEMPTED, RUNNING, STATE_NAMES } from "page/data/report.js";
+import { TimeSet } from "page/data/time_set.js";
 import { busyCpus } from "page/timeline/cpu_track.js";
-import { fillSteps } from "page/timeline/track.js";
+import { coverLanes, fillSteps } from "page/timeline/track.js";
 import { stripes } from "page/ui/canvas.js";
 import { formatPercent, formatSeconds } from "page/ui/format.js";
 import { themeValue } from "page/ui/theme.js";
 import { tooltipFacts } from "page/ui/tooltip.js";
 
 /** @typedef {import("page/data/report.js").Report} Report */
-/** @typedef {import("page/timeline/track.js").View} View */
 
 const MARGIN = 4;
-const STATE_NAMES = ["Running", "Preempted", "Blocked", "Off the CPU"];
 
 /**
  * Under each pixel, the shares of running, and of running or preempted.
  * @param {Report} report
  * @param {number} thread
- * @param {View} view
+ * @param {import("page/timeline/track.js").View} view
  */
 function sharesOf(report, thread, view) {
-    if (!report.threads[thread].has_states) {
-        const sampled = busyCpus(report, report.samplesByThread().of(thread), view, null);
-        return [sampled.map((share) => Math.min(share, 1)), new Float64Array()];
-    }
-    const running = new Float64Array(Math.ceil(view.width));
-    const runnable = running.slice();
-    for (let x = 0; x < running.length; x++) {
-        const { seconds } = report.threadStates().measure(thread, view.rangeAt(x));
-        running[x] = (seconds[0] * 1e6) / view.usPerPixel;
-        runnable[x] = running[x] + (seconds[1] * 1e6) / view.usPerPixel;
-    }
-    return [running, runnable];
+    if (!report.threads[thread].has_states)
+        return [busyCpus(report, report.samplesByThread().of(thread), view, null), new Float64Array()];
+    const states = report.threadStates();
+    const [running, preempted] = [RUNNING, PREEMPTED].map((state) =>
+        coverLanes(
+            states,
+            states.lanesOf(thread).filter(({ kind }) => kind === state),
+            view,
+        ),
+    );
+    return [running, preempted.map((share, x) => share && Math.min(share + running[x], 1))];
+}
+
+/**
+ * @param {Report} report
+ * @param {number} thread
+ * @param {import("page/data/selection.js").Range} at
+ * @returns {[string, string][]}
+ */
+function describeStates(report, thread, at) {
+    const times = new TimeSet([at]);
+    const states = report.threadStates();
+    const parts = states.lanesOf(thread).map((lane) => ({ kind: lane.kind, ...states.measure(lane, times) }));
+    const all = parts.reduce((sum, { seconds }) => sum + seconds, 0);
+    return parts
+        .filter(({ seconds }) => seconds)
+        .map(({ kind, seconds }) => [STATE_NAMES[kind], formatPercent(100 * (seconds / all))]);
+}
+
+/**
+ * @param {Report} report
+ * @param {number} thread
+ * @param {import("page/data/selection.js").Range} at
+ * @returns {[string, string][]}
+ */
+function describeWait(report, thread, at) {
+    const waits = report.waits();
+    const times = new TimeSet([at]);
+    const lane = waits
+        .lanesOf(thread)
+        .find((candidate) => waits.measure(candidate, times).seconds * 2e6 > at.toUs - at.fromUs);
+    if (!lane) return [];
+    const site = report.waitSites()[lane.kind];
+    const caller = site.function === null ? "" : `, in ${report.functions.name[site.function]}`;
+    return [["Waiting for", `${site.object ?? site.kind}${caller}`]];
 }
 
 /**
@@ -55,22 +88,16 @@ export function threadTrack(app, index) {
             fillSteps(context, runnable, 1, height - MARGIN, height - 2 * MARGIN);
             context.fillStyle = themeValue("running");
             // The briefest run still shows.
-            const visible = running.map((share) => share && Math.max(share, 0.2));
+            const visible = running.map((share) => share && Math.max(Math.min(share, 1), 0.2));
             fillSteps(context, visible, 1, height - MARGIN, height - 2 * MARGIN);
         },
-        describe(at) {
-            const { seconds } = report.threadStates().measure(index, at);
-            const all = seconds.reduce((sum, part) => sum + part);
-            /** @type {[string, string][]} */
-            const states = seconds.flatMap((part, state) =>
-                part ? [[STATE_NAMES[state], formatPercent(Math.round((1e4 * part) / all) / 100)]] : [],
-            );
-            return tooltipFacts(`${thread.name} ${thread.tid}`, [
+        describe: (at) =>
+            tooltipFacts(`${thread.name} ${thread.tid}`, [
                 ["Process", `${thread.process} ${thread.pid}`],
                 ["At", formatSeconds(at.fromUs / 1e6)],
-                ...states,
-            ]);
-        },
+                ...describeStates(report, index, at),
+                ...describeWait(report, index, at),
+            ]),
         pick: (_, keepsOthers) => app.toggleThread(index, keepsOthers),
         isPicked: () => app.filter.threads.includes(index),
         isExcluded: () => !app.selection.threads[index],

@@ -111,6 +111,7 @@ export class Timeline {
         const classes = [
             "track",
             track.pick && "pickable",
+            track.isNested && "nested",
             track.isExcluded?.() && "excluded",
             index === this.#cursor && "cursor",
         ];

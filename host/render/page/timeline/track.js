@@ -6,6 +6,7 @@
  * @typedef {object} Track
  * @property {string} label
  * @property {string} [detail]
+ * @property {boolean} [isNested] it belongs to the thread above
  * @property {(context: CanvasRenderingContext2D, view: View, height: number) => void} draw
  * @property {(at: Range) => import("page/ui/dom.js").Child[]} describe the tooltip for the time under one pixel
  * @property {(at: Range | null, keepsOthers: boolean) => void} [pick] `at` is null for the track as a whole
@@ -52,12 +53,12 @@ export class View {
  * @param {number} from
  * @param {number} to
  */
-export function cover(bins, from, to) {
+export function cover(bins, from, to, density = 1) {
     const end = Math.min(to, bins.length);
     for (let at = Math.max(from, 0); at < end; ) {
         const bin = Math.floor(at);
         const next = Math.min(bin + 1, end);
-        bins[bin] += next - at;
+        bins[bin] += (next - at) * density;
         at = next;
     }
 }
@@ -78,4 +79,20 @@ export function fillSteps(context, heights, step, bottom, scale = 1) {
     });
     context.lineTo(heights.length * step, bottom);
     context.fill();
+}
+
+/**
+ * The share of each pixel that some lanes fill.
+ * @param {import("page/data/intervals.js").Intervals} intervals
+ * @param {import("page/data/intervals.js").Lane[]} lanes
+ * @param {View} view
+ */
+export function coverLanes(intervals, lanes, view) {
+    const { startUs, endUs, density } = intervals;
+    const shares = new Float64Array(Math.ceil(view.width));
+    for (const lane of lanes)
+        intervals.forEach(lane, view, (row) =>
+            cover(shares, view.xOf(startUs[row]), view.xOf(endUs[row]), density[row]),
+        );
+    return shares;
 }

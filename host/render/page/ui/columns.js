@@ -1,6 +1,6 @@
 // Grid columns for rows that are plain objects. A value that is null or NaN was not measured.
 
-import { el } from "page/ui/dom.js";
+import { el, meter } from "page/ui/dom.js";
 import { formatCount, formatSeconds, MISSING } from "page/ui/format.js";
 
 /** @typedef {import("page/ui/grid.js").GridColumn<import("page/data/tables.js").Row>} RowColumn */
@@ -42,3 +42,17 @@ export const countColumn = (key, heading) => numberColumn(key, heading, formatCo
 
 /** @type {(key: string, heading: string) => RowColumn} */
 export const secondsColumn = (key, heading) => numberColumn(key, heading, formatSeconds);
+
+/**
+ * A number with a bar, which is full for the greatest among `rows`.
+ * @param {string} key
+ * @param {string} heading
+ * @param {(value: number) => string} format
+ * @param {import("page/data/tables.js").Row[]} rows
+ * @returns {RowColumn}
+ */
+export function shareColumn(key, heading, format, rows) {
+    const column = numberColumn(key, heading, format);
+    const greatest = rows.reduce((most, row) => Math.max(most, row[key]), 0);
+    return { ...column, width: 150, cell: (row) => meter(greatest && (100 * row[key]) / greatest, column.cell(row)) };
+}

@@ -81,3 +81,25 @@ export function meter(percent, ...children) {
 export function noteList(notes) {
     return el("div", "notes", ...notes.map((note) => el("p", "", note)));
 }
+
+/** @param {string} color the theme's name for it */
+export function swatch(color) {
+    const element = el("i", "swatch");
+    element.style.background = `var(--${color})`;
+    return element;
+}
+
+/**
+ * Buttons of which one is pressed, at first the first.
+ * @param {string[]} labels
+ * @param {(index: number) => void} onChoose
+ */
+export function choice(labels, onChoose) {
+    /** @param {number} chosen */
+    const press = (chosen) => {
+        buttons.forEach((element, index) => element.setAttribute("aria-pressed", String(index === chosen)));
+        onChoose(chosen);
+    };
+    const buttons = labels.map((label, index) => button({ "aria-pressed": !index }, () => press(index), label));
+    return el("div", { class: "choice", role: "group" }, ...buttons);
+}

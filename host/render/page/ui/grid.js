@@ -26,9 +26,11 @@ import { VirtualList } from "page/ui/virtual_list.js";
  *     label: string,
  *     emptyText?: string,
  *     rowHeight?: number,
+ *     rankOf?: (row: Row) => number,
  *     onChoose?: (row: Row) => void,
  *     onActivate?: (row: Row) => void,
- * }} GridOptions A row is chosen by a click or the arrow keys, and activated by a double click or Enter.
+ * }} GridOptions A row is chosen by a click or the arrow keys, and activated by a double click or Enter. Sorting
+ *     keeps siblings of a lower rank first.
  */
 
 const ROW_HEIGHT = 26;
@@ -131,7 +133,9 @@ export class Grid {
             if (values[a] < values[b]) return -sign;
             return values[a] > values[b] ? sign : Number(Number.isNaN(values[a])) - Number(Number.isNaN(values[b]));
         });
-        return order.map((index) => rows[index]);
+        const { rankOf } = this.#options;
+        const sorted = order.map((index) => rows[index]);
+        return rankOf ? sorted.sort((a, b) => rankOf(a) - rankOf(b)) : sorted;
     }
 
     /** @param {GridColumn<Row>} column */

@@ -1,0 +1,87 @@
+// The tasks and frames that the program marked. A task is a label: a name in a domain.
+
+import { Intervals } from "page/data/intervals.js";
+
+/** @typedef {import("page/data/selection.js").Range} Range */
+
+export class Tasks {
+    #report;
+    #setOfSample;
+    #rest;
+    #label;
+
+    /** @param {import("page/data/report.js").Report} report */
+    constructor(report) {
+        const { tables } = report;
+        this.#report = report;
+        this.labels = tables.get("task_labels").rows();
+        this.intervals = new Intervals(report, "tasks");
+        this.#setOfSample = tables.get("sample_tasks").indexes("set");
+        this.#rest = tables.get("task_sets").indexes("rest");
+        this.#label = tables.get("task_sets").indexes("label");
+    }
+
+    /** @param {number} task */
+    nameOf(task) {
+        const { name, domain, kind } = this.labels[task];
+        return kind === "frame" && domain ? `${domain} ${name}` : name;
+    }
+
+    /**
+     * @param {number} task
+     * @returns {(sample: number) => number} 1 if the sample was taken in it
+     */
+    holds(task) {
+        const sets = new Uint8Array(this.#rest.length + 1);
+        this.#rest.forEach((rest, row) => (sets[row + 1] = sets[rest] | Number(this.#label[row] === task)));
+        const setOfSample = this.#setOfSample;
+        return (sample) => sets[setOfSample[sample]];
+    }
+
+    /**
+     * By task: the weight of the selected samples in it.
+     * @param {import("page/data/selection.js").Selection} selection
+     */
+    weigh(selection) {
+        const bySet = new Float64Array(this.#rest.length + 1);
+        const byTask = new Float64Array(this.labels.length);
+        for (const sample of selection.samples) bySet[this.#setOfSample[sample]] += selection.weightOf(sample);
+        for (let row = this.#rest.length - 1; row >= 0; row--) {
+            byTask[this.#label[row]] += bySet[row + 1];
+            bySet[this.#rest[row]] += bySet[row + 1];
+        }
+        return byTask;
+    }
+
+    /**
+     * Whose a task's instances are: their thread's, or for frames their process's.
+     * @param {number} task
+     * @param {number} thread
+     * @returns {number}
+     */
+    ownerOf(task, thread) {
+        return this.labels[task].kind === "frame" ? this.#report.threads[thread].process_index : thread;
+    }
+
+    /**
+     * By owner: when it was in the task, cut to a range.
+     * @param {number} task
+     * @param {Range} range
+     */
+    instances(task, range) {
+        const { intervals } = this;
+        /** @type {Map<number, Range[]>} */
+        const byOwner = new Map();
+        for (const lane of intervals.lanes.filter(({ kind }) => kind === task)) {
+            const ranges = byOwner.get(this.ownerOf(task, lane.thread)) ?? [];
+            byOwner.set(this.ownerOf(task, lane.thread), ranges);
+            intervals.forEach(lane, range, (row) =>
+                ranges.push({
+                    fromUs: Math.max(intervals.startUs[row], range.fromUs),
+                    toUs: Math.min(intervals.endUs[row], range.toUs),
+                }),
+            );
+        }
+        return byOwner;
+    }
+}
