@@ -135,7 +135,7 @@ static struct error *offer_runtime(struct run *run) {
 
 static struct error *start_sampling(struct run *run) {
     const Hp__Start *start = run->start;
-    if (start->launch && takes_samples(run))
+    if (start->launch && takes_samples(run) && !start->collect->is_live)
         TRY(offer_runtime(run));
     if (start->launch)
         TRY(launch_fork(start->launch, run->workspace, &run->io, &run->program));
@@ -224,6 +224,11 @@ static bool attached_has_ended(const struct run *run) {
 }
 
 static struct error *measure(struct run *run, uint64_t now_ns, bool ring_is_ready) {
+    /* A live view takes each reading of the counters for the end of a window, so its samples have to come first. */
+    if (run->start->collect->is_live && now_ns >= monitor_due_ns(run->monitor)) {
+        TRY(collector_flush(run->collector));
+        now_ns = clock_now_ns();
+    }
     monitor_poll(run->monitor, now_ns);
     if (!ring_is_ready && now_ns < run->next_drain_ns)
         return NULL;
@@ -251,7 +256,9 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
         outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
                           "give a shorter --delay");
     TRY(announce_busy(run));
-    monitor_finish(run->monitor, now_ns);
+    if (run->start->collect->is_live)
+        TRY(collector_flush(run->collector));
+    monitor_finish(run->monitor, clock_now_ns());
     if (takes_samples(run))
         TRY(collector_finish(run->collector));
     program_stop(&run->program, SIGTERM);

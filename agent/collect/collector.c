@@ -10,6 +10,7 @@
 #include "agent/collect/counter_pacing.h"
 #include "agent/collect/counter_records.h"
 #include "agent/collect/intake.h"
+#include "agent/collect/live_names.h"
 #include "common/clock.h"
 
 enum {
@@ -29,6 +30,8 @@ struct collector {
     struct reading_schedule readings;
     struct intake intake;
     struct runtime_memory runtime;
+    bool is_live;
+    struct live_names *live_names; /* or NULL */
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
@@ -41,6 +44,7 @@ struct error *collector_create_on(const struct kernel *kernel, const Hp__Collect
     AUTO(collector) collector = memory_zeroed(1, sizeof *collector);
     collector->kernel = *kernel;
     collector->outbox = outbox;
+    collector->is_live = options->is_live;
     collector->delay_fd = -1;
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (collector->epoll_fd < 0)
@@ -59,6 +63,7 @@ void collector_destroy(struct collector *collector) {
     if (!collector)
         return;
     call_reader_destroy(collector->intake.tasks.calls);
+    live_names_destroy(collector->live_names);
     intake_deinit(&collector->intake);
     runtime_memory_deinit(&collector->runtime);
     counter_set_deinit(&collector->counters);
@@ -174,6 +179,10 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
                             "use --sudo, or run on the target: %s", command);
     }
     TRY(error);
+    if (collector->is_live) {
+        plan->features.switch_records = false; /* nothing shows them */
+        collector->live_names = live_names_create(collector->kernel.root, plan->features.kernel_samples);
+    }
     /* Among hundreds of busy threads an ordinary share of the CPU would not keep up. Only root is allowed this. */
     setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
     counter_plan_init(&collector->counter_plan, &collector->kernel, plan);
@@ -279,6 +288,8 @@ struct error *collector_poll(struct collector *collector) {
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
 
     kernel_symbols_poll(intake->kernel_symbols, elapsed_ns(collector));
+    if (collector->live_names)
+        live_names_send_kernel(collector->live_names, intake);
 
     if (now_ns < collector->next_flush_ns)
         return NULL;
@@ -291,6 +302,14 @@ struct error *collector_poll(struct collector *collector) {
     TRY(batch_flush(intake->batch));
     send_totals(collector, elapsed_ns(collector), !plan_is_many_core(&collector->plan));
     return NULL;
+}
+
+struct error *collector_flush(struct collector *collector) {
+    intake_drain(&collector->intake);
+    if (collector->live_names)
+        live_names_send_jit(collector->live_names, &collector->intake);
+    collector->next_flush_ns = 0;
+    return collector_poll(collector);
 }
 
 struct error *collector_send_counts(struct collector *collector) {

@@ -53,6 +53,9 @@ int collector_fd(const struct collector *collector);
 /* Drains the rings, and flushes a batch and the Totals at least twice a second. */
 MUST_USE struct error *collector_poll(struct collector *collector);
 
+/* The same, but it flushes now, with the names that a live view needs. */
+MUST_USE struct error *collector_flush(struct collector *collector);
+
 /* Drains the rings, and sends the Totals and every counter's reading as they are now. */
 MUST_USE struct error *collector_send_counts(struct collector *collector);
 

@@ -89,9 +89,7 @@ static void begin_pass(struct kernel_symbols *symbols) {
 static void add_to_gap(struct gap *gap, const struct text_symbol *symbol) {
     if (!gap->lowest_addr || symbol->runtime_addr < gap->lowest_addr)
         gap->lowest_addr = symbol->runtime_addr;
-    /* Of several names for one address, section markers such as _stext and __sched_text_start are the worst. */
-    bool is_function = symbol->is_code && !strstr(symbol->name, "_text_") && strcmp(symbol->name, "_stext") != 0 &&
-                       strcmp(symbol->name, "_text") != 0;
+    bool is_function = kallsyms_is_function(symbol);
     if (symbol->runtime_addr < gap->highest_addr ||
         (symbol->runtime_addr == gap->highest_addr && (gap->highest_is_global || !is_function)))
         return;

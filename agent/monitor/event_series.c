@@ -31,7 +31,7 @@ struct counted_event {
 
 struct event_series {
     const struct kernel *kernel;
-    const Hp__CollectOptions *options;
+    Hp__CollectOptions options; /* with the counted events as its `events` */
     struct series_table *table;
     struct outbox *outbox;
     struct plan plan;
@@ -43,10 +43,12 @@ struct error *event_series_create(const struct kernel *kernel, const Hp__Collect
                                   struct series_table *table, struct outbox *outbox, struct event_series **events) {
     AUTO(event_series) created = memory_zeroed(1, sizeof *created);
     created->kernel = kernel;
-    created->options = options;
+    created->options = *options;
+    created->options.events = options->counted_events;
+    created->options.n_events = options->n_counted_events;
     created->table = table;
     created->outbox = outbox;
-    TRY(plan_init(&created->plan, kernel, options));
+    TRY(plan_init(&created->plan, kernel, &created->options));
     created->counted = memory_zeroed(2 * created->plan.event_count, sizeof *created->counted);
     *events = STEAL(created);
     return NULL;
@@ -77,9 +79,10 @@ static void give_up(struct counted_event *counted, const struct error *cause) {
 static struct error *explain_failure(const struct counted_event *counted, int errnum) {
     if (errnum == EMFILE)
         return descriptor_limit_error(2 * counted->count);
-    struct error *error = error_from_errno(errnum, "the target cannot count it");
+    struct error *error = errnum == ENOENT ? error_new("the target's PMU lacks it, or there is no PMU")
+                                           : error_from_errno(errnum, "the target cannot count it");
     if (errnum != EACCES && errnum != EPERM)
-        return error_advise(error, "`hostprof events` shows what it has; most virtual machines have no PMU");
+        return error_advise(error, "`hostprof events` shows what the target has");
     AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", counted->on_cpus ? 0 : 1);
     return error_advise(error, "use --sudo, or run on the target: %s", command);
 }
@@ -111,7 +114,7 @@ static void open_on_threads(const struct event_series *events, struct counted_ev
     const struct event_spec *spec = &counted->event->spec;
     for (size_t i = 0; i < family->count; i++) {
         CLEANUP(pid_list_deinit) struct pid_list tids = process_list_threads(family->root, family->members[i].pid);
-        descriptor_limit_raise((counted->count + tids.count * spec->encoding_count) * events->options->n_events);
+        descriptor_limit_raise((counted->count + tids.count * spec->encoding_count) * events->options.n_events);
         for (size_t thread = 0; thread < tids.count; thread++)
             for (size_t form = 0; form < spec->encoding_count && !counted->has_failed; form++)
                 open_source(events, counted, &spec->encodings[form], (pid_t)tids.ids[thread], -1);
@@ -147,8 +150,8 @@ static void add_event(struct event_series *events, const struct planned_event *e
 
 /* The plan always has the timer, whether or not the user asked for it. */
 static bool was_asked_for(const struct event_series *events, const struct planned_event *event) {
-    for (size_t i = 0; i < events->options->n_events; i++)
-        if (strcmp(events->options->events[i], event->name) == 0)
+    for (size_t i = 0; i < events->options.n_events; i++)
+        if (strcmp(events->options.events[i], event->name) == 0)
             return true;
     return false;
 }

@@ -39,7 +39,7 @@ struct error *monitor_create(const struct kernel *kernel, const Hp__CollectOptio
     created->kernel = *kernel;
     created->options = options;
     created->outbox = outbox;
-    if (options->series_only && options->n_events)
+    if (options->n_counted_events)
         TRY(event_series_create(&created->kernel, options, &created->table, outbox, &created->events));
     *monitor = STEAL(created);
     return NULL;

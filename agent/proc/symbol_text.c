@@ -31,6 +31,11 @@ bool kallsyms_parse(char *line, struct text_symbol *symbol) {
     return symbol->name[0] != '$' && strncmp(symbol->name, ".L", 2) != 0;
 }
 
+bool kallsyms_is_function(const struct text_symbol *symbol) {
+    return symbol->is_code && !strstr(symbol->name, "_text_") && strcmp(symbol->name, "_stext") != 0 &&
+           strcmp(symbol->name, "_text") != 0;
+}
+
 bool kallsyms_has_addresses(const char *root) {
     CLEANUP(line_reader_deinit) struct line_reader reader;
     line_reader_open(&reader, "%s/proc/kallsyms", root);

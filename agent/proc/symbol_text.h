@@ -18,6 +18,9 @@ struct text_symbol {
 /* "ffffffffc0a01000 t name\t[module]". Changes `line`. */
 bool kallsyms_parse(char *line, struct text_symbol *symbol);
 
+/* Code, and no section marker such as _stext or __sched_text_start, which shares its address with a function. */
+bool kallsyms_is_function(const struct text_symbol *symbol);
+
 /* False if kallsyms is missing, or shows this user zeroes for addresses. */
 bool kallsyms_has_addresses(const char *root);
 

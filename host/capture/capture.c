@@ -10,7 +10,8 @@
 
 enum {
     STOP_FD = STDIO_RELAY_FDS,
-    CAPTURE_FDS
+    FIRST_OBSERVER_FD,
+    CAPTURE_FDS = FIRST_OBSERVER_FD + CAPTURE_OBSERVER_FDS
 };
 
 struct capture {
@@ -120,6 +121,20 @@ static struct error *take_file(struct capture *capture, const Hp__ToHost *messag
     return NULL;
 }
 
+static struct error *take_output(struct capture *capture, const Hp__ToHost *message) {
+    const struct capture_observer *observer = capture->observer;
+    const ProtobufCBinaryData *data = &message->output->data;
+    capture->status.terminal_is_free = false;
+    observer->on_status(observer->context, &capture->status);
+    if (!capture->stdio)
+        return NULL;
+    if (!observer->on_output ||
+        !observer->on_output(observer->context, (int)message->output->fd, data->data, data->len))
+        return stdio_relay_receive(capture->stdio, message);
+    agent_channel_send(capture->channel, TO_AGENT(OUTPUT_WRITTEN, output_written, (uint32_t)data->len));
+    return NULL;
+}
+
 static struct error *take_control(struct capture *capture, const Hp__ToHost *message) {
     switch (message->body_case) {
     case HP__TO_HOST__BODY_PROGRAM_MISSING:
@@ -138,9 +153,7 @@ static struct error *take_control(struct capture *capture, const Hp__ToHost *mes
     case HP__TO_HOST__BODY_FINISHED:
         return begin_downloads(capture);
     case HP__TO_HOST__BODY_OUTPUT:
-        capture->status.terminal_is_free = false;
-        capture->observer->on_status(capture->observer->context, &capture->status);
-        G_GNUC_FALLTHROUGH;
+        return take_output(capture, message);
     case HP__TO_HOST__BODY_INPUT_WRITTEN:
         return capture->stdio ? stdio_relay_receive(capture->stdio, message) : NULL;
     default:
@@ -179,12 +192,17 @@ static struct error *request_stop(struct capture *capture) {
     stop.signal = signal_number;
     agent_channel_send(capture->channel, TO_AGENT(STOP, stop, &stop));
     capture->status.phase = CAPTURE_STOPPING;
+    capture->result->was_stopped = true;
     return NULL;
 }
 
 static struct error *converse(struct capture *capture) {
     while (capture->status.phase != CAPTURE_FETCHING || !fetches_are_done(capture->fetches)) {
-        struct pollfd fds[CAPTURE_FDS] = {{.fd = -1}, {.fd = -1}, [STOP_FD] = {capture->stop_fd, POLLIN, 0}};
+        struct pollfd fds[CAPTURE_FDS];
+        for (int i = 0; i < CAPTURE_FDS; i++)
+            fds[i] = (struct pollfd){i == STOP_FD ? capture->stop_fd : -1, POLLIN, 0};
+        if (capture->observer->watch)
+            capture->observer->watch(capture->observer->context, fds + FIRST_OBSERVER_FD);
         if (capture->stdio)
             stdio_relay_watch(capture->stdio, fds);
         TRY(agent_channel_exchange(capture->channel, fds, CAPTURE_FDS));

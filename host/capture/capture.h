@@ -1,7 +1,13 @@
 /* The host's side of a run: starts it, writes what the agent sends to the recording, and serves the agent's needs. */
 #pragma once
 
+#include <poll.h>
+
 #include "host/capture/request.h"
+
+enum {
+    CAPTURE_OBSERVER_FDS = 3
+};
 
 enum capture_phase {
     CAPTURE_STARTING,
@@ -31,13 +37,19 @@ struct capture_observer {
     /* Also goes into the recording. The text is untrusted, and `remedy` may be empty. */
     void (*on_notice)(void *context, const char *message, const char *remedy);
     void *context;
+
+    /* May be NULL. Fills in descriptors that cause a call of on_status; the others stay at -1. */
+    void (*watch)(void *context, struct pollfd fds[CAPTURE_OBSERVER_FDS]);
+    /* May be NULL. Returns whether it has taken this output of the program's, which then is not written to `fd`. */
+    bool (*on_output)(void *context, int fd, const uint8_t *bytes, size_t size);
 };
 
 struct capture_result {
     char *recording_path; /* g_malloc'ed; NULL if the run never began. Set on failure too. */
     uint64_t recording_bytes;
     uint64_t samples;
-    int exit_status; /* the program's, or 0 */
+    bool was_stopped; /* by the user */
+    int exit_status;  /* the program's, or 0 */
 };
 
 MUST_USE struct error *capture_run(const struct capture_request *request, const struct capture_observer *observer,

@@ -16,6 +16,7 @@ static struct {
     struct sigaction before[ARRAY_LENGTH(stop_signals)];
     int pipe_fds[2];
     volatile uint64_t first_ns;
+    void (*tidy)(void);
 } state = {.pipe_fds = {-1, -1}};
 
 static void on_signal(int signal_number) {
@@ -28,6 +29,8 @@ static void on_signal(int signal_number) {
     } else if (now_ns - state.first_ns < ECHO_NS) {
         return;
     }
+    if (state.tidy)
+        state.tidy();
     _exit(128 + signal_number);
 }
 
@@ -43,6 +46,10 @@ int interrupts_catch(void) {
             sigaction(stop_signals[i], &action, NULL);
     }
     return state.pipe_fds[0];
+}
+
+void interrupts_before_exit(void (*tidy)(void)) {
+    state.tidy = tidy;
 }
 
 void interrupts_release(void) {

@@ -5,5 +5,8 @@
 /* Returns the descriptor that gets the first signal's number, as one byte. */
 int interrupts_catch(void);
 
+/* Has the signal handler call `tidy` before it ends hostprof. */
+void interrupts_before_exit(void (*tidy)(void));
+
 /* Gives the signals back the actions that they had. */
 void interrupts_release(void);

@@ -15,6 +15,7 @@
 #include "host/cli/pack.h"
 #include "host/cli/record.h"
 #include "host/cli/report.h"
+#include "host/cli/top.h"
 #include "host/object/cache_cleaning.h"
 
 static struct error *version_command(__attribute__((unused)) int argc, __attribute__((unused)) char **argv) {
@@ -22,18 +23,12 @@ static struct error *version_command(__attribute__((unused)) int argc, __attribu
     return NULL;
 }
 
-/* Taking these for programs today would change what a script does once they are subcommands. */
-static struct error *reserved_command(__attribute__((unused)) int argc, char **argv) {
-    return error_advise(error_new("this hostprof has no subcommand '%s'", argv[0]),
-                        "to profile a program of that name, write `hostprof -- %s`", argv[0]);
-}
-
 static const struct {
     const char *name;
     struct error *(*run)(int argc, char **argv);
 } subcommands[] = {
-    {"report", report_command}, {"pack", pack_command},     {"check", check_command}, {"--version", version_command},
-    {"top", reserved_command},  {"events", events_command}, {"clean", clean_command},
+    {"report", report_command},     {"pack", pack_command},     {"check", check_command},
+    {"--version", version_command}, {"events", events_command}, {"clean", clean_command},
 };
 
 /* If one were closed, the next file opened would take its number, and the program's output would land in that. */
@@ -49,6 +44,8 @@ static int dispatch(int argc, char **argv) {
     AUTO_CLOSE int cache_fd = strcmp(first, "clean") == 0 ? -1 : cache_hold(false);
     if (strcmp(first, "record") == 0)
         return record_command(argc - 1, argv + 1);
+    if (strcmp(first, "top") == 0)
+        return top_command(argc - 1, argv + 1);
     if (strcmp(first, "diff") == 0)
         return diff_command(argc - 1, argv + 1);
     if (strcmp(first, "help") == 0)

@@ -21,6 +21,8 @@ enum {
     MAX_STEM_BYTES = 100,
     MIN_INTERVAL_MS = 10, /* the kernel counts CPU time in ticks of this */
     MONITOR_INTERVAL_MS = 250,
+    LIVE_INTERVAL_MS = 1000,
+    MIN_LIVE_INTERVAL_MS = 100,
 };
 
 /* Options that have to be checked and converted, as they were typed. */
@@ -42,6 +44,7 @@ enum typed {
     REPEAT,
     LINK_TIMEOUT,
     CWD,
+    VIEW,
     TYPED_COUNT,
 };
 
@@ -87,6 +90,25 @@ void record_options_destroy(struct record_options *options) {
     g_free(options);
 }
 
+/* `hostprof top` has the options that say what runs and how it is sampled, and three of its own. */
+static void add_live_entries(struct record_options *options, GOptionContext *context, const GOptionEntry *entries) {
+    static const char *const shared[] = {
+        "pid",      "process-name", "system-wide", "duration",   "link-timeout", "env",  "cwd",       "upload",
+        "download", "frequency",    "unwind",      "stack-size", "buffer-size",  "cpus", "agent-cpu", NULL};
+    const GOptionArg one = G_OPTION_ARG_FILENAME;
+    const GOptionEntry own[] = {
+        {"view", 0, 0, one, &options->typed[VIEW], "functions (default), threads, processes or counters", "VIEW"},
+        {"interval", 0, 0, one, &options->typed[INTERVAL], "Between frames (default: 1)", "SECONDS"},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->typed_events, "Count these events too",
+         "NAME[,NAME...]"},
+        {0},
+    };
+    settings_add_options(&options->settings, context, own);
+    for (; entries->long_name; entries++)
+        if (g_strv_contains(shared, entries->long_name))
+            settings_add_options(&options->settings, context, (GOptionEntry[]){*entries, {0}});
+}
+
 static void add_entries(struct record_options *options, GOptionContext *context) {
     char **typed = options->typed;
     const GOptionArg one = G_OPTION_ARG_FILENAME;
@@ -111,7 +133,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"target-cpus", 0, 0, one, &typed[TARGET_CPUS], "Judge CPU usage against N CPUs, not all", "N"},
         {"frequency", 0, 0, one, &typed[FREQUENCY], "Samples a second (default: 1000)", "HZ"},
         {"interval", 0, 0, one, &typed[INTERVAL], "Between readings of counters (monitor: 0.25)", "SECONDS"},
-        {"event", 0, 0, many, &options->typed_events, "Sample these events too", "NAME[,NAME...]"},
+        {"event", 0, 0, many, &options->typed_events, "Sample these events too (monitor: count them)",
+         "NAME[,NAME...]"},
         {"unwind", 0, 0, one, &typed[UNWIND], "How stacks are taken: dwarf (default), fp, none", "MODE"},
         {"raw-stacks", 0, 0, G_OPTION_ARG_NONE, &options->raw_stacks, "Send stacks with the program's data in them",
          NULL},
@@ -122,8 +145,12 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {0},
     };
     settings_add_link_options(&options->settings, context);
-    settings_add_options(&options->settings, context, entries);
-    metric_files_add_option(&options->metric_files, &options->settings, context);
+    if (options->collect.is_live) {
+        add_live_entries(options, context, entries);
+    } else {
+        settings_add_options(&options->settings, context, entries);
+        metric_files_add_option(&options->metric_files, &options->settings, context);
+    }
     settings_add_search_options(&options->settings, context);
 }
 
@@ -210,19 +237,27 @@ static struct error *read_metrics(struct record_options *options) {
     return NULL;
 }
 
+/* Such a run counts the events of --event, and needs no subject. */
+static bool watches_counters(const struct record_options *options) {
+    return options->collect.series_only || options->collect.is_live;
+}
+
 static struct error *read_series(struct record_options *options) {
     static const char *const for_sampling[] = {"--frequency",   "--unwind", "--raw-stacks", "--stack-size",
-                                               "--buffer-size", "--cpus",   "--repeat"};
+                                               "--buffer-size", "--cpus",   "--repeat",     "--start-paused"};
     Hp__CollectOptions *collect = &options->collect;
     const char *interval = options->typed[INTERVAL];
-    collect->series_interval_ns = collect->series_only ? MONITOR_INTERVAL_MS * NS_PER_MS : 0;
+    uint64_t minimum_ms = collect->is_live ? MIN_LIVE_INTERVAL_MS : MIN_INTERVAL_MS;
+    options->metrics.are_unwanted = watches_counters(options);
+    if (watches_counters(options))
+        collect->series_interval_ns = (collect->is_live ? LIVE_INTERVAL_MS : MONITOR_INTERVAL_MS) * NS_PER_MS;
     if (interval)
         TRY(arguments_seconds("--interval", interval, &collect->series_interval_ns));
-    if (interval && collect->series_interval_ns < MIN_INTERVAL_MS * NS_PER_MS)
-        return error_advise(error_new("--interval cannot be '%s'", interval), "give 0.01 seconds or more");
+    if (interval && collect->series_interval_ns < minimum_ms * NS_PER_MS)
+        return error_advise(error_new("--interval cannot be '%s'", interval), "give %g seconds or more",
+                            (double)minimum_ms / 1000);
     if (!collect->series_only)
         return NULL;
-    options->metrics.are_unwanted = true;
     const char *stray = options->typed_groups ? "--groups" : NULL;
     for (char **word = options->rerun_options; *word; word++)
         for (size_t i = 0; i < ARRAY_LENGTH(for_sampling); i++)
@@ -248,8 +283,13 @@ static struct error *read_collection(struct record_options *options) {
     TRY(read_unwind(typed[UNWIND], &collect->unwind));
     for (char **list = options->typed_events; list && *list; list++)
         split_events(*list, options->events);
-    collect->events = (char **)options->events->pdata;
-    collect->n_events = options->events->len;
+    if (watches_counters(options)) {
+        collect->counted_events = (char **)options->events->pdata;
+        collect->n_counted_events = options->events->len;
+    } else {
+        collect->events = (char **)options->events->pdata;
+        collect->n_events = options->events->len;
+    }
     collect->ring_bytes = ring_bytes;
     collect->raw_stacks = options->raw_stacks;
     options->start.collect = collect;
@@ -287,7 +327,7 @@ static struct error *read_repeat(struct record_options *options) {
 static struct error *read_subject(struct record_options *options) {
     char **typed = options->typed;
     Hp__Start *start = &options->start;
-    if (options->collect.series_only && !typed[PID] && !typed[PROCESS_NAME] && !options->command)
+    if (watches_counters(options) && !typed[PID] && !typed[PROCESS_NAME] && !options->command)
         options->system_wide = true;
     int choices = !!typed[PID] + !!typed[PROCESS_NAME] + (options->command || options->system_wide);
     if (choices != 1)
@@ -351,6 +391,7 @@ struct error *record_options_parse(const char *command, const char *summary, int
     g_autoptr(GOptionContext) context = g_option_context_new("[--] PROGRAM [ARG...]");
     g_option_context_set_summary(context, summary);
     g_option_context_set_strict_posix(context, TRUE);
+    parsed->collect.is_live = g_str_equal(command, "hostprof top");
     add_entries(parsed, context);
     if (g_str_equal(command, "hostprof"))
         page_options_add(&parsed->page, context);
@@ -404,4 +445,8 @@ struct page_options record_options_page(const struct record_options *options) {
 
 const struct settings *record_options_settings(const struct record_options *options) {
     return &options->settings;
+}
+
+const char *record_options_view(const struct record_options *options) {
+    return options->typed[VIEW];
 }

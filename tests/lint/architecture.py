@@ -28,6 +28,7 @@ MAY_INCLUDE = {
     "host/diff": ["host/analysis", "host/profile", "host/metric", "host/report"],
     "host/report": [],
     "host/render": ["host/report", "host/profile"],
+    "host/live": ["host/replay", "host/profile", "host/analysis", "host/report", "host/render"],
     "host/cli": ["host/*"],
 }
 

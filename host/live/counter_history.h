@@ -1,0 +1,13 @@
+/* The counters of the latest windows, as charts that scroll. */
+#pragma once
+
+#include "host/analysis/counters.h"
+
+/* An array of struct chart, in the order for reading. It owns their names. */
+GArray *counter_history_create(void);
+
+/* Adds a point to each chart, and drops the oldest. Those of single CPUs are not kept. */
+void counter_history_add(GArray *history, const struct profile *window, uint64_t interval_ns);
+
+/* NULL if that counter has had no value. */
+const struct chart *counter_history_find(const GArray *history, const char *name);
