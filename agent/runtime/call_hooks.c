@@ -2,6 +2,8 @@
  *
  * Each reads the clock once, and gives the time since the last one to the path that was current. Totals are left to the
  * host, so the shared memory is complete at every moment, however the program ends. */
+#include "agent/runtime/call_hooks.h"
+
 #include "agent/runtime/call_paths.h"
 #include "agent/runtime/call_stack.h"
 #include "agent/runtime/thread.h"
@@ -22,6 +24,7 @@ struct recorder {
     uint32_t serial;                    /* of the thread that its tree is of, or 0 */
     struct shared_call_path *current;   /* NULL outside all instrumented functions */
     struct shared_call_path *above_cut; /* see struct shared_call_tree */
+    uint64_t jump_ns;
     struct call_paths paths;
     struct call_stack stack;
 };
@@ -69,6 +72,18 @@ static inline void return_to(struct recorder *recorder, uint32_t depth, uint64_t
     make_current(recorder, &nodes[stack->frames[depth].node]);
 }
 
+/* Charges, and ends the calls deeper than `depth`, which were left without a hook. If the moment of that is known, the
+ * time since belongs to the one that remains. */
+static inline uint64_t catch_up(struct recorder *recorder, uint32_t depth) {
+    if (__builtin_expect(depth == recorder->stack.depth, 1))
+        return charge(recorder);
+    if (recorder->jump_ns == recorder->paths.tree->charged_ns)
+        return_to(recorder, depth, recorder->jump_ns);
+    uint64_t now_ns = charge(recorder);
+    return_to(recorder, depth, now_ns);
+    return now_ns;
+}
+
 /* Gives the frame at `depth` its node. Returns NULL if there is no room, and its time then goes to its caller. */
 static inline const struct call_node *place_frame(struct recorder *recorder, uint32_t depth, uint64_t now_ns) {
     struct call_frame *frames = recorder->stack.frames;
@@ -92,9 +107,7 @@ static inline void enter(struct recorder *recorder, const struct call_event *eve
     struct call_stack *stack = &recorder->stack;
     uintptr_t return_slot = 0;
     uint32_t caller = call_stack_find_caller(stack, event, &return_slot);
-    uint64_t now_ns = charge(recorder);
-    if (caller != stack->depth)
-        return_to(recorder, caller, now_ns);
+    uint64_t now_ns = catch_up(recorder, caller);
     if (caller + 1 == stack->capacity && !call_stack_grow(stack)) {
         call_paths_count_loss();
         return;
@@ -119,7 +132,7 @@ static inline void enter(struct recorder *recorder, const struct call_event *eve
 static inline void leave(struct recorder *recorder, const struct call_event *event) {
     uint32_t depth = call_stack_find_leaver(&recorder->stack, event);
     if (depth)
-        return_to(recorder, depth - 1, charge(recorder));
+        return_to(recorder, depth - 1, catch_up(recorder, depth));
 }
 
 /* ---- Starting a tree ---- */
@@ -302,16 +315,14 @@ void exit_hook(void *function, void *return_addr) {
     }
 }
 
-#ifndef RUNTIME_IS_ARCHIVE
-void *libc_dlsym(void *handle, const char *name) LIBC_FUNCTION(dlsym);
-RUNTIME_EXPORT int close_library(void *handle) __asm__("dlclose");
-
-/* Another library may come to have the same addresses, so every thread starts a new tree. */
-int close_library(void *handle) {
-    void *const next_library = (void *)-1;
-    int (*next_dlclose)(void *) = libc_dlsym ? (int (*)(void *))libc_dlsym(next_library, "dlclose") : NULL;
-    int result = next_dlclose ? next_dlclose(handle) : -1;
-    __atomic_fetch_add(&unload_count, 1, __ATOMIC_RELAXED);
-    return result;
+void call_hooks_note_jump(void) {
+    struct recorder *recorder = is_wanted() ? take_recorder((uintptr_t)__builtin_dwarf_cfa()) : NULL;
+    if (recorder) {
+        recorder->jump_ns = charge(recorder);
+        release_recorder(recorder);
+    }
 }
-#endif
+
+void call_hooks_note_unload(void) {
+    __atomic_fetch_add(&unload_count, 1, __ATOMIC_RELAXED);
+}

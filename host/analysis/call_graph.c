@@ -163,10 +163,10 @@ static void sum_functions(struct call_graph *graph, const bool *marks) {
 struct call_graph *call_graph_create(const struct selection *selection) {
     g_autofree bool *marks = mark_paths(selection);
     struct call_graph *graph = g_new(struct call_graph, 1);
-    *graph =
-        (struct call_graph){.selection = selection,
-                            .tree = merge_paths(selection->profile, marks, true, NULL, selection->profile->functions.count),
-                            .functions = g_array_new(false, false, sizeof(struct call_sum))};
+    *graph = (struct call_graph){
+        .selection = selection,
+        .tree = merge_paths(selection->profile, marks, true, NULL, selection->profile->functions.count),
+        .functions = g_array_new(false, false, sizeof(struct call_sum))};
     call_tree_sort(graph->tree);
     sum_functions(graph, marks);
     return graph;

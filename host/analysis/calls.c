@@ -124,7 +124,8 @@ static void add_tree_columns(struct table *table) {
 
 static bool add_node(struct table *table, const struct call_graph *graph, uint32_t index) {
     const struct call_node *node = &graph->tree->nodes[index];
-    if ((!node->total.count && !node->total.samples) || !table_admits(table, percent_of(node->total.count, graph->time_ns), node->depth))
+    if ((!node->total.count && !node->total.samples) ||
+        !table_admits(table, percent_of(node->total.count, graph->time_ns), node->depth))
         return false;
     table_put_integer(table, node->depth);
     table_put_text(table, function_name(graph->tree->profile, node->key));

@@ -334,6 +334,10 @@ static struct error *read_subject(struct record_options *options) {
         return error_advise(
             error_new(choices ? "there is more than one thing to profile" : "there is nothing to profile"),
             "give one of: a program, --pid, --process-name, --system-wide; see `hostprof --help`");
+    if (g_str_equal(options->metrics.analysis, "callgraph") && !options->command)
+        return error_advise(error_new("--analysis=callgraph cannot follow a program that is running already"),
+                            "build it with -finstrument-functions and let hostprof launch it; or leave the analysis "
+                            "out, for call stacks without counts");
     TRY(read_number("--pid", typed[PID], false, 1, INT32_MAX, &start->pid));
     if (typed[PROCESS_NAME] && !*typed[PROCESS_NAME])
         return error_advise(error_new("--process-name is empty"), "give the name that `ps` shows on the target");

@@ -75,6 +75,7 @@ def assert_known_calls(recording):
         ("descend", "descend"): 300,
         ("descend", "jump"): 100,
         ("jumps", "recover"): 50,
+        ("jumps", "jump"): 1,
         ("recover", "leaf"): 50,
         ("main", "threads"): 1,
         (OUTSIDE, "worker"): 8,
@@ -99,7 +100,10 @@ def assert_known_calls(recording):
     indirect=True,
 )
 def test_known_calls(hostprof, target, build):
-    assert_known_calls(record(hostprof, build("known_calls.c", FLAG, arch=target.arch), "all", target=target))
+    recording = record(hostprof, build("known_calls.c", FLAG, arch=target.arch), "all", target=target)
+
+    assert_known_calls(recording)
+    assert by_function(recording)["jumps"]["self_s"] >= 0.02
 
 
 @pytest.mark.parametrize(
@@ -209,6 +213,17 @@ def test_libraries_that_take_turns_at_one_address(hostprof, build):
         ("libtwo.so", "plugin_run"): 2,
         ("libtwo.so", "two"): 10,
     }
+
+
+@pytest.mark.slow
+def test_a_delay_leaves_out_the_calls_before_it(hostprof, build):
+    program = build("known_calls.c", FLAG)
+    recording = record(hostprof, program, "die", "wait", options=["--delay=0.7", "--duration=0.5"])
+
+    rows = by_function(recording)
+    assert "fib" not in rows
+    assert rows["die"]["calls"] == 0
+    assert 0 < rows["die"]["self_s"] <= recording.summary()["elapsed_s"] * 1.01
 
 
 def test_the_reports_of_a_run(hostprof, build):

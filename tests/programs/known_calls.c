@@ -100,6 +100,9 @@ static NOINLINE void jumps(void) {
         if (i % 2)
             recover();
     }
+    if (!setjmp(landing))
+        jump();
+    usleep(20000);
 }
 
 /* ---- Threads and processes ---- */

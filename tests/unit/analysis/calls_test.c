@@ -54,7 +54,8 @@ static void test_recursion_counts_once_in_a_total(void **state G_GNUC_UNUSED) {
 static void test_the_tree_and_its_critical_path(void **state G_GNUC_UNUSED) {
     assert_rows(begin(), "call-tree", (struct filters){0}, "depth,function,calls",
                 "0,main,1 1,a,1 2,b,2 3,a,4 4,b,8 5,leaf,16 1,leaf,10 0,run,1 1,leaf,100");
-    assert_rows(begin(), "critical-path", (struct filters){0}, "function,total_s", "main,28 a,20 b,18 a,15 b,11 leaf,6");
+    assert_rows(begin(), "critical-path", (struct filters){0}, "function,total_s",
+                "main,28 a,20 b,18 a,15 b,11 leaf,6");
     assert_rows(begin(), "critical-path", (struct filters){.threads = NAMES("worker")}, "function", "run leaf");
     assert_rows(begin(), "critical-path", (struct filters){.to_ns = SECONDS(1)}, "function,samples", "main,1");
 }
