@@ -3,7 +3,7 @@
 #include "host/profile/row_index.h"
 
 enum {
-    MAX_CHAINS = 100000
+    MAX_CHAINS = 50000
 };
 
 /* What a chain becomes with one more call. */

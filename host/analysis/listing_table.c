@@ -17,7 +17,7 @@ struct frame_heat *listing_heat(const struct selection *selection) {
         if (!selection_passes(selection, sample))
             continue;
         samples[sample->stack]++;
-        heat[profile->stacks.at[sample->stack].frame].is_leaf = true;
+        heat[profile->stacks.at[sample->stack].frame].leaf_samples++;
     }
     for (uint32_t i = profile->stacks.count; i-- > 0;) {
         const struct profile_stack *stack = &profile->stacks.at[i];
@@ -33,8 +33,8 @@ static int compare_rows(G_GNUC_UNUSED const void *context, uint32_t a, uint32_t 
     return (a > b) - (a < b);
 }
 
-static struct key_weight *weigh_rows(const struct selection *selection, uint32_t event, const uint32_t *row_of_frame,
-                                     uint32_t row_count) {
+struct key_weight *listing_weigh(const struct selection *selection, uint32_t event, const uint32_t *row_of_frame,
+                                 uint32_t row_count) {
     struct selection of_event = *selection;
     of_event.event = event;
     g_autoptr(GArray) ranking = ranking_of_keys(&of_event, row_of_frame, row_count, compare_rows, NULL);
@@ -63,7 +63,7 @@ static void add_event_columns(struct listing_table *listing, const uint32_t *row
                          COLUMN_COUNT);
         table_set_spare(listing->table, self_key, SPARE_EVENT);
         table_add_column(listing->table, g_intern_string(total_key), NULL, COLUMN_COUNT);
-        g_ptr_array_add(listing->event_weights, weigh_rows(selection, i, row_of_frame, listing->row_count));
+        g_ptr_array_add(listing->event_weights, listing_weigh(selection, i, row_of_frame, listing->row_count));
     }
 }
 
@@ -74,7 +74,7 @@ struct listing_table *listing_table_create(const struct selection *selection, st
         .selection = selection,
         .table = table,
         .row_count = row_count,
-        .weights = weigh_rows(selection, selection->event, row_of_frame, row_count),
+        .weights = listing_weigh(selection, selection->event, row_of_frame, row_count),
         .event_weights = g_ptr_array_new_with_free_func(g_free),
     };
     table->is_listing = true;

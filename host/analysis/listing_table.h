@@ -11,6 +11,10 @@
 /* By frame, g_malloc'ed: from the samples of every event that pass the filters. */
 struct frame_heat *listing_heat(const struct selection *selection);
 
+/* By row, g_malloc'ed: the weights of one event's samples that pass the filters. */
+struct key_weight *listing_weigh(const struct selection *selection, uint32_t event, const uint32_t *row_of_frame,
+                                 uint32_t row_count);
+
 struct listing_table {
     const struct selection *selection;
     struct table *table;

@@ -2,19 +2,15 @@
  *
  * Every table hangs on the instructions: each has origins, which name its source lines, and each sample names the
  * instruction that it fell on and the calls that led there. docs/source.md gives the limits. */
-#include "host/analysis/call_sites.h"
 #include "host/analysis/listing_table.h"
-#include "host/analysis/page.h"
+#include "host/analysis/page_code_samples.h"
 #include "host/analysis/ranking.h"
-#include "host/code/asm_listing.h"
-#include "host/code/source_listing.h"
 
 enum {
     MAX_FUNCTIONS = 300,
     MAX_MODULES = 8, /* each costs a second reading of its debug info, and a run of objdump */
-    MAX_CODE_BYTES = 256 << 10,
+    MAX_CODE_BYTES = 160 << 10,
     MAX_SOURCE_ROWS = 40000,
-    SELF_PREFERENCE = 10, /* a function's own time says this much more about its code than its callees' does */
 };
 
 static const double min_function_percent = 0.1;
@@ -175,34 +171,6 @@ static void add_instructions(const struct page_data *page, const struct asm_list
     }
 }
 
-static void add_samples(const struct page_data *page, const struct frame_heat *heat, const uint32_t *row_of_frame) {
-    const struct profile *profile = page->selection->profile;
-    AUTO(call_sites) sites = call_sites_find(page->selection, heat, row_of_frame);
-    AUTO(table) chains = bundle_table(page->bundle, "code_chains");
-    TABLE_ADD_KEYS(chains, COLUMN_ID, "back", "instruction");
-    for (unsigned i = 0; i < sites->chains->len; i++) {
-        const struct call_chain_link *link = &g_array_index(sites->chains, struct call_chain_link, i);
-        table_put_integer(chains, i - link->parent);
-        table_put_integer(chains, i ? link->row : 0);
-        table_end_row(chains);
-    }
-    if (sites->min_percent > 0)
-        table_add_note(chains, "Totals here leave out the calls that have under %g%% of the samples.",
-                       sites->min_percent);
-
-    AUTO(table) samples = bundle_table(page->bundle, "code_samples");
-    TABLE_ADD_KEYS(samples, COLUMN_ID, "instruction", "chain");
-    for (uint32_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *sample = &profile->samples.at[i];
-        if (!selection_passes(page->selection, sample))
-            continue;
-        /* Counting from 1 spares the column its marks for missing values. */
-        table_put_integer(samples, (uint32_t)(row_of_frame[profile->stacks.at[sample->stack].frame] + 1));
-        table_put_integer(samples, sites->chain_of_stack[sample->stack]);
-        table_end_row(samples);
-    }
-}
-
 void page_add_source(const struct page_data *page) {
     const struct selection *selection = page->selection;
     add_modules(page);
@@ -216,5 +184,5 @@ void page_add_source(const struct page_data *page) {
     add_source(page, source);
     add_pieces(page, pieces, code);
     add_instructions(page, code, source);
-    add_samples(page, heat, code->row_of_frame);
+    page_add_code_samples(page, heat, source, code);
 }

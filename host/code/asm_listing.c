@@ -11,6 +11,7 @@
 enum {
     MAX_INSTRUCTION_BYTES = 16,
     MODE_WINDOW_BYTES = 64,
+    MAX_LONE_INSTRUCTIONS = 1000, /* objdump's time grows with the square of the number of ranges */
 };
 
 struct decoded_module {
@@ -38,21 +39,35 @@ static bool seems_thumb(const struct object *object, uint64_t start_addr, uint64
            (start_addr % 4 || code_guess_mode(&code, around_addr & ~UINT64_C(3)));
 }
 
-static void add_ranges(const struct code_piece *piece, const struct object *object, GArray *ranges) {
-    uint64_t size_bytes = piece->end_addr - piece->start_addr;
-    if (size_bytes) {
-        uint64_t around_addr = piece->start_addr + MIN(size_bytes, MODE_WINDOW_BYTES) / 2;
-        struct code_range range = {piece->start_addr, piece->end_addr,
-                                   seems_thumb(object, piece->start_addr, around_addr)};
-        g_array_append_val(ranges, range);
-        return;
+static void add_range(GArray *ranges, const struct object *object, uint64_t start_addr, uint64_t size_bytes,
+                      uint64_t around_addr) {
+    struct code_range range = {start_addr, start_addr + size_bytes, seems_thumb(object, start_addr, around_addr)};
+    g_array_append_val(ranges, range);
+}
+
+static int compare_sites(const void *left, const void *right) {
+    uint64_t a = ((const struct code_site *)left)->leaf_samples;
+    uint64_t b = ((const struct code_site *)right)->leaf_samples;
+    return (a < b) - (a > b);
+}
+
+/* Of a piece without bounds, only an address that was itself sampled is known to start an instruction. */
+static void add_ranges(const struct code_pieces *pieces, uint32_t module, const struct object *object, GArray *ranges) {
+    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(struct code_site));
+    for (unsigned i = 0; i < pieces->all->len; i++) {
+        const struct code_piece *piece = &g_array_index(pieces->all, struct code_piece, i);
+        uint64_t size_bytes = piece->end_addr - piece->start_addr;
+        if (piece->module == module && size_bytes)
+            add_range(ranges, object, piece->start_addr, size_bytes,
+                      piece->start_addr + MIN(size_bytes, MODE_WINDOW_BYTES) / 2);
+        else if (piece->module == module)
+            g_array_append_vals(sites, piece->sites->data, piece->sites->len);
     }
-    for (unsigned i = 0; i < piece->sites->len; i++) {
-        const struct code_site *site = &g_array_index(piece->sites, struct code_site, i);
-        struct code_range range = {site->elf_addr, site->elf_addr + MAX_INSTRUCTION_BYTES,
-                                   seems_thumb(object, site->elf_addr, site->elf_addr)};
-        if (site->is_leaf)
-            g_array_append_val(ranges, range);
+    g_array_sort(sites, compare_sites);
+    for (unsigned i = 0; i < MIN(sites->len, MAX_LONE_INSTRUCTIONS); i++) {
+        const struct code_site *site = &g_array_index(sites, struct code_site, i);
+        if (site->leaf_samples)
+            add_range(ranges, object, site->elf_addr, MAX_INSTRUCTION_BYTES, site->elf_addr);
     }
 }
 
@@ -65,11 +80,8 @@ static int compare_ranges(const void *left, const void *right) {
 static void decode_module(struct code_pieces *pieces, uint32_t module, struct decoded_module *decoded) {
     decoded->module = code_reader_module(pieces->reader, module);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
-    for (unsigned i = 0; i < pieces->all->len; i++) {
-        const struct code_piece *piece = &g_array_index(pieces->all, struct code_piece, i);
-        if (piece->module == module && piece->is_readable)
-            add_ranges(piece, decoded->module->object, ranges);
-    }
+    if (decoded->module->object)
+        add_ranges(pieces, module, decoded->module->object, ranges);
     g_array_sort(ranges, compare_ranges);
     for (unsigned i = 1; i < ranges->len; i++) {
         struct code_range *range = &g_array_index(ranges, struct code_range, i);

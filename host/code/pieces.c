@@ -78,7 +78,7 @@ static void add_site(struct search *search, struct code_site site, bool *has_rel
         bounds = function_bounds_at(symbolizer, site.elf_addr);
     struct code_piece *piece = add_piece(search, function, bounds);
     g_array_append_val(piece->sites, site);
-    piece->samples += pieces->heat[outermost].samples;
+    piece->score += pieces->heat[outermost].samples + SELF_PREFERENCE * site.leaf_samples;
     if (bounds.symbol && pieces->wanted[function] && !has_relatives[function])
         add_relatives(search, symbolizer, function, bounds.symbol);
     has_relatives[function] |= bounds.symbol != NULL;
@@ -100,7 +100,7 @@ static void add_sites(struct search *search) {
         const struct profile_frame *frame = &profile->frames.at[pieces->frames[i]];
         site.elf_addr = frame->elf_addr;
         site.frame_count++;
-        site.is_leaf |= pieces->heat[pieces->frames[i]].is_leaf;
+        site.leaf_samples += pieces->heat[pieces->frames[i]].leaf_samples;
         is_wanted |= pieces->wanted[frame->function];
         if (frame->is_inlined)
             continue;
@@ -112,25 +112,25 @@ static void add_sites(struct search *search) {
 }
 
 static int compare_pieces(const void *left, const void *right, void *data) {
-    const uint64_t *samples_of_function = data;
+    const uint64_t *function_scores = data;
     const struct code_piece *a = left;
     const struct code_piece *b = right;
-    if (samples_of_function[a->function] != samples_of_function[b->function])
-        return samples_of_function[a->function] > samples_of_function[b->function] ? -1 : 1;
+    if (function_scores[a->function] != function_scores[b->function])
+        return function_scores[a->function] > function_scores[b->function] ? -1 : 1;
     if (a->function != b->function)
         return a->function < b->function ? -1 : 1;
-    if (a->samples != b->samples)
-        return a->samples > b->samples ? -1 : 1;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
     return (a->start_addr > b->start_addr) - (a->start_addr < b->start_addr);
 }
 
 static void sort_pieces(struct code_pieces *pieces) {
-    g_autofree uint64_t *samples = g_new0(uint64_t, (size_t)pieces->reader->profile->functions.count + 1);
+    g_autofree uint64_t *scores = g_new0(uint64_t, (size_t)pieces->reader->profile->functions.count + 1);
     for (unsigned i = 0; i < pieces->all->len; i++) {
         const struct code_piece *piece = &g_array_index(pieces->all, struct code_piece, i);
-        samples[piece->function] += piece->samples;
+        scores[piece->function] += piece->score;
     }
-    g_array_sort_with_data(pieces->all, compare_pieces, samples);
+    g_array_sort_with_data(pieces->all, compare_pieces, scores);
 }
 
 static void find_problems(struct code_pieces *pieces, uint64_t max_bytes) {
@@ -140,19 +140,19 @@ static void find_problems(struct code_pieces *pieces, uint64_t max_bytes) {
     for (unsigned i = 0; i < pieces->all->len; i++) {
         struct code_piece *piece = &g_array_index(pieces->all, struct code_piece, i);
         piece->problem = code_reader_module(reader, piece->module)->problem;
-        piece->is_readable = !piece->problem;
-        if (piece->is_readable && !piece->end_addr) {
+        if (!piece->problem && !piece->end_addr) {
             piece->problem = code_reader_describe(
                 reader,
-                error_advise(error_new("no symbol says where this code starts, so only the sampled instructions "
+                error_advise(error_new("no symbol says where this code starts, so only the most sampled instructions "
                                        "are shown"),
                              "name an unstripped copy with --symbols"));
         } else if (piece->end_addr - piece->start_addr > left_bytes) {
             piece->end_addr = piece->start_addr;
             piece->problem = code_reader_describe(
                 reader,
-                error_advise(error_new("only the sampled instructions are shown, to keep within %s of code", limit),
-                             "--view=asm with one --function shows more"));
+                error_advise(
+                    error_new("some code has only its most sampled instructions, to keep within %s of code", limit),
+                    "--view=asm with one --function shows more"));
         }
         left_bytes -= piece->end_addr - piece->start_addr;
     }

@@ -6,9 +6,13 @@
 
 #include "host/code/reader.h"
 
+enum {
+    SELF_PREFERENCE = 10 /* code's own samples say this much more about it than its callees' do */
+};
+
 struct frame_heat {
-    uint64_t samples; /* whose stack holds the frame; 0 leaves it out */
-    bool is_leaf;     /* in one of them, so its address is the start of an instruction and not inside a call */
+    uint64_t samples;      /* whose stack holds the frame; 0 leaves it out */
+    uint64_t leaf_samples; /* with any, its address is the start of an instruction and not inside a call */
 };
 
 /* A sampled address. */
@@ -16,7 +20,7 @@ struct code_site {
     uint64_t elf_addr;
     const uint32_t *frames; /* the profile's, innermost first */
     uint32_t frame_count;
-    bool is_leaf;
+    uint64_t leaf_samples;
 };
 
 struct code_piece {
@@ -26,9 +30,8 @@ struct code_piece {
     uint64_t end_addr;   /* the same if its bounds are unknown, or it is left out: then only its sites are listed */
     const char *suffix;  /* such as ".cold" or ".constprop.0", which tells a function's pieces apart; or "" */
     const char *problem; /* why it has no bounds, or NULL */
-    bool is_readable;    /* at least at its sites */
-    uint64_t samples;
-    GArray *sites; /* of struct code_site, in order: those of the wanted functions */
+    uint64_t score;      /* its samples, with the preference for its own */
+    GArray *sites;       /* of struct code_site, in order: those of the wanted functions */
 };
 
 /* One level of what the debug info says about an address. */

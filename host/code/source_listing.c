@@ -24,7 +24,8 @@ struct lister {
     uint32_t max_rows;
     GArray *known;
     struct row_index index;
-    uint64_t *samples; /* by function */
+    uint64_t *samples;      /* by function */
+    uint32_t sampled_count; /* the known lines that were seen first are those of frames */
     uint32_t *row_of_known;
     struct source_listing *listing;
 };
@@ -81,6 +82,7 @@ static void know_lines(struct lister *lister) {
         lister->listing->row_of_frame[i] =
             know_line(lister, frame->function, code_reader_intern(pieces->reader, frame->file), frame->line, true);
     }
+    lister->sampled_count = lister->known->len;
     for (unsigned i = 0; i < pieces->all->len; i++)
         know_piece(lister, &g_array_index(pieces->all, struct code_piece, i));
     for (uint32_t i = 0; i < profile->functions.count; i++) {
@@ -165,6 +167,8 @@ static void add_block(struct lister *lister, const struct known_line *first, con
     block.problem = source.problem;
 
     for (const struct known_line *known = first; known < end; known++) {
+        if (!source.file && known->first_seen >= lister->sampled_count)
+            continue;
         uint32_t last = known > first ? known[-1].line : 0;
         if (source.file && last && known->line - last <= MAX_GAP_LINES && rows->len < lister->max_rows)
             while (++last < known->line)

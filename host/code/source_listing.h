@@ -27,7 +27,7 @@ struct source_listing {
     uint32_t *block_end_of_function;
 };
 
-/* Text lasts as long as the reader. Past `max_rows` there are only the lines that have code. */
+/* Text lasts as long as the reader. Past `max_rows`, and where a file cannot be read, only sampled lines are listed. */
 struct source_listing *source_listing_create(struct code_pieces *pieces, uint32_t max_rows);
 void source_listing_destroy(struct source_listing *listing);
 DEFINE_AUTO(source_listing)

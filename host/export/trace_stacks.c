@@ -28,7 +28,7 @@ static void move_to(struct chart *chart, uint32_t thread, uint32_t node, uint64_
     g_array_set_size(chart->entered, 0);
     while (left != node) {
         if (level_of(tree, left) >= level_of(tree, node)) {
-            trace_thread_event(chart->writer, 'E', thread, TRACK_STACKS, time_ns, ",\"cat\":\"sample\"");
+            trace_thread_event(chart->writer, 'E', thread, TRACK_STACKS, time_ns, "%s", "");
             left = tree->nodes[left].parent;
         } else {
             g_array_append_val(chart->entered, tree->nodes[node].key);

@@ -92,7 +92,7 @@ static struct error *locate(struct source_file *file, const struct source_places
     if (was_mapped)
         return error_advise(error_new("%s is missing, and so is %s, which it was mapped to", named_path, missed),
                             "correct --source-map");
-    g_autofree char *folder = g_path_get_dirname(named_path);
+    g_autofree char *folder = g_path_get_dirname(g_path_is_absolute(named_path) ? named_path : ".");
     return error_advise(error_new("%s is missing", named_path), "say where it is with --source-map=%s=FOLDER", folder);
 }
 

@@ -9,6 +9,7 @@ import pytest
 from harness.browser import page_text
 from harness.programs import PROGRAMS, marked_line
 from harness.runner import Hostprof
+from harness.tools import CHECKOUT
 
 HOT = marked_line("listed.c", "the hot")
 
@@ -54,7 +55,7 @@ def tall(open_page, browser):
 
 def test_a_user_goes_from_a_tree_to_a_line_and_its_instructions(listed, tall):
     page = tall(write_page(listed)).show("bottom-up").click("#pane [role=row]", "crunch").keys("ENTER")
-    hottest = max(listed.rows("source", "--function=crunch"), key=lambda row: (row["total_s"], row["self_s"]))
+    hottest = listed.rows("source", "--function=crunch", "--no-inline")[0]
     assert hottest["source"].strip() in page.text(".code-source [aria-selected=true]")
     assert_agrees_with_the_views(page, listed, "crunch")
 
@@ -127,3 +128,17 @@ def test_debug_info_cannot_put_private_files_in_a_page(hostprof, build):
     assert "not for others" not in packed
     assert "only the target or the recording points to it" in packed
     assert "not for others" in page_text(write_page(recording, f"--source-map={private}={private}"))
+
+
+@pytest.mark.slow
+def test_totals_stay_exact_where_the_page_leaves_calls_out(hostprof, open_page):
+    workload = CHECKOUT / "tests/workloads/analyze_library.py"
+    recording = hostprof.record("/usr/bin/python3", workload, "400", options=["--frequency=10000"])
+    path = write_page(recording)
+    assert "totals leave out calls" in page_text(path)
+    page = open_page(path).show("source")
+    page.find(".code-picker").send_keys("_PyEval_EvalFrameDefault")
+    shown = shown_weights(page.settle(), ".code-assembly")
+    rows = {row["address"][2:]: row for row in recording.rows("asm", "--function=_PyEval_EvalFrameDefault")}
+    assert shown
+    assert all(total == f"{rows[address]['total_s']:.3f} s" for address, (_, total) in shown.items())

@@ -31,7 +31,7 @@ static const char *list(const char *name, const char *objdump) {
     AUTO(module_store) store = module_store_create(&(struct search_paths){0});
     AUTO(code_reader) reader = code_reader_create(profile, &(struct code_places){.store = store, .objdump = objdump});
     const bool wanted[] = {true};
-    const struct frame_heat heat[] = {{1, true}};
+    const struct frame_heat heat[] = {{1, 1}};
     AUTO(code_pieces) pieces = code_pieces_find(reader, wanted, heat, 1 << 20);
     AUTO(asm_listing) listing = asm_listing_create(pieces);
     assert_int_equal(listing->row_of_frame[0], 0);

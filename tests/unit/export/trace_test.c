@@ -32,15 +32,18 @@ static char *trace_of(struct synthetic *synthetic, struct filters filters, const
         json_t *event = json_array_get(events, i);
         const char *phase = json_string_value(json_object_get(event, "ph"));
         const char *name = json_string_value(json_object_get(event, "name"));
-        if (g_strcmp0(json_string_value(json_object_get(event, "cat")), kind) != 0 && !g_str_equal(phase, kind))
+        const char *category = *phase == 'E' ? "sample" : json_string_value(json_object_get(event, "cat"));
+        if (g_strcmp0(category, kind) != 0 && !g_str_equal(phase, kind))
             continue;
         g_string_append_printf(list, "%s%s %g%s%s", list->len ? ", " : "", phase,
-                               json_number_value(json_object_get(event, "ts")) / 1000, name ? " " : "", name ? name : "");
+                               json_number_value(json_object_get(event, "ts")) / 1000, name ? " " : "",
+                               name ? name : "");
         if (*phase == 'X')
             g_string_append_printf(list, " +%g", json_number_value(json_object_get(event, "dur")) / 1000);
         if (*phase == 'C')
             g_string_append_printf(
-                list, "=%g", json_number_value(json_object_iter_value(json_object_iter(json_object_get(event, "args")))));
+                list, "=%g",
+                json_number_value(json_object_iter_value(json_object_iter(json_object_get(event, "args")))));
     }
     return g_string_free(list, FALSE);
 }
@@ -68,9 +71,10 @@ static struct synthetic busy_run(void) {
                                                        {.name = "fetch", .domain = "", .kind = SPAN_OVERLAPPED}};
     static const unsigned times_ms[][2] = {{0, 6}, {0, 10}, {1, 2}, {5, 9}};
     for (uint32_t i = 0; i < ARRAY_LENGTH(labels); i++)
-        profile_builder_add_span(builder, &(struct profile_span){.begin_ns = MS(times_ms[i][0]),
-                                                                 .end_ns = MS(times_ms[i][1]),
-                                                                 .label = profile_builder_add_span_label(builder, &labels[i])});
+        profile_builder_add_span(builder,
+                                 &(struct profile_span){.begin_ns = MS(times_ms[i][0]),
+                                                        .end_ns = MS(times_ms[i][1]),
+                                                        .label = profile_builder_add_span_label(builder, &labels[i])});
     for (unsigned i = 0; i < 3; i++)
         profile_builder_add_series_span(builder, &(struct profile_series_span){MS(3 * i), MS(3 * i + 3)});
     profile_builder_add_series(builder, &(struct profile_series){.name = "system.cpu", .unit = SERIES_PERCENT},

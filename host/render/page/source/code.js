@@ -1,10 +1,27 @@
 // The page's source lines and instructions. host/analysis/page_source.c describes its tables.
 
-/** @typedef {import("page/data/tables.js").Tables} Tables */
+/** @typedef {import("page/data/report.js").Report} Report */
+
+/**
+ * A column of the samples, whose codes count within each function. A code that is new stands for the next value.
+ * @param {Report} report
+ * @param {string} key
+ */
+function decode({ tables, tree, samples, functions }, key) {
+    const values = tables.get(`code_${key}_values`).indexes("value");
+    /** @type {number[][]} */
+    const known = Array.from({ length: functions.count }, () => []);
+    let next = 0;
+    return tables
+        .get("code_samples")
+        .indexes(key)
+        .map((code, sample) => (known[tree.function[samples.node[sample]]][code] ??= values[next++]));
+}
 
 export class Code {
-    /** @param {Tables} tables */
-    constructor(tables) {
+    /** @param {Report} report */
+    constructor(report) {
+        const { tables } = report;
         this.blocks = tables.get("code_blocks").rows();
         this.pieces = tables.get("code_pieces").rows();
         /** Those that the page has code for. */
@@ -14,7 +31,11 @@ export class Code {
         this.lines = { number: lines.numbers("line"), hasCode: lines.indexes("has_code"), text: lines.texts("text") };
 
         const origins = tables.get("code_origins");
-        this.origins = { function: origins.indexes("function"), row: origins.indexes("row"), name: origins.texts("name") };
+        this.origins = {
+            function: origins.indexes("function"),
+            row: origins.indexes("row"),
+            name: origins.texts("name"),
+        };
 
         const instructions = tables.get("code_instructions");
         const firstOrigin = new Int32Array(instructions.rowCount + 1);
@@ -37,10 +58,12 @@ export class Code {
             instruction: chains.indexes("instruction"),
             notes: chains.notes,
         };
-        const samples = tables.get("code_samples");
-        this.samples = {
-            instruction: samples.indexes("instruction").map((number) => number - 1),
-            chain: samples.indexes("chain"),
+        this.samples = { instruction: decode(report, "instruction"), chain: decode(report, "chain") };
+
+        /** Where the chains leave calls out: the totals of all samples, by the event that the page was made for. */
+        this.wholeTotals = tables.has("code_line_totals") && {
+            lines: tables.get("code_line_totals").numbers("total"),
+            instructions: tables.get("code_instruction_totals").numbers("total"),
         };
     }
 

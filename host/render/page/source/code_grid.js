@@ -36,7 +36,9 @@ function weightColumn(selection, key, heading, rows) {
  * @returns {CodeColumn[]}
  */
 function eventColumns({ report, filter }, rows) {
-    const shown = [...report.events.keys()].filter((event) => event !== filter.event && rows.some((row) => row.events[event]));
+    const shown = [...report.events.keys()].filter(
+        (event) => event !== filter.event && rows.some((row) => row.events[event]),
+    );
     return shown.map((event) => {
         const { name, is_time: isTime } = report.events[event];
         /** @param {number} count */

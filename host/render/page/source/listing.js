@@ -14,16 +14,29 @@
  * @property {number} origin of an instruction that another function was inlined as; else -1
  * @property {CodeRow[]} linked a line's instructions, or an instruction's lines
  * @property {number} self
+ * @property {number} own the same with what was inlined
  * @property {number} total
  * @property {number[]} events the self weight of each, by its index
  */
+
+const MIN_OWN_SHARE = 0.05;
 
 /**
  * @param {CodeRow[]} list
  * @param {Partial<CodeRow>} fields
  */
 function addRow(list, fields) {
-    const blank = { label: "", text: null, hasCode: true, origin: -1, linked: [], self: 0, total: 0, events: [] };
+    const blank = {
+        label: "",
+        text: null,
+        hasCode: true,
+        origin: -1,
+        linked: [],
+        self: 0,
+        own: 0,
+        total: 0,
+        events: [],
+    };
     /** @type {CodeRow} */
     const row = { index: list.length, ...blank, ...fields };
     list.push(row);
@@ -34,6 +47,8 @@ export class Listing {
     #code;
     /** @type {(CodeRow | undefined)[]} by the page's index of an instruction */
     #rowOf;
+    /** @type {Map<number, CodeRow>} by the page's index of a line */
+    #lineRows = new Map();
 
     /**
      * @param {import("page/data/report.js").Report} report
@@ -50,14 +65,14 @@ export class Listing {
         this.instructions = [];
         /** @type {Set<string>} */
         this.problems = new Set();
-        this.#addInstructions(report.functions.name, this.#addLines());
+        this.#addLines();
+        this.#addInstructions(report.functions.name);
     }
 
     #addLines() {
         const { blocks, lines } = this.#code;
-        /** @type {Map<number, CodeRow>} */
-        const byIndex = new Map();
-        for (const block of blocks.filter((candidate) => candidate.function === this.function)) {
+        const own = blocks.filter((block) => block.function === this.function);
+        for (const block of own.sort((a, b) => b.count - a.count)) {
             if (block.problem) this.problems.add(block.problem);
             addRow(this.lines, { heading: block.path ?? block.file ?? "Code without lines" });
             for (let at = block.first; at < block.first + block.count; at++) {
@@ -65,17 +80,13 @@ export class Listing {
                 const followsGap = at > block.first && lines.number[at - 1] && number !== lines.number[at - 1] + 1;
                 if (followsGap && block.path) addRow(this.lines, { heading: "⋯" });
                 const fields = { label: number ? String(number) : "", hasCode: Boolean(lines.hasCode[at]) };
-                byIndex.set(at, addRow(this.lines, { ...fields, text: number ? lines.text[at] : "(no line)" }));
+                this.#lineRows.set(at, addRow(this.lines, { ...fields, text: number ? lines.text[at] : "(no line)" }));
             }
         }
-        return byIndex;
     }
 
-    /**
-     * @param {string[]} names
-     * @param {Map<number, CodeRow>} lineRows
-     */
-    #addInstructions(names, lineRows) {
+    /** @param {string[]} names */
+    #addInstructions(names) {
         const { instructions, origins, pieces } = this.#code;
         let previous = -1;
         for (const [at, rows] of this.#code.instructionsOf(this.function)) {
@@ -90,7 +101,7 @@ export class Listing {
                 label: instructions.address[at].toString(16),
                 text: instructions.text[at],
                 origin: origins.function[innermost] === this.function ? -1 : innermost,
-                linked: rows.flatMap((line) => lineRows.get(line) ?? []),
+                linked: rows.flatMap((line) => this.#lineRows.get(line) ?? []),
             });
             for (const line of row.linked) line.linked.push(row);
             this.#rowOf[at] = row;
@@ -133,7 +144,7 @@ export class Listing {
         const { events, samples } = selection.report;
         const { chains, samples: places } = this.#code;
         for (const row of [...this.lines, ...this.instructions])
-            Object.assign(row, { self: 0, total: 0, events: events.map(() => 0) });
+            Object.assign(row, { self: 0, own: 0, total: 0, events: events.map(() => 0) });
         const own = this.#findOwnLinks();
         const below = new Float64Array(own.length);
         for (const sample of selection.samples) {
@@ -143,7 +154,7 @@ export class Listing {
             if (!row) continue;
             const { leader, share } = events[samples.event[sample]];
             if (leader !== null) row.events[leader] += Math.round(samples.period[sample] * share);
-            row.self += weight;
+            row.own = row.self += weight;
             if (weight) this.#addTotal(row, weight, own, places.chain[sample]);
         }
         for (let chain = own.length - 1; chain > 0; chain--) {
@@ -152,17 +163,29 @@ export class Listing {
             if (call && below[chain]) this.#addTotal(call, below[chain], own, chains.parent[chain]);
         }
         for (const { origin, linked, self, events: counts } of this.instructions) {
+            for (const line of linked) line.own += self;
             if (origin >= 0 || !linked.length) continue;
             linked[0].self += self;
             counts.forEach((count, event) => (linked[0].events[event] += count));
         }
     }
+
+    /** For a selection of all the page's samples. */
+    takeWholeTotals() {
+        const totals = this.#code.wholeTotals;
+        if (!totals) return;
+        for (const [at, row] of this.#lineRows) row.total = totals.lines[at];
+        this.#rowOf.forEach((row, at) => row && (row.total = totals.instructions[at]));
+    }
 }
 
 /**
- * The rows that weigh something, heaviest first.
+ * The rows that weigh something, hottest first: by their own instructions, inlined ones included, unless those hardly
+ * count beside the calls.
  * @param {CodeRow[]} rows
  */
 export function rankRows(rows) {
-    return rows.filter((row) => row.total > 0).sort((a, b) => b.total - a.total || b.self - a.self);
+    const ranked = rows.filter((row) => row.total > 0).sort((a, b) => b.total - a.total);
+    const ownSum = ranked.reduce((sum, row) => sum + row.own, 0);
+    return ownSum >= MIN_OWN_SHARE * ranked[0]?.total ? ranked.sort((a, b) => b.own - a.own) : ranked;
 }

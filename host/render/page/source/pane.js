@@ -12,6 +12,16 @@ import { asSentence, formatCounted } from "page/ui/format.js";
 /** @typedef {import("page/app.js").App} App */
 /** @typedef {import("page/source/listing.js").CodeRow} CodeRow */
 
+/**
+ * The first takes one line, and the others open below it.
+ * @param {string[]} problems
+ */
+function problemList([first, ...others]) {
+    if (!others.length) return el("p", "", `⚠ ${first}.`);
+    const summary = el("summary", "", `⚠ ${first}. `, el("b", "", `${others.length} more`));
+    return el("details", "", summary, ...others.map((problem) => el("p", "", `${problem}.`)));
+}
+
 class SourcePane {
     #app;
     #code;
@@ -28,7 +38,7 @@ class SourcePane {
     /** @param {App} app */
     constructor(app) {
         this.#app = app;
-        this.#code = new Code(app.report.tables);
+        this.#code = new Code(app.report);
         this.#source = new CodeGrid("Source", (row) => [tintSource(row.text ?? "")], {
             onChoose: (row) => this.#link(this.#source, this.#assembly, row),
             onActivate: (row) => this.#cross(this.#assembly, row),
@@ -54,11 +64,11 @@ class SourcePane {
 
     #footer() {
         const files = this.#code.files();
-        const notes = [...this.#app.report.tables.get("code_modules").notes, ...this.#code.chains.notes];
+        const { notes } = this.#app.report.tables.get("code_modules");
         const summary = el("summary", "", `This page holds lines of ${formatCounted(files.length, "source file")}`);
         const list = el("ul", "", ...files.map((path) => el("li", "", el("code", "", path))));
         const details = el("details", "code-files", summary, list, "--no-source leaves them out, and the assembly.");
-        const footer = noteList([notes.join(" ")]);
+        const footer = noteList(notes);
         if (files.length) footer.append(details);
         return footer;
     }
@@ -135,7 +145,10 @@ class SourcePane {
         if (fn === report.functions.truncated) return ["This stands for callers that are unknown, and has no code."];
         if (problem) return [asSentence(problem)];
         const command = `${report.scope.command} --view=source --function=${quoteForShell(report.functions.name[fn])}`;
-        return [el("p", "", "This function is too light to be in the page. A terminal shows any:"), commandBox(command)];
+        return [
+            el("p", "", "This function is too light to be in the page. A terminal shows any:"),
+            commandBox(command),
+        ];
     }
 
     update() {
@@ -162,10 +175,13 @@ class SourcePane {
         const { report, selection } = this.#app;
         const isNew = fn !== this.#listing?.function;
         if (isNew) this.#listing = fn < 0 ? null : new Listing(report, this.#code, fn);
-        const problems = [...(this.#listing?.problems ?? [])];
-        fill(this.#problems, ...problems.map((problem) => el("p", "", `⚠ ${problem}.`)));
+        const isWhole =
+            selection.samples.length === report.samples.count && selection.filter.event === report.scope.event;
+        const problems = this.#listing ? [...(isWhole ? [] : this.#code.chains.notes), ...this.#listing.problems] : [];
+        fill(this.#problems, problems.length > 0 && problemList(problems));
         if (!this.#listing) return;
         this.#listing.weigh(selection);
+        if (isWhole) this.#listing.takeWholeTotals();
         this.#source.show(selection, this.#listing.lines);
         this.#assembly.show(selection, this.#listing.instructions);
         if (isNew) this.#jump(0);
