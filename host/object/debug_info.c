@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 enum {
@@ -46,7 +47,21 @@ static struct error *unpack(uint32_t type, struct cursor packed, void *buffer, s
     return ZSTD_isError(*size) ? error_new("%s", ZSTD_getErrorName(*size)) : NULL;
 }
 
-static struct error *decompress(struct debug_info *info, Elf *elf, Elf_Scn *section, GElf_Shdr *header) {
+/* Takes whole pages of the file's mapping out of this process's memory. They would come back if read. */
+static void release_pages(const struct elf_file *file, const Elf_Data *data) {
+    size_t file_bytes = 0;
+    char *contents = elf_rawfile(file->elf, &file_bytes);
+    size_t page_bytes = (size_t)getpagesize();
+    size_t offset = (uintptr_t)data->d_buf - (uintptr_t)contents;
+    if (file->image || offset >= file_bytes || data->d_size > file_bytes - offset || data->d_size < 2 * page_bytes)
+        return;
+    size_t skipped = page_bytes - offset % page_bytes;
+    madvise(contents + offset + skipped, (data->d_size - skipped) / page_bytes * page_bytes, MADV_DONTNEED);
+}
+
+static struct error *decompress(struct debug_info *info, const struct elf_file *file, Elf_Scn *section,
+                                GElf_Shdr *header) {
+    Elf *elf = file->elf;
     GElf_Chdr compression;
     if (!gelf_getchdr(section, &compression))
         return error_new("%s", elf_errmsg(-1));
@@ -62,6 +77,7 @@ static struct error *decompress(struct debug_info *info, Elf *elf, Elf_Scn *sect
     struct cursor packed = cursor_over(data->d_buf, data->d_size);
     cursor_bytes(&packed, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
     TRY(unpack(compression.ch_type, packed, buffer, &size));
+    release_pages(file, data);
     data->d_buf = buffer;
     data->d_size = size;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
@@ -84,7 +100,7 @@ struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info)
             header.sh_name = 0; /* libdw tells a .dwo file from others by the names alone */
             gelf_update_shdr(section, &header);
         } else if (debug_suffix(name) && (header.sh_flags & SHF_COMPRESSED)) {
-            TRY(error_wrap(decompress(unpacked, file->elf, section, &header), "cannot decompress %s", name));
+            TRY(error_wrap(decompress(unpacked, file, section, &header), "cannot decompress %s", name));
         }
     }
     *info = STEAL(unpacked);

@@ -1,5 +1,7 @@
 #include "host/unwind/frame_state.h"
 
+#include <string.h>
+
 enum {
     NEAR_WORDS = 8,
 };
@@ -41,9 +43,14 @@ bool stack_reader_word(struct stack_reader *reader, uint64_t runtime_addr, uint6
 void frame_state_init(struct frame_state *state, const struct architecture *architecture, uint16_t agent_machine,
                       struct stack_reader *stack) {
     const struct stack_snapshot *snapshot = stack->snapshot;
-    *state = (struct frame_state){
-        .architecture = architecture, .stack = stack, .pc = snapshot->user_chain.addrs[0], .interrupted = true};
-    for (unsigned number = 0; number < UNWIND_REGISTERS; number++) {
+    memset(state, 0, offsetof(struct frame_state, values));
+    state->architecture = architecture;
+    state->stack = stack;
+    state->pc = snapshot->user_chain.addrs[0];
+    state->interrupted = true;
+    /* Only AArch64 has a sampled register beyond the general ones. */
+    unsigned count = architecture->machine == EM_AARCH64 ? UNWIND_REGISTERS : architecture->register_count;
+    for (unsigned number = 0; number < count; number++) {
         int sampled = architecture->sampled_number(agent_machine, number);
         if (sampled >= 0 && snapshot->regs_mask & register_bit((unsigned)sampled)) {
             state->values[number] = frame_state_wrap(state, snapshot->regs[sampled]);
