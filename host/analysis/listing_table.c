@@ -80,7 +80,7 @@ struct listing_table *listing_table_create(const struct selection *selection, st
     table->is_listing = true;
     weights_add_columns(table, selection, WEIGHTS_SELF_FIRST);
     add_event_columns(listing, row_of_frame);
-    listing->metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "verdict");
+    listing->metrics = metric_columns_add(table, selection, METRICS_OF_SELF, "total_s verdict");
     if (listing->metrics)
         gauge_place_leaves(listing->metrics->gauge, row_of_frame);
     return listing;
