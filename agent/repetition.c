@@ -25,6 +25,7 @@ struct error *repetition_advance(struct repetition *repetition, struct program *
         return NULL;
     uint64_t elapsed_ns = clock_now_ns() - program->release_ns;
     TRY(collector_send_counts(collector));
+    repetition->is_all_sampled &= !collector_was_paused(collector);
     send_run_end(repetition, program, elapsed_ns, outbox);
     if (++repetition->ended_runs == repetition->planned_runs)
         return NULL;
@@ -34,6 +35,7 @@ struct error *repetition_advance(struct repetition *repetition, struct program *
         outbox_add_notice(outbox, message, "--repeat needs a program that exits with status 0");
         return NULL;
     }
+    collector_expect_child(collector);
     TRY(program_release(program));
     collector_follow_child(collector, program->pid);
     return NULL;

@@ -124,7 +124,7 @@ static struct error *confine_agent(const Hp__Start *start) {
 static struct error *offer_runtime(struct run *run) {
     const Hp__CollectOptions *options = run->start->collect;
     const struct runtime_memory *memory = NULL;
-    struct error *error = collector_share_memory(run->collector, options->call_graph, &memory);
+    struct error *error = collector_share_memory(run->collector, options, &memory);
     if (!error)
         error = runtime_library_offer(memory, run->start->launch->private_folder, options->call_graph);
     if (options->call_graph || options->start_paused)
@@ -209,7 +209,7 @@ static void note_program_end(struct run *run) {
     int status = run->program.wait_status;
     run->outcome.cause = WIFSIGNALED(status) ? HP__OUTCOME__CAUSE__SIGNALED : HP__OUTCOME__CAUSE__EXITED;
     run->outcome.code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    if (samples_whole_program(run->start)) {
+    if (samples_whole_program(run->start) && !collector_was_paused(run->collector)) {
         run->outcome.user_ns = run->program.user_ns;
         run->outcome.system_ns = run->program.system_ns;
     }

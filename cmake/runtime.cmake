@@ -4,7 +4,9 @@
 include(CheckCCompilerFlag)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS agent/runtime/*.c)
-add_library(hostprof-runtime SHARED ${runtime_sources})
+set(shared_sources ${runtime_sources})
+list(FILTER shared_sources EXCLUDE REGEX "/itt_static\\.c$")
+add_library(hostprof-runtime SHARED ${shared_sources})
 list(FILTER runtime_sources EXCLUDE REGEX "/builtins\\.c$")
 add_library(hostprof-runtime-archive STATIC ${runtime_sources})
 set_target_properties(hostprof-runtime-archive PROPERTIES OUTPUT_NAME hostprof-runtime)

@@ -28,7 +28,8 @@ struct profile_run {
     bool system_wide;
 
     uint64_t elapsed_ns;
-    bool has_cpu_time; /* false if the recording ends before the first totals */
+    uint64_t paused_ns; /* of that, in which nothing was collected */
+    bool has_cpu_time;  /* false if the recording ends before the first totals */
     uint64_t cpu_ns;
     uint64_t user_ns; /* both 0 if the split is unknown */
     uint64_t system_ns;

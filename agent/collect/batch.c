@@ -42,6 +42,7 @@ struct batch {
     size_t size_bytes;
     uint64_t sample_time_ns; /* of the latest in this batch */
     uint64_t switch_time_ns;
+    Hp__Spans *spans; /* borrowed while it is being sent */
     struct buffer packed;
     struct buffer compressed;
 };
@@ -126,6 +127,7 @@ static void pack(struct batch *batch) {
     message.n_tasks = COUNT(batch, TASKS, Hp__Task *);
     message.symbols = ITEMS(batch, SYMBOLS);
     message.n_symbols = COUNT(batch, SYMBOLS, Hp__Symbol *);
+    message.spans = batch->spans;
     message.samples = samples.n_tid ? &samples : NULL;
     message.switches = switches.n_tid ? &switches : NULL;
 
@@ -239,6 +241,12 @@ void batch_add_sample(struct batch *batch, const struct batch_sample *sample, st
     size_t size_before = stacks->size;
     stack_encode(history, snapshot, stacks);
     account(batch, sizeof *sample + stacks->size - size_before);
+}
+
+void batch_send_spans(struct batch *batch, Hp__Spans *spans) {
+    batch->spans = spans;
+    send_batch(batch);
+    batch->spans = NULL;
 }
 
 void batch_add_wait(struct batch *batch, uint32_t place, uint64_t argument) {

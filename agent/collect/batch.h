@@ -36,5 +36,8 @@ void batch_settle_call_trees(struct batch *batch);
 /* In a threading run, just before each switch that is BLOCKED or OUT. */
 void batch_add_wait(struct batch *batch, uint32_t place, uint64_t argument);
 
+/* Ends the batch with these. */
+void batch_send_spans(struct batch *batch, Hp__Spans *spans);
+
 /* Sends what has been added, so that the host can decode all of it. */
 MUST_USE struct error *batch_flush(struct batch *batch);

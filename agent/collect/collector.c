@@ -11,6 +11,7 @@
 #include "agent/collect/counter_records.h"
 #include "agent/collect/intake.h"
 #include "agent/collect/live_names.h"
+#include "agent/collect/pause_control.h"
 #include "common/clock.h"
 
 enum {
@@ -32,10 +33,13 @@ struct collector {
     struct runtime_memory runtime;
     bool is_live;
     struct live_names *live_names; /* or NULL */
+    struct span_reader *spans; /* NULL without that memory */
+    struct pause_control pauses;
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
     struct busy_time cpu_baseline;
+    struct busy_time cpu_at_pause;
     uint64_t next_flush_ns;
 };
 
@@ -65,6 +69,7 @@ void collector_destroy(struct collector *collector) {
     call_reader_destroy(collector->intake.tasks.calls);
     live_names_destroy(collector->live_names);
     intake_deinit(&collector->intake);
+    span_reader_destroy(collector->spans);
     runtime_memory_deinit(&collector->runtime);
     counter_set_deinit(&collector->counters);
     counter_plan_deinit(&collector->counter_plan);
@@ -82,9 +87,11 @@ int collector_fd(const struct collector *collector) {
 
 /* ---- Starting ---- */
 
-struct error *collector_share_memory(struct collector *collector, bool wants_calls,
+struct error *collector_share_memory(struct collector *collector, const Hp__CollectOptions *options,
                                      const struct runtime_memory **memory) {
-    TRY(runtime_memory_init(&collector->runtime, wants_calls));
+    TRY(runtime_memory_init(&collector->runtime, options->call_graph));
+    collector->spans = span_reader_create(&collector->runtime, &collector->intake);
+    pause_control_init(&collector->pauses, collector->spans, &collector->counters, options->start_paused);
     struct epoll_event wake = {EPOLLIN, {NULL}};
     if (epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, collector->runtime.doorbell_fds[0], &wake) != 0)
         return error_from_errno(errno, "cannot watch a pipe");
@@ -239,7 +246,9 @@ static void send_totals(struct collector *collector, uint64_t elapsed, bool read
         counts[event] = read_event_total(collector, event).count;
     /* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
     const struct busy_time *baseline = &collector->cpu_baseline;
-    struct busy_time accounted = collector->is_sampling ? accounted_cpu_time(collector) : *baseline;
+    struct busy_time accounted = collector->pauses.is_stopped ? collector->cpu_at_pause
+                                 : collector->is_sampling     ? accounted_cpu_time(collector)
+                                                              : *baseline;
     if (accounted.total_ns > baseline->total_ns + counts[0])
         counts[0] = accounted.total_ns - baseline->total_ns;
     if (accounted.total_ns > baseline->total_ns && accounted.system_ns >= baseline->system_ns &&
@@ -268,6 +277,18 @@ static bool loses_short_threads(const struct collector *collector) {
            intake->exits * 25 > intake->totals.samples;
 }
 
+/* /proc goes on counting during a pause. */
+static void skip_paused_cpu_time(struct collector *collector) {
+    struct busy_time now = accounted_cpu_time(collector);
+    const struct busy_time *before = &collector->cpu_at_pause;
+    if (collector->pauses.is_stopped) {
+        collector->cpu_at_pause = now;
+    } else if (now.total_ns >= before->total_ns && now.system_ns >= before->system_ns) {
+        collector->cpu_baseline.total_ns += now.total_ns - before->total_ns;
+        collector->cpu_baseline.system_ns += now.system_ns - before->system_ns;
+    }
+}
+
 struct error *collector_poll(struct collector *collector) {
     struct intake *intake = &collector->intake;
     struct epoll_event ready[64];
@@ -277,14 +298,18 @@ struct error *collector_poll(struct collector *collector) {
     uint64_t now_ns = clock_now_ns();
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
+    if (collector->is_sampling && pause_control_poll(&collector->pauses))
+        skip_paused_cpu_time(collector);
     intake_drain(intake);
+    span_reader_drain(collector->spans);
     if (collector->is_sampling)
         call_reader_start_counting(intake->tasks.calls, now_ns);
     if (collector->plan.waits && collector->is_sampling)
         waits_poll(intake, elapsed_ns(collector));
     counter_pacing_adjust(&collector->counters, intake);
     counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
-    if (collector->is_sampling && collector->plan.features.cpu_wide && loses_short_threads(collector))
+    if (collector->is_sampling && !collector->pauses.is_stopped && collector->plan.features.cpu_wide &&
+        loses_short_threads(collector))
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
 
     kernel_symbols_poll(intake->kernel_symbols, elapsed_ns(collector));
@@ -318,6 +343,17 @@ struct error *collector_send_counts(struct collector *collector) {
     send_totals(collector, elapsed, true);
     counter_records_send_readings(&collector->counters, &collector->intake, elapsed);
     return NULL;
+}
+
+void collector_expect_child(struct collector *collector) {
+    bool was_stopped = collector->pauses.is_stopped;
+    pause_control_rewind(&collector->pauses);
+    if (was_stopped)
+        skip_paused_cpu_time(collector);
+}
+
+bool collector_was_paused(const struct collector *collector) {
+    return pause_control_was_used(&collector->pauses);
 }
 
 void collector_follow_child(struct collector *collector, pid_t pid) {
@@ -374,6 +410,8 @@ struct error *collector_finish(struct collector *collector) {
     source_set_disable(&collector->sources);
     intake_drain(intake);
     waits_finish(intake);
+    span_reader_finish(collector->spans);
+    pause_control_finish(&collector->pauses, collector->outbox);
     count_unreported_losses(collector);
     call_reader_finish(intake->tasks.calls, collector->is_sampling ? intake->start_ns + elapsed : clock_now_ns());
     TRY(batch_flush(intake->batch));

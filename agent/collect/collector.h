@@ -37,7 +37,7 @@ void collector_destroy(struct collector *collector);
 DEFINE_AUTO(collector)
 
 /* Creates the memory through which a program that is yet to be launched reports its tasks and calls. */
-MUST_USE struct error *collector_share_memory(struct collector *collector, bool wants_calls,
+MUST_USE struct error *collector_share_memory(struct collector *collector, const Hp__CollectOptions *options,
                                               const struct runtime_memory **memory);
 
 /* Opens events and rings, stepping down to what the kernel and its limits allow, and sends the Collection record and
@@ -58,6 +58,12 @@ MUST_USE struct error *collector_flush(struct collector *collector);
 
 /* Drains the rings, and sends the Totals and every counter's reading as they are now. */
 MUST_USE struct error *collector_send_counts(struct collector *collector);
+
+/* The program is about to be launched again, and is to start paused or not as it first did. */
+void collector_expect_child(struct collector *collector);
+
+/* Whether the collection was ever paused, so that the program has used CPU time that does not count. */
+bool collector_was_paused(const struct collector *collector);
 
 /* `pid` inherited the events of the process that the collector started with, has just called exec, and stands for the
  * program from now on. */

@@ -246,6 +246,10 @@ void counter_set_enable(const struct counter_set *set) {
     control_groups(set, PERF_EVENT_IOC_ENABLE, !set->sources->enable_on_exec);
 }
 
+void counter_set_pause(const struct counter_set *set, bool is_paused) {
+    control_groups(set, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, true);
+}
+
 void counter_set_disable(const struct counter_set *set) {
     control_groups(set, PERF_EVENT_IOC_DISABLE, true);
 }

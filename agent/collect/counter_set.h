@@ -55,6 +55,7 @@ void counter_set_deinit(struct counter_set *set);
 
 void counter_set_enable(const struct counter_set *set);
 void counter_set_disable(const struct counter_set *set);
+void counter_set_pause(const struct counter_set *set, bool is_paused);
 
 /* Over all its threads and CPUs. Its time enabled is how long it would have counted with a PMU to itself. */
 struct counter_reading counter_set_read(const struct counter_set *set, const struct counter *counter);

@@ -24,7 +24,7 @@ enum {
 enum {
     SPANS_BYTES = 64 << 20,
     CALLS_BYTES = 256 << 20,
-    LEAST_BYTES = 1 << 20,
+    LEAST_BYTES = 4 << 20,
 };
 
 int memory_file_create(const char *name, bool is_code) {
@@ -141,6 +141,11 @@ void runtime_memory_deinit(struct runtime_memory *memory) {
 void runtime_memory_clear_doorbell(const struct runtime_memory *memory) {
     char rings[4096];
     ssize_t size = memory->header ? read(memory->doorbell_fds[0], rings, sizeof rings) : 0;
+    (void)size;
+}
+
+void runtime_memory_ring_doorbell(const struct runtime_memory *memory) {
+    ssize_t size = write(memory->doorbell_fds[1], "", 1);
     (void)size;
 }
 

@@ -39,6 +39,9 @@ static inline uint32_t runtime_memory_root(const struct runtime_memory *memory, 
 
 void runtime_memory_clear_doorbell(const struct runtime_memory *memory);
 
+/* For the agent to come back to work that it has put off. */
+void runtime_memory_ring_doorbell(const struct runtime_memory *memory);
+
 /* At the end of a run, tells of a program that could not use the memory. */
 void runtime_memory_report(const struct runtime_memory *memory, struct outbox *outbox);
 

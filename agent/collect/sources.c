@@ -128,7 +128,7 @@ static bool is_on_cpus(const struct source_set *set, enum ring_kind kind, uint32
 
 /* Opens the events that go on one thread, or with `family` 0 those that go on the CPUs. */
 static struct error *add_family(struct source_set *set, uint32_t family, bool may_repeat) {
-    struct source source = {-1, NULL, 0, family, may_repeat};
+    struct source source = {.fd = -1, .family = family, .may_repeat = may_repeat};
     if (family) {
         id_map_mark(&set->families, family);
         TRY(add_source(set, source));
@@ -244,16 +244,26 @@ void source_set_switch_ring_kind(struct source_set *set, enum ring_kind kind, bo
             control(set, set->sources[i], is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
 }
 
+void source_set_pause(struct source_set *set, bool is_paused) {
+    for (size_t i = 0; i < set->count; i++) {
+        const struct source *source = set->sources[i];
+        if ((!source->ring || source->ring->kind == RING_SAMPLES) && !source->is_retired)
+            control(set, source, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    }
+}
+
 struct error *source_set_move_timer_to_cpus(struct source_set *set) {
     size_t old_count = set->count;
     set->timer_on_cpus = true; /* even if it fails, so that it is tried once */
     for (struct ring_slot *ring = set->rings->slots; ring < set->rings->slots + set->rings->count; ring++)
         if (ring->kind == RING_SAMPLES)
-            TRY(add_source(set, (struct source){-1, ring, 0, 0, false}));
+            TRY(add_source(set, (struct source){.fd = -1, .ring = ring}));
     for (size_t i = 0; i < set->count; i++) {
-        const struct source *source = set->sources[i];
-        if (source->ring && source->ring->kind == RING_SAMPLES && source->event == 0)
-            control(set, source, i < old_count ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+        struct source *source = set->sources[i];
+        if (!source->ring || source->ring->kind != RING_SAMPLES || source->event != 0)
+            continue;
+        source->is_retired = i < old_count;
+        control(set, source, source->is_retired ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
     }
     return NULL;
 }

@@ -17,6 +17,7 @@ struct source {
      * attaching may inherit some events and get its own as well, so each thread listens to one family alone. */
     uint32_t family;
     bool may_repeat; /* its counts may be in another family's too */
+    bool is_retired; /* a timer that one on the CPUs has replaced */
 };
 
 struct source_set {
@@ -47,6 +48,9 @@ void source_set_deinit(struct source_set *set);
 
 void source_set_enable(struct source_set *set);
 void source_set_disable(struct source_set *set);
+
+/* Stops or restarts the samplers and the counter of CPU time. */
+void source_set_pause(struct source_set *set, bool is_paused);
 
 /* Turns the events that feed one kind of ring on or off. */
 void source_set_switch_ring_kind(struct source_set *set, enum ring_kind kind, bool is_on);

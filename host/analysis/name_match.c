@@ -6,6 +6,7 @@
 
 #include "common/edit_distance.h"
 #include "host/profile/series.h"
+#include "host/profile/spans.h"
 #include "host/report/function_name.h"
 
 enum {
@@ -22,7 +23,7 @@ enum reading {
 
 struct candidate {
     const char *name;
-    const char *path; /* of a module */
+    const char *path; /* of a module; or a task's domain */
     bool has_id;
     uint32_t id;
 };
@@ -41,7 +42,14 @@ static const struct {
     [NAME_OF_PROCESS] = {"process", "processes"},
     [NAME_OF_THREAD] = {"thread", "threads"},
     [NAME_OF_SERIES] = {"counter", "counters"},
+    [NAME_OF_TASK] = {"task", "tasks"},
 };
+
+/* A frame is no task, and no pattern matches an empty name but a bare wildcard. */
+static struct candidate task_candidate(const struct profile_span_label *label) {
+    return label->kind == SPAN_FRAME ? (struct candidate){.name = ""}
+                                     : (struct candidate){.name = label->name, .path = label->domain};
+}
 
 /* Returns false past the last row. */
 static bool candidate_at(const struct profile *profile, enum name_kind kind, uint32_t row, struct candidate *out) {
@@ -53,6 +61,8 @@ static bool candidate_at(const struct profile *profile, enum name_kind kind, uin
         *out = (struct candidate){profile->processes.at[row].name, NULL, true, profile->processes.at[row].pid};
     else if (kind == NAME_OF_THREAD && row < profile->threads.count)
         *out = (struct candidate){profile->threads.at[row].name, NULL, true, profile->threads.at[row].tid};
+    else if (kind == NAME_OF_TASK && row < profile->span_labels.count)
+        *out = task_candidate(&profile->span_labels.at[row]);
     else if (kind == NAME_OF_SERIES && row < profile->series.count)
         *out = (struct candidate){.name = profile->series.at[row].name};
     else
@@ -81,6 +91,8 @@ static bool is_short_form(enum name_kind kind, const char *name, const char *bar
         g_autofree char *plain = plain_function_name(name);
         return ends_with_word(name, pattern) || ends_with_word(bare, pattern) || ends_with_word(plain, pattern);
     }
+    if (kind == NAME_OF_TASK)
+        return g_ascii_strcasecmp(name, pattern) == 0;
     if (kind == NAME_OF_SERIES) {
         g_autofree char *parts = g_strdup_printf(".%s.", name);
         g_autofree char *wanted = g_strdup_printf(".%s.", pattern);

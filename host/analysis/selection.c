@@ -50,6 +50,16 @@ static struct error *mark_threads(struct selection *selection, const struct filt
     return NULL;
 }
 
+static struct error *mark_tasks(struct selection *selection, const struct filters *filters) {
+    const struct profile *profile = selection->profile;
+    if (!filters->tasks)
+        return NULL;
+    AUTO_FREE bool *labels = NULL;
+    TRY(mark_rows(profile, NAME_OF_TASK, filters->tasks, profile->span_labels.count, &labels));
+    selection->tasks = task_cover_create(profile, labels);
+    return NULL;
+}
+
 static struct error *mark_stacks(struct selection *selection, const struct filters *filters) {
     const struct profile *profile = selection->profile;
     TRY(mark_rows(profile, NAME_OF_MODULE, filters->modules, profile->modules.count, &selection->modules));
@@ -114,6 +124,7 @@ static char *describe_filters(const struct filters *filters) {
     GString *text = g_string_new(NULL);
     describe_names(text, "process", filters->processes);
     describe_names(text, "thread", filters->threads);
+    describe_names(text, "task", filters->tasks);
     describe_names(text, "module", filters->modules);
     describe_names(text, "function", filters->functions);
     if (filters->from_ns || filters->to_ns)
@@ -135,11 +146,12 @@ struct error *selection_create(const struct profile *profile, const struct filte
     created->hides_inlined = filters->hides_inlined;
     created->target_cpus = filters->target_cpus;
     created->filter_text = describe_filters(filters);
-    created->by_task = filters->processes || filters->threads;
+    created->by_task = filters->processes || filters->threads || filters->tasks;
     created->pools = event_pools_find(profile);
     TRY(metric_model_create(profile, &filters->metrics, &created->metrics));
     TRY(find_event(created, filters->event, &created->event));
     TRY(mark_threads(created, filters));
+    TRY(mark_tasks(created, filters));
     TRY(mark_stacks(created, filters));
     TRY(mark_series(created, filters));
     weigh(created);
@@ -152,12 +164,32 @@ void selection_destroy(struct selection *selection) {
         metric_model_destroy(selection->metrics);
     g_free(selection->pools);
     free(selection->threads);
+    g_clear_pointer(&selection->tasks, task_cover_destroy);
     free(selection->modules);
     free(selection->focus);
     free(selection->stacks);
     free(selection->series);
     g_free(selection->filter_text);
     g_free(selection);
+}
+
+static uint64_t in_task_ns(const struct selection *selection, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
+    if (selection->tasks)
+        return task_cover_ns(selection->tasks, thread, from_ns, to_ns);
+    return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
+uint64_t selection_thread_ns(const struct selection *selection, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
+    const struct profile *profile = selection->profile;
+    from_ns = MAX(from_ns, selection->from_ns);
+    to_ns = MIN(to_ns, selection->to_ns);
+    uint64_t total_ns = 0;
+    for (uint32_t i = first_pause_after(profile, from_ns);
+         i < profile->pauses.count && profile->pauses.at[i].begin_ns < to_ns; i++) {
+        total_ns += in_task_ns(selection, thread, from_ns, profile->pauses.at[i].begin_ns);
+        from_ns = profile->pauses.at[i].end_ns;
+    }
+    return total_ns + in_task_ns(selection, thread, from_ns, to_ns);
 }
 
 char *selection_describe(const struct selection *selection) {

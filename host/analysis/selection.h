@@ -10,6 +10,7 @@
 #include "common/memory.h"
 #include "host/analysis/event_pools.h"
 #include "host/analysis/metric_model.h"
+#include "host/analysis/task_cover.h"
 #include "host/profile/counters.h"
 #include "host/profile/profile.h"
 
@@ -21,6 +22,7 @@ struct filters {
     const char *const *threads;
     const char *const *modules;
     const char *const *functions;
+    const char *const *tasks;    /* that the program marked; a domain stands for all of its own */
     const char *const *counters; /* picks series, and no samples; each may be a list with commas */
     uint64_t from_ns;
     uint64_t to_ns;     /* exclusive; 0 for the end of the run */
@@ -49,16 +51,17 @@ struct selection {
     uint32_t event;           /* the leader of its pool */
     uint64_t from_ns;
     uint64_t to_ns;
-    bool *threads;  /* by index: whether it passes the process and thread filters */
-    bool *modules;  /* by index: whether it passes the module filter */
-    bool *focus;    /* by function: whether it passes the module and function filters */
-    bool *stacks;   /* by index: whether it holds a function in focus */
-    bool *series;   /* by index: whether it passes the counter filter */
-    bool by_module; /* whether that filter was given */
+    bool *threads;            /* by index: whether it passes the process and thread filters */
+    bool *modules;            /* by index: whether it passes the module filter */
+    bool *focus;              /* by function: whether it passes the module and function filters */
+    bool *stacks;             /* by index: whether it holds a function in focus */
+    bool *series;             /* by index: whether it passes the counter filter */
+    struct task_cover *tasks; /* NULL without a task filter */
+    bool by_module;           /* whether that filter was given */
     bool by_function;
     bool by_event;
     bool by_counter;
-    bool by_task; /* process or thread */
+    bool by_task; /* process, thread, or task of the program */
     bool hides_inlined;
     uint32_t target_cpus;
     char *filter_text; /* the filters in words, or NULL if there are none */
@@ -80,10 +83,19 @@ DEFINE_AUTO(selection)
 /* "1,200 of 5,000 samples of cycles (thread worker)". The caller frees it with g_free. */
 char *selection_describe(const struct selection *selection);
 
+/* Whether a moment of a thread passes the task filter. */
+static inline bool selection_in_task(const struct selection *selection, uint32_t thread, uint64_t time_ns) {
+    return !selection->tasks || task_cover_holds(selection->tasks, thread, time_ns);
+}
+
+/* How much of a thread's time between two moments passes the time and task filters, and was not paused. */
+uint64_t selection_thread_ns(const struct selection *selection, uint32_t thread, uint64_t from_ns, uint64_t to_ns);
+
 /* Whether a sample of any event passes the filters. */
 static inline bool selection_passes(const struct selection *selection, const struct profile_sample *sample) {
     return selection->threads[sample->thread] && selection->stacks[sample->stack] &&
-           sample->time_ns >= selection->from_ns && sample->time_ns < selection->to_ns;
+           sample->time_ns >= selection->from_ns && sample->time_ns < selection->to_ns &&
+           selection_in_task(selection, sample->thread, sample->time_ns);
 }
 
 static inline bool selection_holds(const struct selection *selection, const struct profile_sample *sample) {

@@ -7,6 +7,7 @@
 #include "host/analysis/ranking.h"
 #include "host/analysis/summary_calls.h"
 #include "host/analysis/summary_metrics.h"
+#include "host/analysis/summary_tasks.h"
 #include "host/analysis/summary_threading.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
@@ -116,6 +117,7 @@ struct summary *summary_compute(const struct selection *selection) {
     g_autoptr(GArray) modules = modules_rank(selection);
     g_array_sort(modules, compare_unnamed);
     list_unnamed_modules(summary, selection, modules);
+    summary_add_tasks(summary, selection);
     quality_judge(summary, selection, modules);
     return summary;
 }

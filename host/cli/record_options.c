@@ -59,6 +59,7 @@ struct record_options {
     char **downloads;
     gboolean system_wide;
     gboolean raw_stacks;
+    gboolean start_paused;
     struct page_options page;
 
     char **command;
@@ -120,6 +121,8 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         {"system-wide", 0, 0, G_OPTION_ARG_NONE, &options->system_wide, "Every process, and the kernel", NULL},
         {"duration", 0, 0, one, &typed[DURATION], "Stop after this long", "SECONDS"},
         {"delay", 0, 0, one, &typed[DELAY], "Start sampling after this long", "SECONDS"},
+        {"start-paused", 0, 0, G_OPTION_ARG_NONE, &options->start_paused, "Collect only once the program resumes",
+         NULL},
         {"repeat", 0, 0, one, &typed[REPEAT], "Run the program N times, so that diff knows how runs vary", "N"},
         {"link-timeout", 0, 0, one, &typed[LINK_TIMEOUT], "Give up on a silent target after this long (default: 15)",
          "SECONDS"},
@@ -292,15 +295,17 @@ static struct error *read_collection(struct record_options *options) {
     }
     collect->ring_bytes = ring_bytes;
     collect->raw_stacks = options->raw_stacks;
+    collect->start_paused = options->start_paused;
     options->start.collect = collect;
     return NULL;
 }
 
 static struct error *check_program_options(const struct record_options *options) {
-    const char *stray = options->environment  ? "--env"
-                        : options->typed[CWD] ? "--cwd"
-                        : options->uploads    ? "--upload"
-                                              : NULL;
+    const char *stray = options->environment    ? "--env"
+                        : options->typed[CWD]   ? "--cwd"
+                        : options->uploads      ? "--upload"
+                        : options->start_paused ? "--start-paused"
+                                                : NULL;
     if (stray && !options->command)
         return error_advise(error_new("%s is for a program that hostprof starts", stray),
                             "leave it out when attaching");

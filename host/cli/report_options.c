@@ -47,6 +47,7 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {"event", 0, 0, one, &options->event, "Weigh by this recorded event instead of time", "NAME"},
         {"process", 0, 0, many, &options->processes, "Only samples of this process", "PID|NAME"},
         {"thread", 0, 0, many, &options->threads, "Only samples of this thread", "TID|NAME"},
+        {"task", 0, 0, many, &options->tasks, "Only what happened inside this task of the program", "NAME"},
         {"module", 0, 0, many, &options->modules, "Only samples with this binary on the stack", "NAME"},
         {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
         {"counter", 0, 0, many, &options->counters, "Only these counters over time", "NAME[,NAME...]"},
@@ -255,6 +256,7 @@ static char *repeat_command(const struct report_options *options) {
         append_argument(command, "--event=", options->event);
     append_arguments(command, "--process=", options->processes);
     append_arguments(command, "--thread=", options->threads);
+    append_arguments(command, "--task=", options->tasks);
     append_arguments(command, "--module=", options->modules);
     append_arguments(command, "--function=", options->functions);
     append_arguments(command, "--counter=", options->counters);
@@ -274,6 +276,7 @@ static struct error *read_shared_options(const struct typed_options *typed, stru
         .event = options->event,
         .processes = (const char *const *)options->processes,
         .threads = (const char *const *)options->threads,
+        .tasks = (const char *const *)options->tasks,
         .modules = (const char *const *)options->modules,
         .functions = (const char *const *)options->functions,
         .counters = (const char *const *)options->counters,
@@ -345,6 +348,7 @@ void report_options_destroy(struct report_options *options) {
     g_free(options->time);
     g_strfreev(options->processes);
     g_strfreev(options->threads);
+    g_strfreev(options->tasks);
     g_strfreev(options->modules);
     g_strfreev(options->functions);
     g_strfreev(options->counters);

@@ -19,6 +19,7 @@ struct report_options {
     char *time;
     char **processes;
     char **threads;
+    char **tasks;
     char **modules;
     char **functions;
     char **counters;

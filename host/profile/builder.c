@@ -326,6 +326,17 @@ struct profile_thread *profile_builder_thread(struct profile_builder *builder, u
     return (struct profile_thread *)&builder->profile->threads.at[index];
 }
 
+void profile_builder_keep_samples(struct profile_builder *builder,
+                                  bool (*is_wanted)(void *context, const struct profile_sample *sample),
+                                  void *context) {
+    struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < builder->profile->samples.count; i++)
+        if (is_wanted(context, &samples[i]))
+            samples[kept++] = samples[i];
+    builder->profile->samples.count = kept;
+}
+
 void profile_builder_map_sample_stacks(struct profile_builder *builder, const uint32_t *stacks) {
     struct profile_sample *samples = (struct profile_sample *)builder->profile->samples.at;
     for (uint32_t i = 0; i < builder->profile->samples.count; i++)

@@ -69,6 +69,10 @@ void profile_builder_add_pause(struct profile_builder *builder, const struct pro
 struct profile_process *profile_builder_process(struct profile_builder *builder, uint32_t index);
 struct profile_thread *profile_builder_thread(struct profile_builder *builder, uint32_t index);
 
+/* Drops the other samples. */
+void profile_builder_keep_samples(struct profile_builder *builder,
+                                  bool (*is_wanted)(void *context, const struct profile_sample *sample), void *context);
+
 /* Replaces each sample's `stack` with `stacks[stack]`, so that samples can be added before their frames have names. */
 void profile_builder_map_sample_stacks(struct profile_builder *builder, const uint32_t *stacks);
 

@@ -41,14 +41,10 @@ static inline const struct profile_span_label *span_label(const struct profile *
     return &profile->span_labels.at[span->label];
 }
 
+/* The index of the first pause that ends after `time_ns`, or their count. */
+uint32_t first_pause_after(const struct profile *profile, uint64_t time_ns);
+
+bool is_paused_at(const struct profile *profile, uint64_t time_ns);
+
 /* How much of the time between two moments was paused. */
-static inline uint64_t paused_ns_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns) {
-    uint64_t total_ns = 0;
-    for (uint32_t i = 0; i < profile->pauses.count; i++) {
-        const struct profile_pause *pause = &profile->pauses.at[i];
-        uint64_t begin_ns = pause->begin_ns > from_ns ? pause->begin_ns : from_ns;
-        uint64_t end_ns = pause->end_ns < to_ns ? pause->end_ns : to_ns;
-        total_ns += end_ns > begin_ns ? end_ns - begin_ns : 0;
-    }
-    return total_ns;
-}
+uint64_t paused_ns_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);

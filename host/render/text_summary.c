@@ -5,6 +5,7 @@
 #include "host/render/text_chart.h"
 #include "host/render/text_grid.h"
 #include "host/render/text_summary_metrics.h"
+#include "host/render/text_summary_tasks.h"
 #include "host/render/text_summary_threading.h"
 #include "host/report/function_name.h"
 #include "host/report/quantity.h"
@@ -38,12 +39,14 @@ static void add_heading(const struct page *page) {
     g_autoptr(GString) times = g_string_new(NULL);
     add_item(times, "", "%s elapsed",
              run->elapsed_ns ? quantity_seconds(seconds_from_ns(run->elapsed_ns)).text : "unknown");
+    if (run->paused_ns)
+        add_item(times, " ", "(%s paused)", quantity_seconds(seconds_from_ns(run->paused_ns)).text);
     add_item(times, ", ", "%s CPU",
              run->has_cpu_time ? quantity_seconds(seconds_from_ns(run->cpu_ns)).text : "unknown");
     if (run->user_ns || run->system_ns)
         add_item(times, " ", "(%.0f%% in the kernel)", percent_of(run->system_ns, run->user_ns + run->system_ns));
-    if (run->has_cpu_time && run->elapsed_ns)
-        add_item(times, ", ", "%.2f CPUs busy", (double)run->cpu_ns / (double)run->elapsed_ns);
+    if (run->has_cpu_time && run->elapsed_ns > run->paused_ns)
+        add_item(times, ", ", "%.2f CPUs busy", (double)run->cpu_ns / (double)(run->elapsed_ns - run->paused_ns));
     page_add_field(page, "Time", times->str);
     if (summary->scope)
         page_add_field(page, "Showing", summary->scope);
@@ -274,6 +277,7 @@ static void add_call_details(const struct page *page, const char *report_command
                         quantity_count(calls->function_count).text, plural(calls->function_count),
                         quantity_seconds(seconds_from_ns(calls->time_ns)).text);
     page_add_field(page, "Calls", text);
+    page_add_tasks(page);
     add_run(page);
     add_next_views(page, report_command, false);
 }
@@ -302,6 +306,7 @@ static void add_details(const struct page *page, const char *report_command) {
     }
     if (summary->lead == LEAD_FUNCTIONS)
         add_hottest_path(page);
+    page_add_tasks(page);
     bool has_flag = page_add_counters(page);
     if (summary->lead != LEAD_FUNCTIONS)
         page_add_metric_notes(page);

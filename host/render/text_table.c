@@ -101,10 +101,12 @@ static GPtrArray *format_stack(const struct text_style *style, const GPtrArray *
     return entries;
 }
 
-static char *format_cell(const struct text_style *style, enum column_type type, const struct cell *cell) {
+static char *format_cell(const struct text_style *style, const struct column *column, const struct cell *cell) {
     if (cell->is_missing)
         return g_strdup("-");
-    switch (type) {
+    if (column->is_fine && cell->number != 0)
+        return g_strdup(quantity_duration(cell->number).text);
+    switch (column->type) {
     case COLUMN_TEXT:
     case COLUMN_FUNCTION:
     case COLUMN_GROUP:
@@ -183,7 +185,7 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
         }
         char *cell = column->column->type == COLUMN_STACK
                          ? g_ptr_array_steal_index(row.callers, 0)
-                         : format_cell(&text->style, column->column->type, &cells[column->index]);
+                         : format_cell(&text->style, column->column, &cells[column->index]);
         column->width = MAX(column->width, text_width(cell));
         g_ptr_array_add(row.cells, cell);
         note_cell(text, column, &cells[column->index], &row);

@@ -5,6 +5,7 @@
 #include "host/replay/naming.h"
 #include "host/replay/sample_stack.h"
 #include "host/replay/series_facts.h"
+#include "host/replay/span_facts.h"
 #include "host/replay/waits.h"
 
 static const char past_limit[] = "it holds far more than a recording of its size can";
@@ -23,6 +24,7 @@ struct replayer {
     struct raw_stacks raw;
     struct sent_symbols *sent_symbols;
     struct call_trees *call_trees;
+    struct span_facts *spans;
     struct waits *waits;
     struct head_start *head_start; /* or NULL */
 
@@ -59,6 +61,7 @@ struct replayer *replayer_create(const struct replay_options *options, const cha
     replayer->raw.budget = replayer->series.budget = &replayer->budget;
     replayer->sent_symbols = sent_symbols_create(&replayer->budget);
     replayer->call_trees = call_trees_create(&replayer->raw);
+    replayer->spans = span_facts_create(replayer->builder, &replayer->raw);
     replayer->waits = waits_create(replayer->tasks, replayer->modules, &replayer->budget);
     return replayer;
 }
@@ -67,6 +70,7 @@ void replayer_destroy(struct replayer *replayer) {
     g_clear_pointer(&replayer->head_start, head_start_finish);
     waits_destroy(replayer->waits);
     call_trees_destroy(replayer->call_trees);
+    span_facts_destroy(replayer->spans);
     sent_symbols_destroy(replayer->sent_symbols);
     series_facts_deinit(&replayer->series);
     raw_stacks_deinit(&replayer->raw);
@@ -226,6 +230,8 @@ static void add_batch(struct replayer *replayer, const Hp__Batch *batch) {
     add_samples(replayer, &at, at.samples->n_tid);
     add_switches(replayer, &at, INT64_MAX);
     require(replayer, at.stacks.left == 0, "a batch has more stacks than samples");
+    if (batch->spans && afford(replayer, 0))
+        replayer->fault = span_facts_add(replayer->spans, replayer->tasks, batch->spans, &replayer->last_ns);
     for (size_t i = 0; i < batch->n_call_trees && afford(replayer, 0); i++)
         replayer->fault =
             call_trees_apply(replayer->call_trees, replayer->tasks, batch->call_trees[i], replayer->last_ns);
@@ -281,6 +287,7 @@ static void name_frames(struct replayer *replayer) {
                                         replayer->on_progress, replayer->context, functions},
                  replayer->builder);
     call_trees_finish(replayer->call_trees, functions, replayer->builder);
+    span_facts_finish(replayer->spans, functions);
 }
 
 struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
@@ -291,6 +298,7 @@ struct profile *replayer_finish(struct replayer *replayer, const char *damage) {
     run_facts_finish(&replayer->facts, replayer->last_ns, fault ? fault : damage);
     tasks_finish(replayer->tasks, profile_builder_run(replayer->builder)->elapsed_ns);
     waits_finish(replayer->waits, replayer->builder);
+    span_facts_locate(replayer->spans, replayer->tasks);
     g_clear_pointer(&replayer->tasks, tasks_destroy);
     name_frames(replayer);
     return profile_builder_finish(replayer->builder);

@@ -56,6 +56,19 @@ static struct quantity measure_without_marks(struct measure measure) {
     return quantity;
 }
 
+struct quantity quantity_duration(double seconds) {
+    if (seconds >= 0.9995)
+        return quantity_seconds(seconds);
+    struct quantity quantity;
+    if (seconds >= 0.9995e-3)
+        g_snprintf(quantity.text, sizeof(quantity.text), "%s ms", three_digits(seconds * 1e3, 0).text);
+    else if (seconds >= 0.9995e-6)
+        g_snprintf(quantity.text, sizeof(quantity.text), "%s us", three_digits(seconds * 1e6, 0).text);
+    else
+        g_snprintf(quantity.text, sizeof(quantity.text), "%.0f ns", seconds * 1e9);
+    return quantity;
+}
+
 struct quantity quantity_measure(struct measure measure) {
     if (!isfinite(measure.value))
         return (struct quantity){"-"};

@@ -12,6 +12,9 @@ struct quantity {
 struct quantity quantity_count(uint64_t count);   /* 12,345 */
 struct quantity quantity_seconds(double seconds); /* 1.234 s */
 
+/* A time that may be far below a millisecond: 1.234 s, 12.3 ms, 450 us, 80 ns. */
+struct quantity quantity_duration(double seconds);
+
 /* 12.3%. Only nothing reads 0.0%, and only everything 100.0%. */
 struct quantity quantity_percent(double percent);
 

@@ -147,6 +147,12 @@ static void add_totals(struct table *table, const struct summary *summary) {
     add_seconds(table, "user_s", has_split, run->user_ns);
     add_seconds(table, "system_s", has_split, run->system_ns);
     add_integer(table, "runs", true, MAX(run->ended_runs, 1));
+    add_seconds(table, "paused_s", true, run->paused_ns);
+    add_integer(table, "tasks", true, summary->tasks.count);
+    add_integer(table, "frames", true, summary->frames.count);
+    add_integer(table, "unfinished_tasks", true, summary->tasks.unfinished_count);
+    add_integer(table, "lost_tasks", true, summary->tasks.lost_count);
+    add_integer(table, "lost_frames", true, summary->frames.lost_count);
     add_integer(table, "processes", summary->lead != LEAD_COUNTERS, summary->process_count);
     add_integer(table, "threads", summary->lead != LEAD_COUNTERS, summary->thread_count);
     add_text(table, "event", summary->event);

@@ -14,6 +14,7 @@
 #include "host/report/usage.h"
 
 enum {
+    SUMMARY_MAX_SPANS = 3,
     SUMMARY_MAX_FUNCTIONS = 10
 };
 
@@ -35,6 +36,19 @@ struct summary_calls {
     uint64_t cut_count;
     uint64_t lost_count;
     double hook_cost_ns; /* 0 if unknown */
+};
+
+/* The selected tasks that the program marked, or its frames. */
+struct summary_spans {
+    uint64_t count;
+    uint64_t unfinished_count;
+    uint64_t lost_count;
+    unsigned name_count;
+    struct summary_span {
+        const char *name;
+        uint64_t count;
+        uint64_t total_ns;
+    } top[SUMMARY_MAX_SPANS];
 };
 
 struct summary_module {
@@ -139,6 +153,8 @@ struct summary {
 
     enum summary_lead lead;
     struct summary_calls calls;
+    struct summary_spans tasks;
+    struct summary_spans frames;
     bool has_counters;              /* even if none of them opened */
     const char *no_hardware;        /* why there are no hardware metrics; or NULL */
     const char *no_hardware_remedy; /* or NULL */

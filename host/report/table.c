@@ -41,7 +41,7 @@ void table_set_title(struct table *table, const char *format, ...) {
 }
 
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type) {
-    struct column column = {key, heading, type, 0};
+    struct column column = {.key = key, .heading = heading, .type = type};
     g_array_append_val(table->columns, column);
 }
 
@@ -56,6 +56,12 @@ void table_set_spare(struct table *table, const char *key, unsigned spare) {
     struct column *column = find_column(table, key);
     if (column)
         column->spare = spare;
+}
+
+void table_set_fine(struct table *table, const char *key) {
+    struct column *column = find_column(table, key);
+    if (column)
+        column->is_fine = true;
 }
 
 bool table_has_column(const struct table *table, const char *key) {

@@ -1,0 +1,70 @@
+#include "host/analysis/task_cover.h"
+
+#include <glib.h>
+
+struct stretch {
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    uint64_t earlier_ns; /* the length of the thread's stretches before it */
+};
+
+struct task_cover {
+    uint32_t thread_count;
+    GArray *stretches[]; /* by thread: in time order and apart; or NULL */
+};
+
+struct task_cover *task_cover_create(const struct profile *profile, const bool *labels) {
+    struct task_cover *cover = g_malloc0(sizeof *cover + profile->threads.count * sizeof *cover->stretches);
+    cover->thread_count = profile->threads.count;
+    for (uint32_t i = 0; i < profile->spans.count; i++) {
+        const struct profile_span *span = &profile->spans.at[i];
+        if (!labels[span->label] || span_label(profile, span)->kind == SPAN_FRAME)
+            continue;
+        GArray **stretches = &cover->stretches[span->thread];
+        struct stretch *last = *stretches ? &g_array_index(*stretches, struct stretch, (*stretches)->len - 1) : NULL;
+        if (last && span->begin_ns <= last->end_ns) {
+            last->end_ns = MAX(last->end_ns, span->end_ns);
+            continue;
+        }
+        struct stretch next = {span->begin_ns, span->end_ns,
+                               last ? last->earlier_ns + last->end_ns - last->begin_ns : 0};
+        if (!*stretches)
+            *stretches = g_array_new(FALSE, FALSE, sizeof next);
+        g_array_append_val(*stretches, next);
+    }
+    return cover;
+}
+
+void task_cover_destroy(struct task_cover *cover) {
+    for (uint32_t i = 0; i < cover->thread_count; i++)
+        g_clear_pointer(&cover->stretches[i], g_array_unref);
+    g_free(cover);
+}
+
+/* The last that has begun by then, or NULL. */
+static const struct stretch *find_stretch(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {
+    const GArray *stretches = cover->stretches[thread];
+    unsigned low = 0;
+    for (unsigned high = stretches ? stretches->len : 0; low < high;) {
+        unsigned middle = low + (high - low) / 2;
+        if (g_array_index(stretches, struct stretch, middle).begin_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &g_array_index(stretches, struct stretch, low - 1) : NULL;
+}
+
+bool task_cover_holds(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {
+    const struct stretch *stretch = find_stretch(cover, thread, time_ns);
+    return stretch && time_ns <= stretch->end_ns;
+}
+
+static uint64_t covered_until(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {
+    const struct stretch *stretch = find_stretch(cover, thread, time_ns);
+    return stretch ? stretch->earlier_ns + MIN(time_ns, stretch->end_ns) - stretch->begin_ns : 0;
+}
+
+uint64_t task_cover_ns(const struct task_cover *cover, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
+    return from_ns < to_ns ? covered_until(cover, thread, to_ns) - covered_until(cover, thread, from_ns) : 0;
+}

@@ -1,0 +1,56 @@
+#include "host/replay/pauses.h"
+
+struct exclusion {
+    const struct profile *profile;
+    const bool *is_ignored;
+    uint64_t dropped_ns;
+};
+
+static int compare_pauses(const void *left, const void *right) {
+    const struct profile_pause *a = left;
+    const struct profile_pause *b = right;
+    if (a->begin_ns != b->begin_ns)
+        return a->begin_ns < b->begin_ns ? -1 : 1;
+    return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
+}
+
+static void add_merged(GArray *pauses, struct profile_builder *builder) {
+    g_array_sort(pauses, compare_pauses);
+    const struct profile_pause *sent = (const struct profile_pause *)pauses->data;
+    uint64_t elapsed_ns = profile_builder_run(builder)->elapsed_ns;
+    struct profile_pause merged = {0, 0};
+    for (unsigned i = 0; i < pauses->len; i++) {
+        bool is_ended_later = i + 1 < pauses->len && sent[i + 1].begin_ns == sent[i].begin_ns;
+        uint64_t end_ns = sent[i].end_ns ? MIN(sent[i].end_ns, elapsed_ns) : elapsed_ns;
+        if (is_ended_later || end_ns <= sent[i].begin_ns)
+            continue;
+        if (sent[i].begin_ns > merged.end_ns) {
+            if (merged.end_ns)
+                profile_builder_add_pause(builder, &merged);
+            merged.begin_ns = sent[i].begin_ns;
+        }
+        merged.end_ns = MAX(merged.end_ns, end_ns);
+    }
+    if (merged.end_ns)
+        profile_builder_add_pause(builder, &merged);
+}
+
+static bool is_wanted(void *context, const struct profile_sample *sample) {
+    struct exclusion *exclusion = context;
+    if (!exclusion->is_ignored[sample->thread] && !is_paused_at(exclusion->profile, sample->time_ns))
+        return true;
+    exclusion->dropped_ns += sample->event == PROFILE_TIMER_EVENT ? sample->period : 0;
+    return false;
+}
+
+void pauses_apply(GArray *pauses, const bool *is_ignored, struct profile_builder *builder) {
+    add_merged(pauses, builder);
+    struct exclusion exclusion = {profile_builder_peek(builder), is_ignored, 0};
+    profile_builder_keep_samples(builder, is_wanted, &exclusion);
+    struct profile_run *run = profile_builder_run(builder);
+    run->paused_ns = paused_ns_between(exclusion.profile, 0, UINT64_MAX);
+    run->cpu_ns -= MIN(run->cpu_ns, exclusion.dropped_ns);
+    /* The kernel's split into user and system time knows of no pauses. */
+    if (exclusion.dropped_ns || exclusion.profile->pauses.count)
+        run->user_ns = run->system_ns = 0;
+}
