@@ -1,0 +1,191 @@
+"""Tasks, frames and pauses that a program marks, through Intel's own ITT library and through hostprof.h."""
+
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from harness.runner import EXECUTABLE
+from harness.target import on_targets
+from harness.tools import CHECKOUT, require, run
+
+HEADER = (f"-I{CHECKOUT}", "-pthread")
+ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
+SHOP_COUNTS = {"serve": 10, "parse": 10, "pack": 10, "nap": 10, "order": 2, "deliver": 2, "abandoned": 2}
+
+
+@pytest.fixture(scope="module")
+def itt():
+    """The flags that link Intel's library. `./dev test` fetches it."""
+    prefix = Path(os.environ.get("ITTAPI_PREFIX", "/usr"))
+    if not (prefix / "lib/libittnotify.a").exists():
+        pytest.skip("there is no libittnotify.a: set ITTAPI_PREFIX")
+    return ("-DWITH_ITT", f"-I{prefix}/include", prefix / "lib/libittnotify.a", "-pthread")
+
+
+def tasks_of(recording, *options):
+    return {row["task"]: row for row in recording.rows("tasks", *options)}
+
+
+def counts_of(recording, *options):
+    return {name: row["count"] for name, row in tasks_of(recording, *options).items()}
+
+
+def measured(recording):
+    lengths = defaultdict(list)
+    for line in recording.stdout.splitlines():
+        name, length_s = line.split()
+        lengths[name].append(float(length_s))
+    return lengths
+
+
+def check_shop(recording):
+    tasks = tasks_of(recording)
+    assert {name: tasks[name]["count"] for name in SHOP_COUNTS} == SHOP_COUNTS
+    assert {name: row["unfinished"] for name, row in tasks.items() if row["unfinished"]} == {"abandoned": 2}
+    assert (tasks["serve"]["domain"], tasks["order"]["kind"]) == ("shop", "overlapped")
+    instances = sorted(recording.rows("task-instances"), key=lambda row: row["begin_s"])
+    for name, lengths in measured(recording).items():
+        # The program can lose its CPU between its own clock reading and the task's, which spoils that one instance.
+        recorded = [row["total_s"] for row in instances if row["task"] == name]
+        ratios = sorted(ours / theirs for ours, theirs in zip(recorded, lengths, strict=True))
+        assert 0.9999 < ratios[0] <= ratios[6] < 1.05, name
+        assert tasks[name]["total_s"] == pytest.approx(sum(recorded))
+    assert {row["nesting"] for row in instances if row["task"] == "pack"} == {1}
+
+    couriers = [row for row in recording.rows("task-threads") if row["task"] == "deliver"]
+    assert [(row["thread"], row["count"]) for row in couriers] == [("a courier with a long name", 1)] * 2
+    assert {row["domain"]: row["count"] for row in recording.rows("frames")}["shop"] == 10
+    inside = Counter()
+    for stack, samples in recording.folded("--task=parse").items():
+        inside.update(dict.fromkeys(stack, samples))
+    assert inside["parse_order"] > 0
+    assert inside["pack_order"] == 0
+    return tasks
+
+
+def check_the_rest_of_itt(recording, tasks):
+    assert tasks.keys() - SHOP_COUNTS.keys() == {"early", "unmeasured", "on another clock"}
+    assert tasks["on another clock"]["total_s"] == pytest.approx(0.025)
+    assert {row["domain"]: row["total_s"] for row in recording.rows("frames")}["late"] == pytest.approx(0.004)
+
+
+@on_targets("x86_64")
+def test_a_program_with_intels_library_works_unchanged(hostprof, target, build, itt):
+    recording = hostprof.record(build("marks_tasks.c", *itt), target=target)
+    tasks = check_shop(recording)
+    check_the_rest_of_itt(recording, tasks)
+    assert "pack_order" in tasks["pack"]["top_functions"]
+    assert "--view=tasks" in recording.report()
+
+
+@on_targets("local", "arm64-steady", *(pytest.param(name, marks=pytest.mark.slow) for name in ("armhf", "riscv64")))
+def test_tasks_of_our_header_have_their_counts_and_lengths(hostprof, target, build):
+    check_shop(hostprof.record(build("marks_tasks.c", *HEADER, arch=target.arch), target=target))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("gcc", ()),
+        ("musl-gcc", ()),
+        ("gcc", ("-static", "-DHOSTPROF_STATIC", ARCHIVE)),
+        ("musl-gcc", ("-static", "-DHOSTPROF_STATIC", ARCHIVE)),
+    ],
+    ids=["glibc", "musl", "static-glibc", "static-musl"],
+)
+def test_children_that_close_descriptors_and_exec_are_followed(hostprof, build, compiler, flags):
+    program = build("marks_tasks.c", *HEADER, *flags, compiler=compiler)
+    run(program, "family")
+    recording = hostprof.record(program, "family")
+    assert counts_of(recording) == {"parent": 1, "child": 3, "tiny": 3}
+    assert len({row["tid"] for row in recording.rows("task-threads")}) == 4
+
+
+@pytest.mark.parametrize("flags", [(), ("-Wl,-u,hostprof_itt", ARCHIVE)], ids=["dlopen", "archive"])
+def test_a_static_program_with_intels_library_is_followed(hostprof, build, itt, flags):
+    recording = hostprof.record(build("marks_tasks.c", "-static", *flags, *itt), "family")
+    assert counts_of(recording) == {"parent": 1, "child": 3, "tiny": 3}
+
+
+@pytest.mark.parametrize("flags", [(), ("-DHOSTPROF_DISABLE",)], ids=["enabled", "disabled"])
+def test_a_scoped_task_ends_with_an_exception(hostprof, build, flags):
+    strict = ("-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
+    recording = hostprof.record(build("scoped_tasks.cpp", *HEADER, *strict, *flags))
+    assert counts_of(recording) == ({} if flags else {"main": 1, "fail": 5})
+    assert recording.summary()["unfinished_tasks"] == 0
+
+
+def test_what_was_recorded_survives_sigkill(hostprof, build):
+    recording = hostprof.record(build("marks_tasks.c", *HEADER), "killed", status=137)
+    tasks = {name: (row["count"], row["unfinished"]) for name, row in tasks_of(recording).items()}
+    assert tasks == {"tiny": (1000, 0), "order": (1, 1), "doomed": (1, 1)}
+    assert "2 tasks never ended" in recording.report("--view=tasks")
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
+    program = build("marks_tasks.c", *HEADER)
+    recording = hostprof.record(program, "paused", options=["--start-paused", f"--repeat={runs}"])
+    functions = {function for stack in recording.folded() for function in stack}
+    assert "pack_order" in functions
+    assert "unmeasured" not in functions
+    assert counts_of(recording) == {"pack": 6 * runs}
+    summary = recording.summary()
+    lengths = measured(recording)
+    assert sum(lengths["paused"]) < summary["paused_s"] < summary["elapsed_s"] - sum(lengths["pack"])
+    assert summary["cpu_s"] < 0.25 * runs  # of 0.42, with 0.12 outside the pauses
+    assert " paused)" in recording.report()
+
+
+def test_a_run_that_is_never_resumed_says_so(hostprof):
+    summary = hostprof.record("true", options=["--start-paused"]).summary()
+    assert summary["samples"] == 0
+    assert any("never resumed" in warning for warning in summary["warnings"])
+    assert "leave it out when attaching" in hostprof.run("record", "--start-paused", "--pid=1", status=125).stderr
+
+
+def test_a_full_buffer_does_not_block_and_the_count_stays_exact(hostprof, build):
+    recording = hostprof.record(build("marks_tasks.c", *HEADER), "flood", options=["--link-timeout=60"])
+    [row] = recording.rows("tasks")
+    assert row["count"] == 1_700_000
+    assert 0 < row["lost"] < row["count"]
+    assert f"{row['lost']:,} tasks were only counted" in " ".join(recording.report().split())
+
+
+def test_tasks_past_the_limits_on_depth_and_names_are_counted(hostprof, build):
+    tasks = tasks_of(hostprof.record(build("marks_tasks.c", *HEADER), "limits"))
+    deep = tasks.pop("deep")
+    assert (deep["count"], deep["lost"]) == (300, 45)
+    assert sum(row["count"] for row in tasks.values()) == 20_000
+    assert tasks["[too many names]"]["count"] > 0
+
+
+@pytest.mark.parametrize("flaw", ["none", "open to others", "altered", "not a folder"])
+def test_the_library_is_loaded_only_from_where_nobody_else_can_write(hostprof, build, flaw):
+    program = hostprof.place(build("marks_tasks.c", *HEADER))
+    script = f'echo "$HOSTPROF_RUNTIME"; exec {program} one'
+    first = Path(hostprof.record("sh", "-c", script).stdout.strip())
+    assert first.parent == hostprof.cache / "hostprof"
+    original = first.read_bytes()
+    if flaw == "open to others":
+        hostprof.cache.chmod(0o777)
+    elif flaw == "altered":
+        first.write_bytes(bytes(len(original)))
+    elif flaw == "not a folder":
+        first.parent.rename(hostprof.cache / "moved")
+        first.parent.touch()
+    recording = hostprof.record("sh", "-c", script)
+    assert counts_of(recording) == {"tiny": 1}
+    if flaw in ("none", "altered"):
+        assert Path(recording.stdout.strip()).read_bytes() == original
+    else:
+        assert recording.stdout.startswith("/proc/")
+
+
+def test_the_library_needs_no_other_and_no_thread_local_storage():
+    listing = run(require("readelf"), "-Wdl", EXECUTABLE.parent / "libhostprof-runtime.so").stdout
+    assert "DYNAMIC" in listing
+    assert "NEEDED" not in listing
+    assert " TLS " not in listing
