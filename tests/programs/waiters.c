@@ -1,5 +1,4 @@
 /* Waits whose answers are known. Each mode prints, as JSON, the seconds that it measured itself. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,160 @@
+"""CPU usage, spin time and waits, against programs that measure their own answers."""
+
+import json
+
+import pytest
+
+from harness.runner import EXECUTABLE, Recording
+from harness.target import on_targets
+from harness.tools import run
+
+THREADING = ["--analysis=threading"]
+
+
+def slow(*names):
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+def waiters_for(build, target):
+    library = build("lock_library.c", "-shared", "-fPIC", "-Wl,-soname,liblock.so", arch=target.arch, name="liblock.so")
+    link = ("-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}", "-Wl,-z,now")
+    return build("waiters.c", "-pthread", *link, arch=target.arch)
+
+
+def wait_of(rows, function, name):
+    [row] = [row for row in rows if (row["function"], row["object"]) == (function, name)]
+    return row
+
+
+def seconds_by_state(recording, *options):
+    return {row["state"]: row["elapsed_s"] for row in recording.rows("usage", *options)}
+
+
+@pytest.mark.quiet
+@on_targets("x86_64", "arm64-steady", *slow("armhf-steady", "riscv64-steady"))
+def test_known_waits_come_back(hostprof, target, build):
+    recording = hostprof.record(waiters_for(build, target), target=target, options=THREADING)
+    measured = json.loads(recording.stdout)
+    rows = recording.rows("waits")
+    expected = [
+        ("take_lock", "big_lock", "mutex", 1, "big_lock"),
+        ("take_lock", "ledger+0x4e20", "mutex", 1, "ledger"),
+        ("take_lock", "library_lock", "mutex", 1, "library"),
+        ("take_lock", measured["heap_address"], "mutex", 1, "heap"),
+        ("ten_sleeps", "sleep", "sleep", 10, "sleeps"),
+        ("await_mail", "mail_arrived", "condition", 1, "mail"),
+        ("read_byte", f"I/O (pipe, fd {measured['descriptor']})", "io", 1, "pipe"),
+        ("join_sleeper", "thread join (sleeper)", "join", 1, "join"),
+    ]
+    for function, name, kind, count, key in expected:
+        row = wait_of(rows, function, name)
+        assert (row["kind"], row["count"], row["estimated_s"]) == (kind, count, 0)
+        assert row["wait_s"] == pytest.approx(measured[key], abs=0.05 * measured[key] + recording.stolen_s)
+        assert row["idle_s"] + row["poor_s"] + row["ok_s"] + row["ideal_s"] == pytest.approx(row["wait_s"], abs=1e-4)
+
+    [stack] = [row["stack"] for row in recording.rows("wait-stacks") if row["object"] == "big_lock"]
+    assert stack[stack.index("take_lock") - 1] == "run_attempt"
+    sleeps = [row for row in recording.rows("states", "--thread=sleeper") if row["function"] == "ten_sleeps"]
+    assert [row["state"] for row in sleeps] == ["blocked"] * 10
+    assert "big_lock" in recording.summary()["threading_findings"][0]
+    assert len(recording.report().splitlines()) <= 24
+
+
+@on_targets("x86_64", *slow("arm64"))
+def test_a_long_wait_is_not_lost_in_a_storm(hostprof, target, build):
+    rounds = 30000 if target.arch == "x86_64" else 20000
+    program = build("waiters.c", "-pthread", arch=target.arch)
+    recording = hostprof.record(program, "storm", rounds, target=target, options=THREADING)
+    summary = recording.summary()
+    if summary["lost_switches"]:
+        pytest.skip("the agent was starved, and switches were lost")
+    rows = recording.rows("waits")
+    lock = wait_of(rows, "take_lock", "big_lock")
+    assert (lock["count"], lock["estimated_s"]) == (1, 0)
+    assert 0.4 <= lock["wait_s"] <= json.loads(recording.stdout)["big_lock"] + 0.001
+
+    # A player that finds the ball already there does not wait, but then its partner does.
+    rally = [row for row in rows if row["function"] == "rally"]
+    assert sum(row["count"] for row in rally) > rounds / 4
+    assert sum(row["estimated_s"] for row in rally) > 0
+    blocked_s = sum(row["blocked_s"] or 0 for row in recording.rows("threads"))
+    assert sum(row["wait_s"] for row in rows) == pytest.approx(blocked_s, rel=0.01)
+    assert summary["recording_bytes"] < 100_000 + 10 * summary["wait_count"]
+
+
+@pytest.mark.parametrize("scope", ["pid", "system-wide"])
+def test_a_thread_that_blocked_before_the_attach_is_found(hostprof, build, scope):
+    program = build("waiters.c", "-pthread")
+    script = 'coproc "$1" hang; read -r <&"${COPROC[0]}"; pid=$COPROC_PID; echo $pid; shift; "${@/PID/$pid}" >&2'
+    path = hostprof.cwd / "hung.hostprof"
+    option = "--pid=PID" if scope == "pid" else "--system-wide"
+    command = [EXECUTABLE, "record", *THREADING, option, "--duration=0.5", "-o", path]
+    pid = run("bash", "-c", script, "bash", program, *command, env=hostprof.env).stdout.strip()
+    recording = Recording(hostprof, path)
+    row = wait_of(recording.rows("waits", f"--process={pid}"), "take_lock", "big_lock")
+    assert (row["count"], row["wait_s"]) == (1, pytest.approx(recording.summary()["elapsed_s"], rel=0.01))
+
+
+@on_targets("arm64-user")
+def test_an_ordinary_user_gets_each_threads_waits_and_the_remedy(hostprof, target, build):
+    program = build("waiters.c", "-pthread", arch=target.arch)
+    recording = hostprof.record(program, target=target, options=THREADING)
+    [row] = [row for row in recording.rows("waits") if row["thread"] == "sleeper"]
+    assert (row["function"], row["object"]) == (None, None)
+    assert row["count"] >= 10
+    assert row["wait_s"] >= 0.25
+    assert "perf_event_paranoid=1" in recording.report()
+
+
+@pytest.mark.parametrize(
+    ("cpus", "states"),
+    [(2, {1: "poor", 2: "ideal"}), pytest.param(4, {1: "poor", 3: "ok", 4: "ideal"}, marks=pytest.mark.slow)],
+)
+def test_the_histogram_has_the_busy_cpus(hostprof, boards, build, cpus, states):
+    board = boards("arm64") if cpus == 2 else boards("arm64", "--cpus", str(cpus))
+    program = build("waiters.c", "-pthread", arch="arm64")
+    for busy, state in states.items():
+        recording = hostprof.record(program, "pinned", busy, 1000, target=board.root, options=["--frequency=100"])
+        # The emulator runs at the host's mercy, so the threads' own overlap is the known answer.
+        workers = sorted(recording.rows("threads"), key=lambda row: row["tid"])[1:]
+        start_s, end_s = max(row["start_s"] for row in workers), min(row["end_s"] for row in workers)
+        window = f"--time={start_s}-{end_s}"
+        others_s = sum(row["preempted_s"] + row["blocked_s"] for row in recording.rows("threads", window)[:busy])
+        slack_s = 0.05 * (end_s - start_s) + (others_s if cpus == 2 else 0)
+        assert end_s - start_s >= 1
+        assert seconds_by_state(recording, window)[state] >= end_s - start_s - slack_s - 0.2 * (cpus == 2)
+        summary = recording.summary(window)
+        assert (summary["target_cpus"], summary["usage_source"]) == (cpus, "switches")
+        assert max(summary["busy_cpus_s"]) == summary["busy_cpus_s"][busy]
+
+
+def test_more_threads_than_cpus_is_oversubscription(hostprof, build):
+    options = [*THREADING, "--target-cpus=2"]
+    recording = hostprof.record(build("waiters.c", "-pthread"), "busy", 6, 500, options=options)
+    heaviest = recording.rows("concurrency")[0]
+    assert (heaviest["threads"], heaviest["state"]) == (6, "over")
+    assert recording.summary()["threading_findings"][0].startswith("Oversubscription")
+    assert recording.rows("concurrency", "--target-cpus=6")[0]["state"] == "ideal"
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags", "arguments"),
+    [("gcc", (), ()), ("gcc", ("-static",), ()), ("clang", (), ()), ("gcc", (), ("lock",))],
+    ids=["libgomp", "libgomp-with-symbols", "libomp", "spin-lock"],
+)
+def test_spinning_is_not_work(hostprof, build, compiler, flags, arguments):
+    program = build("unbalanced.c", "-fopenmp", *flags, compiler=compiler)
+    recording = hostprof.record(program, *arguments, options=["--env=OMP_WAIT_POLICY=active"])
+    rows = recording.rows("usage-functions")
+    [work] = [row for row in rows if row["function"] == "work"]
+    assert work["spin_s"] == work["idle_s"] == 0
+    spin_s = sum(row["spin_s"] for row in rows)
+    assert spin_s > 0
+    assert spin_s == pytest.approx(recording.summary()["spin_s"], abs=1e-4)
+    [total] = [row for row in recording.rows("functions") if row["function"] == "work"]
+    assert sum(row["self_s"] for row in rows) - spin_s < 1.1 * total["total_s"] + 0.03 + recording.stolen_s
+
+
+def test_the_snapshot_of_an_idle_program_advises_threading(hostprof):
+    summary = hostprof.record("sleep", "0.2", options=["--analysis=snapshot"]).summary()
+    assert "--analysis=threading" in summary["next_commands"][summary["next_analyses"].index("threading")]

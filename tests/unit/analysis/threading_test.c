@@ -1,0 +1,190 @@
+/* CPU usage, spin time and waits, on profiles whose every switch is written out. Times are in milliseconds. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "host/analysis/spin.h"
+#include "tests/unit/analysis/view_output.h"
+#include "tests/unit/profile/synthetic_profile.h"
+
+#define MS UINT64_C(1000000)
+
+static struct synthetic begin(void) {
+    struct synthetic s = synthetic_begin();
+    s.run->online_cpus = s.run->sampled_cpus = 4;
+    s.run->switches_recorded = s.run->waits_recorded = true;
+    return s;
+}
+
+static struct profile *finish(struct synthetic *s, unsigned end_ms) {
+    s->now_ns = end_ms * MS;
+    for (uint32_t thread = 0; thread < 4; thread++)
+        profile_builder_thread(s->builder, thread)->end_ns = s->now_ns;
+    return synthetic_finish(s);
+}
+
+static void enter(struct synthetic *s, unsigned time_ms, uint32_t thread, enum thread_state state, uint32_t site) {
+    profile_builder_add_switch(s->builder, &(struct profile_switch){time_ms * MS, thread, 0, state});
+    profile_builder_add_switch_site(s->builder, site);
+}
+
+static uint32_t site_of(struct synthetic *s, const char *stack, struct profile_wait_object object, bool is_estimated) {
+    object.joined_thread = PROFILE_NONE;
+    struct profile_wait_site site = {synthetic_stack(s, stack), profile_builder_add_wait_object(s->builder, &object),
+                                     is_estimated};
+    return profile_builder_add_wait_site(s->builder, &site);
+}
+
+static void assert_rows(const struct profile *profile, struct view_request request, const char *keys,
+                        const char *expected) {
+    g_autofree char *rows = view_rows(profile, &request, keys);
+    assert_string_equal(rows, expected);
+}
+
+/* Busy CPUs: 1 until 100, 3 until 300, 4 until 600, then none until 1000. */
+static struct profile *staircase(void) {
+    struct synthetic s = begin();
+    struct profile_wait_object lock = {.argument = 0x404040, .module = "app", .symbol = "big_lock", .symbol_bytes = 40};
+    uint32_t measured = site_of(&s, "main|update|pthread_mutex_lock@libc.so.6", lock, false);
+    uint32_t estimated = site_of(&s, "main|update|pthread_mutex_lock@libc.so.6", lock, true);
+    uint32_t sleep = site_of(&s, "main|rest|nanosleep@libc.so.6", (struct profile_wait_object){0}, false);
+    enter(&s, 0, 1, THREAD_BLOCKED, measured);
+    enter(&s, 0, 2, THREAD_PREEMPTED, PROFILE_NONE);
+    enter(&s, 0, 3, THREAD_BLOCKED, estimated);
+    enter(&s, 100, 1, THREAD_RUNNING, PROFILE_NONE);
+    enter(&s, 100, 2, THREAD_RUNNING, PROFILE_NONE);
+    enter(&s, 300, 3, THREAD_RUNNING, PROFILE_NONE);
+    for (uint32_t thread = 0; thread < 4; thread++)
+        enter(&s, 600, thread, THREAD_BLOCKED, sleep);
+    s.now_ns = 10 * MS;
+    synthetic_time(&s, "main|serial", 20);
+    s.now_ns = 400 * MS;
+    synthetic_time(&s, "main|parallel", 50);
+    return finish(&s, 1000);
+}
+
+static void elapsed_time_is_split_by_busy_cpus(void **state G_GNUC_UNUSED) {
+    AUTO(profile) profile = staircase();
+    assert_rows(profile, (struct view_request){.view = "usage"}, "state,busy_cpus,elapsed_s",
+                "idle,0,0.4 ideal,4,0.3 ok,3,0.2 poor,1-2,0.1");
+    assert_rows(profile, (struct view_request){.view = "usage-functions"}, "function,poor_s,ideal_s",
+                "parallel,0,0.05 serial,0.02,0");
+    assert_rows(profile, (struct view_request){.view = "summary"}, "utilization_percent,busy_cpus_s",
+                "47.5,0.4|0.1|0|0.2|0.3");
+}
+
+static void filters_and_the_target_apply(void **state G_GNUC_UNUSED) {
+    AUTO(profile) profile = staircase();
+    assert_rows(profile, (struct view_request){.view = "usage", .filters = {.from_ns = 50 * MS, .to_ns = 200 * MS}},
+                "state,elapsed_s", "ok,0.1 poor,0.05 idle,0 ideal,0");
+    assert_rows(profile,
+                (struct view_request){.view = "usage", .filters = {.threads = NAMES("worker"), .to_ns = 700 * MS}},
+                "state,elapsed_s", "poor,0.5 idle,0.2 ok,0 ideal,0");
+    assert_rows(profile, (struct view_request){.view = "concurrency", .filters = {.target_cpus = 3}},
+                "threads,state,elapsed_s", "0,idle,0.4 4,over,0.3 3,ideal,0.2 2,ok,0.1 1,poor,0");
+    assert_rows(profile,
+                (struct view_request){.view = "waits", .filters = {.functions = NAMES("update"), .from_ns = 200 * MS}},
+                "object,wait_s,count", "big_lock,0.1,1");
+}
+
+static void waits_are_split_by_usage_and_leave_out_preemptions(void **state G_GNUC_UNUSED) {
+    AUTO(profile) profile = staircase();
+    assert_rows(profile, (struct view_request){.view = "waits"},
+                "function,object,wait_s,count,idle_s,poor_s,ok_s,estimated_s",
+                "rest,sleep,1.6,4,1.6,0,0,0 update,big_lock,0.4,2,0,0.2,0.2,0.3");
+    assert_rows(profile, (struct view_request){.view = "states", .filters = {.threads = NAMES("sleeper")}},
+                "state,start_s,duration_s", "preempted,0,0.1 running,0.1,0.5 blocked,0.6,0.4");
+}
+
+static void samples_stand_in_for_missing_switches(void **state G_GNUC_UNUSED) {
+    struct synthetic s = begin();
+    s.run->switches_recorded = s.run->waits_recorded = false;
+    synthetic_time(&s, "main|work", 300);
+    synthetic_time(&s, "main|pthread_spin_lock@libc.so.6", 100);
+    AUTO(profile) profile = finish(&s, 1000);
+    assert_rows(profile, (struct view_request){.view = "usage"}, "state,elapsed_s,source",
+                "idle,0.7,samples poor,0.3,samples ok,0,samples ideal,0,samples");
+    assert_rows(profile, (struct view_request){.view = "concurrency"}, "threads", "");
+}
+
+static void a_thread_that_spins_is_idle(void **state G_GNUC_UNUSED) {
+    struct synthetic s = begin();
+    synthetic_time(&s, "main|work", 100);
+    synthetic_time(&s, "main|pthread_spin_lock@libc.so.6", 300);
+    AUTO(profile) profile = finish(&s, 400);
+    assert_rows(profile, (struct view_request){.view = "summary"}, "usage_idle_s,usage_poor_s,spin_s", "0.3,0.1,0.3");
+}
+
+static void spinning_is_told_by_the_stack(void **state G_GNUC_UNUSED) {
+    static const struct {
+        const char *stack;
+        enum spin spin;
+    } cases[] = {
+        {"main|GOMP_parallel@libgomp.so.1|body", SPIN_NONE},
+        {"main|gomp_team_barrier_wait_end|~do_wait|~do_spin|~cpu_relax", SPIN_KNOWN},
+        {"main|do_wait", SPIN_NONE},
+        {"main|GOMP_parallel@libgomp.so.1|?@libgomp.so.1", SPIN_INFERRED},
+        {"main|GOMP_loop_dynamic_next@libgomp.so.1|?@libgomp.so.1", SPIN_NONE},
+        {"main|?@libomp.so.5|sched_yield@libc.so.6|schedule@[kernel]", SPIN_INFERRED},
+        {"main|?@libomp.so.5|malloc@libc.so.6", SPIN_NONE},
+        {"main|__kmp_barrier@libomp.so.5|__kmp_invoke_task@libomp.so.5|task", SPIN_NONE},
+        {"main|sched_yield@libc.so.6", SPIN_NONE},
+        {"main|?@libomplex.so", SPIN_NONE},
+        {"main|_raw_spin_lock@[kernel]|native_queued_spin_lock_slowpath@[kernel]", SPIN_KNOWN},
+    };
+    struct synthetic s = begin();
+    uint32_t leaves[ARRAY_LENGTH(cases)];
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        leaves[i] = synthetic_stack(&s, cases[i].stack);
+    AUTO(profile) profile = finish(&s, 1);
+    g_autofree uint8_t *spins = spin_classify_stacks(profile);
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        if (spins[leaves[i]] != cases[i].spin)
+            fail_msg("%s gave %d", cases[i].stack, spins[leaves[i]]);
+}
+
+static void waits_are_told_by_the_stack(void **state G_GNUC_UNUSED) {
+    static const struct {
+        const char *stack;
+        struct profile_wait_object object;
+        const char *expected;
+    } cases[] = {
+        {"main|f|~std::mutex::lock()|pthread_mutex_lock@libc.so.6", {.argument = 0x7f0010}, "f,mutex,0x7f0010"},
+        {"main|f|pthread_cond_wait@libc.so.6|?@libc.so.6",
+         {0x40406c, 0, 0, "app", "ready", 44, 48},
+         "f,condition,ready"},
+        {"main|f|___pthread_mutex_lock|__lll_lock_wait", {0x404068, 0, 0, "app", "pair", 24, 48}, "f,mutex,pair+0x18"},
+        {"main|f|pthread_mutex_lock@libc.so.6", {0x404040, 0, 0, "app", NULL, 0x4040, 0}, "f,mutex,app+0x4040"},
+        {"main|f|fread@libc.so.6|?@libc.so.6|__arm64_sys_read@[kernel]|pipe_read@[kernel]",
+         {.argument = 3},
+         "f,io,I/O (pipe, fd 3)"},
+        {"main|f|read@libc.so.6|handle_mm_fault@[kernel]|io_schedule@[kernel]",
+         {.argument = 3},
+         "f,page-fault,page fault"},
+        {"main|f|syscall@libc.so.6", {.argument = 0x7f0010}, "f,futex,0x7f0010"},
+        {"main|f|epoll_wait@libc.so.6", {.argument = 4}, "f,poll,I/O (poll)"},
+        {"main|f|GOMP_parallel@libgomp.so.1|?@libgomp.so.1", {.argument = 0x7f0010}, "f,openmp,OpenMP barrier"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct synthetic s = begin();
+        enter(&s, 1, 0, THREAD_BLOCKED, site_of(&s, cases[i].stack, cases[i].object, false));
+        AUTO(profile) profile = finish(&s, 2);
+        assert_rows(profile, (struct view_request){.view = "waits"}, "function,kind,object", cases[i].expected);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(elapsed_time_is_split_by_busy_cpus),
+        cmocka_unit_test(filters_and_the_target_apply),
+        cmocka_unit_test(waits_are_split_by_usage_and_leave_out_preemptions),
+        cmocka_unit_test(samples_stand_in_for_missing_switches),
+        cmocka_unit_test(a_thread_that_spins_is_idle),
+        cmocka_unit_test(spinning_is_told_by_the_stack),
+        cmocka_unit_test(waits_are_told_by_the_stack),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
