@@ -34,36 +34,34 @@ static const struct wait_total *find_costliest(const struct wait_totals *totals,
     return costliest && percent_of(costly_ns(costliest), usage->elapsed_ns) >= NOTABLE_PERCENT ? costliest : NULL;
 }
 
-static void conclude_from_waits(struct summary *summary, const struct selection *selection) {
+static void conclude_from_locks(struct summary *summary, const struct profile *profile, const struct wait_totals *objects) {
     static const char *const locks[] = {"mutex", "rwlock", "file-lock", NULL};
-    static const char *const others[] = {"sleep",     "io",      "poll",   "page-fault", "condition",
-                                         "semaphore", "barrier", "openmp", "futex",      NULL};
-    const struct profile *profile = selection->profile;
-    AUTO(wait_totals) objects = wait_totals_create(selection, WAITS_BY_OBJECT);
     const struct wait_total *lock = find_costliest(objects, summary->usage, locks);
-    const struct wait_total *other = find_costliest(objects, summary->usage, others);
     if (lock)
         conclude(summary,
                  "Lock contention: threads waited %s for %s while CPUs were free, mostly in %s. Hold it for less time, "
                  "or split it.",
                  quantity_seconds(seconds_from_ns(costly_ns(lock))).text, lock->wait->object,
                  function_name(profile, lock->wait->function));
+}
+
+static void conclude_from_other_waits(struct summary *summary, const struct profile *profile, const struct wait_totals *objects) {
+    static const char *const others[] = {"sleep",     "io",      "poll",   "page-fault", "condition",
+                                         "semaphore", "barrier", "openmp", "futex",      NULL};
+    const struct wait_total *other = find_costliest(objects, summary->usage, others);
     if (other)
-        conclude(summary, "%s %s while CPUs were free: %s%s%s, mostly in %s.",
-                 lock ? "They also waited" : "Threads waited", quantity_seconds(seconds_from_ns(costly_ns(other))).text,
+        conclude(summary, "Threads waited %s while CPUs were free: %s%s%s, mostly in %s.", quantity_seconds(seconds_from_ns(costly_ns(other))).text,
                  other->wait->process == PROFILE_NONE ? "" : other->wait->kind,
                  other->wait->process == PROFILE_NONE ? "" : " ", other->wait->object,
                  function_name(profile, other->wait->function));
 }
 
-static void conclude_from_usage(struct summary *summary) {
+static void conclude_from_crowding(struct summary *summary) {
     const struct usage *usage = summary->usage;
     const GArray *levels = usage->concurrency.level_ns;
     double over_percent = percent_of(usage->concurrency.state_ns[USAGE_OVER], usage->elapsed_ns);
     double spin_percent =
         percent_of(usage->spin_ns, usage->spin_ns + (uint64_t)(usage->busy.average * (double)usage->elapsed_ns));
-    double serial_percent = levels->len > 1 ? percent_of(g_array_index(levels, uint64_t, 1), usage->elapsed_ns) : 0;
-    double idle_percent = percent_of(usage->concurrency.state_ns[USAGE_IDLE], usage->elapsed_ns);
     if (usage->has_concurrency && over_percent >= NOTABLE_PERCENT)
         conclude(summary,
                  "Oversubscription: for %.0f%% of the time more threads were ready than the %u CPU%s could run, up to "
@@ -78,6 +76,13 @@ static void conclude_from_usage(struct summary *summary) {
                  "Spinning took %.0f%% of the CPU time. Balance the work between barriers, or hold spin locks for less "
                  "time.",
                  spin_percent);
+}
+
+static void conclude_from_idleness(struct summary *summary) {
+    const struct usage *usage = summary->usage;
+    const GArray *levels = usage->concurrency.level_ns;
+    double serial_percent = levels->len > 1 ? percent_of(g_array_index(levels, uint64_t, 1), usage->elapsed_ns) : 0;
+    double idle_percent = percent_of(usage->concurrency.state_ns[USAGE_IDLE], usage->elapsed_ns);
     if (usage->target_cpus > 1 && serial_percent >= POOR_PERCENT)
         conclude(summary, "Only one thread had work for %.0f%% of the time; --view=usage-functions shows what it ran.",
                  serial_percent);
@@ -149,6 +154,11 @@ void summary_add_threading(struct summary *summary, const struct selection *sele
     summary->lead = LEAD_WAITS;
     summary->next_view = profile->run.waits_recorded ? "wait-stacks" : "states";
     list_waits(summary, selection);
-    conclude_from_waits(summary, selection);
-    conclude_from_usage(summary);
+    AUTO(wait_totals) objects = wait_totals_create(selection, WAITS_BY_OBJECT);
+    conclude_from_locks(summary, profile, objects);
+    conclude_from_crowding(summary);
+    /* With work for every CPU, a thread that sleeps is not why they are idle. */
+    if (summary->usage->concurrency.average < summary->usage->target_cpus)
+        conclude_from_other_waits(summary, profile, objects);
+    conclude_from_idleness(summary);
 }

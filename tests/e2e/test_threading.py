@@ -119,13 +119,15 @@ def test_the_histogram_has_the_busy_cpus(hostprof, boards, build, cpus, states):
         workers = sorted(recording.rows("threads"), key=lambda row: row["tid"])[1:]
         start_s, end_s = max(row["start_s"] for row in workers), min(row["end_s"] for row in workers)
         window = f"--time={start_s}-{end_s}"
-        others_s = sum(row["preempted_s"] + row["blocked_s"] for row in recording.rows("threads", window)[:busy])
-        slack_s = 0.05 * (end_s - start_s) + (others_s if cpus == 2 else 0)
-        assert end_s - start_s >= 1
-        assert seconds_by_state(recording, window)[state] >= end_s - start_s - slack_s - 0.2 * (cpus == 2)
+        rows = recording.rows("threads", window)
+        # Beside other tests, the board's own programs can take long turns.
+        preempted_s = sum(row["preempted_s"] for row in rows) if cpus == 2 else 0
+        expected = pytest.approx(end_s - start_s, abs=0.05 * (end_s - start_s) + preempted_s + rows[-1]["running_s"])
+        assert len(workers) == busy
+        assert seconds_by_state(recording, window)[state] == expected
         summary = recording.summary(window)
         assert (summary["target_cpus"], summary["usage_source"]) == (cpus, "switches")
-        assert max(summary["busy_cpus_s"]) == summary["busy_cpus_s"][busy]
+        assert [*summary["busy_cpus_s"], 0, 0][busy] == expected
 
 
 def test_more_threads_than_cpus_is_oversubscription(hostprof, build):
