@@ -97,7 +97,7 @@ static enum role role_of(const struct profile *profile, const struct profile_fun
                    ? ROLE_FOLLOWS_CALLER
                    : ROLE_WORKS;
     if (!function->is_named)
-        return ROLE_OPENMP_NAMELESS;
+        return function->lacks_wait_loop ? ROLE_FOLLOWS_CALLER : ROLE_OPENMP_NAMELESS;
     if (matches(openmp_waits, name))
         return ROLE_SPINS;
     if (matches(openmp_wait_steps, name))

@@ -34,7 +34,8 @@ static const struct wait_total *find_costliest(const struct wait_totals *totals,
     return costliest && percent_of(costly_ns(costliest), usage->elapsed_ns) >= NOTABLE_PERCENT ? costliest : NULL;
 }
 
-static void conclude_from_locks(struct summary *summary, const struct profile *profile, const struct wait_totals *objects) {
+static void conclude_from_locks(struct summary *summary, const struct profile *profile,
+                                const struct wait_totals *objects) {
     static const char *const locks[] = {"mutex", "rwlock", "file-lock", NULL};
     const struct wait_total *lock = find_costliest(objects, summary->usage, locks);
     if (lock)
@@ -45,12 +46,14 @@ static void conclude_from_locks(struct summary *summary, const struct profile *p
                  function_name(profile, lock->wait->function));
 }
 
-static void conclude_from_other_waits(struct summary *summary, const struct profile *profile, const struct wait_totals *objects) {
+static void conclude_from_other_waits(struct summary *summary, const struct profile *profile,
+                                      const struct wait_totals *objects) {
     static const char *const others[] = {"sleep",     "io",      "poll",   "page-fault", "condition",
                                          "semaphore", "barrier", "openmp", "futex",      NULL};
     const struct wait_total *other = find_costliest(objects, summary->usage, others);
     if (other)
-        conclude(summary, "Threads waited %s while CPUs were free: %s%s%s, mostly in %s.", quantity_seconds(seconds_from_ns(costly_ns(other))).text,
+        conclude(summary, "Threads waited %s while CPUs were free: %s%s%s, mostly in %s.",
+                 quantity_seconds(seconds_from_ns(costly_ns(other))).text,
                  other->wait->process == PROFILE_NONE ? "" : other->wait->kind,
                  other->wait->process == PROFILE_NONE ? "" : " ", other->wait->object,
                  function_name(profile, other->wait->function));

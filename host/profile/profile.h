@@ -47,6 +47,7 @@ struct profile_module {
 struct profile_function {
     const char *name; /* "[MODULE]" or "[MODULE+0xSTART]" for a module's addresses that nothing names */
     bool is_named;
+    bool lacks_wait_loop; /* it is nameless code of an OpenMP runtime, and its instructions show that */
     uint32_t module;
     const char *declared_file; /* or NULL */
     uint32_t declared_line;

@@ -34,6 +34,7 @@ static void add_frames(struct naming *naming, uint32_t location, uint32_t module
         g_autofree char *stand_in = found[i].function ? NULL : make_stand_in(module_name, found[i].unnamed_addr);
         struct profile_function function = {.name = stand_in ? stand_in : found[i].function,
                                             .is_named = !stand_in,
+                                            .lacks_wait_loop = found[i].lacks_wait_loop,
                                             .module = module_row,
                                             .declared_file = found[i].declared_file,
                                             .declared_line = found[i].declared_line};

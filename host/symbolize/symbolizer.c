@@ -2,9 +2,11 @@
 
 #include "host/symbolize/debug_index.h"
 #include "host/symbolize/plt.h"
+#include "host/symbolize/wait_loops.h"
 
 struct symbolizer {
     struct object *object;
+    bool shows_wait_loops;
     struct code_layout layout;
     struct symbol_table *symbols;
     struct symbol_names *names;
@@ -20,6 +22,7 @@ struct symbolizer {
 struct symbolizer *symbolizer_create(struct object *object) {
     struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
     symbolizer->object = object;
+    symbolizer->shows_wait_loops = wait_loops_can_be_told(object);
     code_layout_init(&symbolizer->layout, object_elf(object));
     symbolizer->symbols = symbol_table_create(object, &symbolizer->layout);
     symbolizer->names = symbol_names_create(symbolizer->symbols);
@@ -103,8 +106,11 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, const
     real.function = real_function_name(symbolizer, elf_addr, debug->function);
     uint64_t start_addr;
     uint64_t end_addr;
-    if (!real.function && code_layout_function(&symbolizer->layout, elf_addr, &start_addr, &end_addr))
+    if (!real.function && code_layout_function(&symbolizer->layout, elf_addr, &start_addr, &end_addr)) {
         real.unnamed_addr = start_addr;
+        real.lacks_wait_loop =
+            symbolizer->shows_wait_loops && !wait_loops_are_in(object_elf(symbolizer->object), start_addr, end_addr);
+    }
     g_array_append_val(symbolizer->frames, real);
     *frames = (const struct symbol_frame *)symbolizer->frames->data;
     return symbolizer->frames->len;

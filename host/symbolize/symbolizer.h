@@ -15,6 +15,7 @@ struct symbol_frame {
     const char *declared_file; /* where the function itself is, which tells two static ones apart; NULL if unknown */
     uint32_t declared_line;
     uint64_t unnamed_addr; /* if `function` is NULL, where the unwind tables say that it starts; else 0 */
+    bool lacks_wait_loop;  /* it is nameless code of an OpenMP runtime, and its instructions show that */
 };
 
 enum symbol_level {

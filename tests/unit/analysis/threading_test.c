@@ -20,10 +20,12 @@ static struct synthetic begin(void) {
 }
 
 static struct profile *finish(struct synthetic *s, unsigned end_ms) {
-    s->now_ns = end_ms * MS;
-    for (uint32_t thread = 0; thread < 4; thread++)
-        profile_builder_thread(s->builder, thread)->end_ns = s->now_ns;
-    return synthetic_finish(s);
+    s->now_ns = s->run->elapsed_ns = end_ms * MS;
+    struct profile *profile = synthetic_finish(s);
+    for (uint32_t i = 0; i < profile->modules.count; i++)
+        ((struct profile_module *)profile->modules.at)[i].is_kernel =
+            g_str_equal(profile->modules.at[i].name, "[kernel]");
+    return profile;
 }
 
 static void enter(struct synthetic *s, unsigned time_ms, uint32_t thread, enum thread_state state, uint32_t site) {
