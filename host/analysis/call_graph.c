@@ -29,6 +29,10 @@ struct error *call_graph_check(const struct selection *selection) {
         return error_advise(error_new("--time cannot apply to calls, which are added up over the whole run"),
                             "record that part alone with --delay and --duration, or see its samples in "
                             "--view=functions");
+    if (selection->tasks)
+        return error_advise(error_new("--task cannot apply to calls, which are added up over the whole run"),
+                            "choose the function that does the task with --function, or see its samples in "
+                            "--view=functions");
     if (selection->by_event)
         return error_advise(error_new("--event cannot apply to calls, which are timed and not sampled"),
                             "leave it out, or see the event in --view=functions");
