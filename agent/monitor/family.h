@@ -31,6 +31,7 @@ struct member {
     uint64_t start_ticks;
 
     /* For the family's owner to keep up to date; 0 in a new member. */
+    uint64_t thread_count;
     struct amounts amounts;
     struct pid_list threads;
     uint64_t *thread_switches; /* for each of `threads` */
@@ -42,7 +43,9 @@ struct family {
     struct member *members; /* a parent precedes its children */
     size_t count;
     size_t capacity;
-    struct pid_list seen; /* all processes, at the latest look */
+    uint64_t start_ticks; /* of the first member */
+    bool lists_children;  /* the kernel does, for each thread */
+    struct pid_list seen; /* all processes, at the latest look that went through them all */
 };
 
 /* `is_child` says that the agent has just forked `pid`, which then has no descendants yet. */

@@ -146,8 +146,9 @@ static void take_reading(struct monitor *monitor, uint64_t now_ns) {
         series_table_send(&monitor->table, now_ns - monitor->start_ns, monitor->outbox);
     if (monitor->options->series_only)
         send_totals(monitor);
+    /* The first reading also sets everything up, so its cost says little of the others'. */
+    monitor->due_ns = next_due_ns(monitor, monitor->has_baseline ? own_cpu_ns() - before_ns : 0);
     monitor->has_baseline = true;
-    monitor->due_ns = next_due_ns(monitor, own_cpu_ns() - before_ns);
 }
 
 void monitor_begin(struct monitor *monitor, uint64_t start_ns) {

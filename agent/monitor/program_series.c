@@ -89,6 +89,7 @@ static void read_member(const struct family *family, struct member *member, bool
         member->pid = 0;
         return;
     }
+    member->thread_count = status.thread_count;
     struct amounts now = member->amounts;
     uint64_t cpu_ns = exact_cpu_ns(family, member->pid, status.cpu_ns);
     if (cpu_ns > now.own[AMOUNT_CPU_NS])

@@ -15,7 +15,7 @@ enum {
     OWNER_COLUMNS = 16,
     MIN_NAME_COLUMNS = 12,
     ITEM_NAME_COLUMNS = 24,
-    ITEM_FIGURE_COLUMNS = 9,
+    ITEM_FIGURE_COLUMNS = 10,
 };
 
 static double window_s(const struct profile *window) {
@@ -87,6 +87,7 @@ static const char *short_name(const char *name) {
 /* Every figure has the same room, so that nothing moves from one frame to the next. */
 static void add_items(const struct panel *panel, const GPtrArray *all, const char *owner) {
     size_t used = 0;
+    size_t padding = 0;
     for (unsigned i = 0; i < all->len; i++) {
         const struct profile_series *series = all->pdata[i];
         if (!g_str_has_prefix(series->name, owner) || g_str_equal(series->name + strlen(owner), "cpu") ||
@@ -95,12 +96,13 @@ static void add_items(const struct panel *panel, const GPtrArray *all, const cha
         g_autofree char *name = text_fit(panel->style, short_name(series->name + strlen(owner)), ITEM_NAME_COLUMNS);
         size_t width = text_width(name) + 1 + ITEM_FIGURE_COLUMNS + 1;
         if (!used || used + width > panel->columns) {
-            g_string_append_printf(panel->text, "%s%*s", used ? "\n" : "", LABEL_COLUMNS, "");
-            used = LABEL_COLUMNS;
+            g_string_append(panel->text, used ? "\n" : "");
+            padding = used = LABEL_COLUMNS;
         }
-        g_string_append_printf(panel->text, "%s%s%s %-*s ", text_color_on(panel->style, COLOR_FAINT), name,
-                               text_color_off(panel->style), ITEM_FIGURE_COLUMNS,
-                               chart_quantity(counters_chart_unit(series), value_now(panel, series)).text);
+        struct quantity figure = chart_quantity(counters_chart_unit(series), value_now(panel, series));
+        g_string_append_printf(panel->text, "%*s%s%s%s %s", (int)padding, "", text_color_on(panel->style, COLOR_FAINT),
+                               name, text_color_off(panel->style), figure.text);
+        padding = ITEM_FIGURE_COLUMNS + 1 - MIN(strlen(figure.text), ITEM_FIGURE_COLUMNS);
         used += width;
     }
     g_string_append(panel->text, used ? "\n" : "");
