@@ -55,8 +55,8 @@ const struct view folded_view = {.name = "folded", .write = view_folded};
 struct error *view_check(const struct view *view, const struct selection *selection) {
     if (view->write == view_calls || view->write == view_call_edges || view->write == view_call_tree)
         return call_graph_check(selection);
-    if (counters_are_all(selection->profile) && view->write && view->write != view_summary &&
-        view->write != view_counters && view != &folded_view)
+    if (counters_are_all(selection->profile) && view->write != view_summary && view->write != view_counters &&
+        view != &folded_view)
         return error_advise(
             error_new("--analysis=monitor takes no samples, so this recording has no %s view", view->name),
             "see --view=counters; or record without --analysis, and with --interval for the counters");

@@ -54,7 +54,8 @@ void run_display_status(struct run_display *display, const struct capture_status
         show_transfer(progress, "files", status->done_bytes, status->total_bytes);
         break;
     case CAPTURE_RECORDING:
-        progress_show(progress, "Recording: %.0f s, %s%s. Ctrl-C stops.", (double)status->elapsed_ns / (double)NS_PER_S, display->request->start.collect->series_only ? "" : samples, done);
+        progress_show(progress, "Recording: %.0f s, %s%s. Ctrl-C stops.", (double)status->elapsed_ns / (double)NS_PER_S,
+                      display->request->start.collect->series_only ? "" : samples, done);
         break;
     case CAPTURE_STOPPING:
         progress_show(progress, "Stopping. Ctrl-C again quits without the report.");

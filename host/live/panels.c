@@ -12,6 +12,7 @@
 enum {
     LABEL_COLUMNS = 9,
     FIGURE_COLUMNS = 10,
+    USUAL_COLUMNS = 80,
     OWNER_COLUMNS = 16,
     MIN_NAME_COLUMNS = 12,
     ITEM_NAME_COLUMNS = 24,
@@ -159,8 +160,12 @@ static void add_fixed_column(struct text_grid *grid, const char *heading, int wi
     *used += strlen(padded) + TEXT_GRID_GAP;
 }
 
+static int owner_columns(const struct panel *panel) {
+    return panel->columns >= USUAL_COLUMNS ? OWNER_COLUMNS : OWNER_COLUMNS / 2;
+}
+
 static void set_name(const struct panel *panel, struct text_grid *grid, size_t column, const char *name) {
-    g_autofree char *fitted = text_fit_start(panel->style, name ? name : "", OWNER_COLUMNS);
+    g_autofree char *fitted = text_fit_start(panel->style, name ? name : "", (size_t)owner_columns(panel));
     text_grid_set(grid, column, fitted, COLOR_NONE);
 }
 
@@ -208,9 +213,9 @@ void panel_add_table(const struct panel *panel, size_t rows) {
         add_fixed_column(grid, "Share", 6, &used);
         add_fixed_column(grid, is_thread ? "TID" : "PID", 7, &used);
     }
-    add_fixed_column(grid, is_function ? "Module" : "Process", -OWNER_COLUMNS, &used);
+    add_fixed_column(grid, is_function ? "Module" : "Process", -owner_columns(panel), &used);
     if (is_thread)
-        add_fixed_column(grid, "Thread", -OWNER_COLUMNS, &used);
+        add_fixed_column(grid, "Thread", -owner_columns(panel), &used);
     text_grid_add_column(grid, is_function ? "Function" : "Hottest function", false);
     for (unsigned i = 0; i < MIN(hot->len, rows); i++)
         add_row(panel, grid, &g_array_index(hot, struct hot_row, i),
