@@ -104,9 +104,9 @@ static void add_range(struct excerpt *excerpt, const struct code_range *range, u
     const struct mark *marks = (const struct mark *)excerpt->marks->data;
     while (*next_mark < excerpt->marks->len && marks[*next_mark].elf_addr <= range->start_addr)
         ++*next_mark;
-    const struct mark *opening = *next_mark ? &marks[*next_mark - 1] : NULL;
-    if (opening && (opening->elf_addr == range->start_addr || (excerpt->has_real_marks && opening->name[1] != 'd')))
-        add_symbol(excerpt, section, range->start_addr, opening->name);
+    struct mark opening = *next_mark ? marks[*next_mark - 1] : (struct mark){0};
+    if (opening.name && (opening.elf_addr == range->start_addr || (excerpt->has_real_marks && opening.name[1] != 'd')))
+        add_symbol(excerpt, section, range->start_addr, opening.name);
     else if (excerpt->machine == EM_ARM)
         add_symbol(excerpt, section, range->start_addr, range->seems_thumb ? "$t" : "$a");
     for (; *next_mark < excerpt->marks->len && marks[*next_mark].elf_addr < range->end_addr; ++*next_mark)

@@ -54,7 +54,9 @@ def test_source_is_the_whole_function_and_adds_up(listed):
 
 def test_text_is_in_order_and_folds_what_is_cold(listed):
     def numbers(text):
-        return [int(number) for number in re.findall(r"(?m)^[^a-z]*?(?:^|  )(\d+)  +[a-z_}/]", text.replace(" s ", " "))]
+        return [
+            int(number) for number in re.findall(r"(?m)^[^a-z]*?(?:^|  )(\d+)  +[a-z_}/]", text.replace(" s ", " "))
+        ]
 
     whole = numbers(listed.report("--view=source", "--function=crunch"))
     assert whole == sorted(whole)
@@ -102,7 +104,9 @@ def test_a_call_weighs_what_it_calls(hostprof, target, build):
     call = max(recording.rows("asm", "--function=main"), key=lambda row: row["total_samples"] * (row["line"] == CALLS))
     assert re.match(r"(call|bl|jal) .*<crunch>", call["instruction"])
     assert call["total_samples"] >= function_row(recording, "crunch")["total_samples"] > 0
-    assert not any(re.search("bad|undefined", row["instruction"], re.I) for row in recording.rows("asm", "--function=mix"))
+    assert not any(
+        re.search("bad|undefined", row["instruction"], re.I) for row in recording.rows("asm", "--function=mix")
+    )
 
 
 def test_the_kernel_says_why_it_has_no_code(listed):
@@ -146,7 +150,9 @@ def test_moved_and_changed_source_is_said_to_be_so(hostprof, build):
     assert source_lines(recording, "crunch", option)[HOT]["reason"] is None
 
     (hostprof.config / "hostprof").mkdir()
-    (hostprof.config / "hostprof/config").write_text("[local]\nsource-map = /other = /; /built/elsewhere = ~/my sourcé\n")
+    (hostprof.config / "hostprof/config").write_text(
+        "[local]\nsource-map = /other = /; /built/elsewhere = ~/my sourcé\n"
+    )
     os.utime(copy, (time.time() + 5,) * 2)
     row = source_lines(recording, "crunch")[HOT]
     assert row["source"]

@@ -86,7 +86,7 @@ def test_the_pane_follows_the_time_filter(listed, tall):
 
 
 def test_recursion_counts_once(hostprof, build, tall):
-    recording = hostprof.record(build("recurses.c"))
+    recording = hostprof.record(build("recurses.c", "-O1"))
     page = tall(write_page(recording)).show("source")
     assert_agrees_with_the_views(page, recording, "fibonacci")
 

@@ -43,7 +43,15 @@ KEPT_INSIDE = {
     ("jansson.h", "libsmartcols"): ["host/render"],
     ("glib", "gio/", "zlib.h", "lzma.h", "common/glib_error.h"): ["host/*", "common/glib_error.h"],
     ("proto/pprof",): ["host/export"],
-    ("proto/collect", "proto/control", "proto/record"): ["common", "agent", "agent/*", "host/capture", "host/recording", "host/replay", "host/cli"],
+    ("proto/collect", "proto/control", "proto/record"): [
+        "common",
+        "agent",
+        "agent/*",
+        "host/capture",
+        "host/recording",
+        "host/replay",
+        "host/cli",
+    ],
 }
 
 TOP_LEVEL = {"CMakeLists.txt", "README.md", "agent", "cmake", "common", "dev", "docs", "host", "proto", "tests"}

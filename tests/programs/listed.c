@@ -11,6 +11,8 @@ enum {
 
 volatile unsigned listed_sink;
 
+unsigned crunch(unsigned value, int argc);
+
 static inline __attribute__((always_inline)) unsigned mix(unsigned value) {
     for (unsigned i = 0; i < ROUNDS; i++)
         value = (value ^ value >> 7) * 2654435761U + i; /* the inlined line */

@@ -1,5 +1,5 @@
 /* Two calls of itself on one line, so that each stack holds that line and both instructions many times over. */
-static __attribute__((noinline, optimize("O1"))) unsigned fibonacci(unsigned n) {
+static __attribute__((noinline)) unsigned fibonacci(unsigned n) {
     return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
 }
 
