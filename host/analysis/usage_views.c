@@ -84,7 +84,7 @@ void view_usage(const struct selection *selection, struct table *table) {
     table_add_column(table, "busy_cpus", "Busy CPUs", COLUMN_TEXT);
     add_time_columns(table);
     g_autofree struct ranked_time *rows = order_rows(table, usage->busy.state_ns, USAGE_STATE_COUNT);
-    for (const struct ranked_time *row = rows; row < rows + USAGE_STATE_COUNT; row++) {
+    for (const struct ranked_time *row = rows; usage->elapsed_ns && row < rows + USAGE_STATE_COUNT; row++) {
         if (!table_admits(table, percent_of(row->time_ns, usage->elapsed_ns), 0))
             continue;
         g_autofree char *range = describe_range(row->index, usage->target_cpus);
