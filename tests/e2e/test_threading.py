@@ -117,12 +117,16 @@ def test_the_histogram_has_the_busy_cpus(hostprof, boards, build, cpus, states):
         recording = hostprof.record(program, "pinned", busy, 1000, target=board.root, options=["--frequency=100"])
         # The emulator runs at the host's mercy, so the threads' own overlap is the known answer.
         workers = sorted(recording.rows("threads"), key=lambda row: row["tid"])[1:]
-        start_s, end_s = max(row["start_s"] for row in workers), min(row["end_s"] for row in workers)
+        running = [row for row in recording.rows("states") if row["state"] == "running"]
+        start_s = max(min(row["start_s"] for row in running if row["tid"] == worker["tid"]) for worker in workers)
+        end_s = min(worker["end_s"] for worker in workers)
         window = f"--time={start_s}-{end_s}"
         rows = recording.rows("threads", window)
-        # Beside other tests, the board's own programs can take long turns.
-        preempted_s = sum(row["preempted_s"] for row in rows) if cpus == 2 else 0
-        expected = pytest.approx(end_s - start_s, abs=0.05 * (end_s - start_s) + preempted_s + rows[-1]["running_s"])
+        # Under emulation the agent and the SSH server take long turns, and that CPU is then truly not the program's.
+        preempted_s = sum(row["preempted_s"] for row in rows)
+        main_tid = min(row["tid"] for row in rows)
+        others_s = sum(row["running_s"] if row["tid"] == main_tid else row["blocked_s"] for row in rows)
+        expected = pytest.approx(end_s - start_s, abs=0.05 * (end_s - start_s) + preempted_s + others_s)
         assert len(workers) == busy
         assert seconds_by_state(recording, window)[state] == expected
         summary = recording.summary(window)
