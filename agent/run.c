@@ -146,6 +146,8 @@ static struct error *start_sampling(struct run *run) {
     monitor_attach(run->monitor, pid, start->launch != NULL, start->system_wide);
     if (takes_samples(run))
         TRY(collector_start(run->collector, scope, pid, start->delay_ns));
+    if (start->launch && takes_samples(run))
+        collector_keep_symbols_in(run->collector, start->launch->private_folder);
     run->delay_end_ns = clock_now_ns() + start->delay_ns;
     monitor_begin(run->monitor, run->delay_end_ns);
     if (start->duration_ns)

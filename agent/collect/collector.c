@@ -81,6 +81,11 @@ void collector_destroy(struct collector *collector) {
     free(collector);
 }
 
+void collector_keep_symbols_in(struct collector *collector, const char *private_folder) {
+    if (*private_folder)
+        kernel_symbols_keep_in(collector->intake.kernel_symbols, private_folder);
+}
+
 int collector_fd(const struct collector *collector) {
     return collector->epoll_fd;
 }

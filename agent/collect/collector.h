@@ -84,3 +84,6 @@ struct module_content {
 
 /* Opens the module that a Module record announced. Works after collector_finish too. */
 MUST_USE struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content);
+
+/* After the start: lets kernel symbols be cached in the folder, unless its name is empty. */
+void collector_keep_symbols_in(struct collector *collector, const char *private_folder);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/collect/id_map.h"
+#include "agent/collect/kernel_symbol_cache.h"
 #include "agent/proc/machine.h"
 #include "agent/proc/symbol_text.h"
 #include "agent/proc/text_file.h"
@@ -33,6 +34,8 @@ struct kernel_symbols {
     struct id_map waiting; /* addresses for the next pass */
     struct id_map sent;    /* symbols' addresses */
     uint64_t next_pass_ns;
+    char *cache_folder;                /* until the cache is first needed */
+    struct kernel_symbol_cache *cache; /* or NULL */
 
     /* The pass under way */
     uint64_t *wanted; /* ascending; NULL between passes */
@@ -45,9 +48,14 @@ struct kernel_symbols {
 struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *batch) {
     struct kernel_symbols *symbols = memory_zeroed(1, sizeof *symbols);
     symbols->root = root;
+    symbols->reader.fd = -1;
     symbols->batch = batch;
     symbols->next_pass_ns = FIRST_PASS_S * NS_PER_S;
     return symbols;
+}
+
+void kernel_symbols_keep_in(struct kernel_symbols *symbols, const char *folder) {
+    symbols->cache_folder = memory_printf("%s", folder);
 }
 
 static void end_pass(struct kernel_symbols *symbols) {
@@ -66,6 +74,8 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols) {
     end_pass(symbols);
     id_map_deinit(&symbols->waiting);
     id_map_deinit(&symbols->sent);
+    kernel_symbol_cache_destroy(symbols->cache);
+    free(symbols->cache_folder);
     free(symbols);
 }
 
@@ -75,15 +85,16 @@ void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain
         id_map_mark(&symbols->waiting, chain->addrs[i] - (i > 0));
 }
 
-static void begin_pass(struct kernel_symbols *symbols) {
-    if (symbols->wanted || !symbols->waiting.count)
-        return;
+static void want_waiting(struct kernel_symbols *symbols) {
     symbols->wanted = id_map_sorted_keys(&symbols->waiting);
     symbols->wanted_count = symbols->waiting.count;
     id_map_deinit(&symbols->waiting);
     symbols->gaps = memory_zeroed(symbols->wanted_count + 1, sizeof *symbols->gaps);
-    symbols->text_addr = 0;
-    line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
+}
+
+static void put_back_wanted(struct kernel_symbols *symbols) {
+    for (size_t i = 0; symbols->wanted && i < symbols->wanted_count; i++)
+        id_map_mark(&symbols->waiting, symbols->wanted[i]);
 }
 
 static void add_to_gap(struct gap *gap, const struct text_symbol *symbol) {
@@ -106,14 +117,17 @@ static void add_to_gap(struct gap *gap, const struct text_symbol *symbol) {
 static bool read_symbol(struct kernel_symbols *symbols) {
     char *line = line_reader_next(&symbols->reader);
     struct text_symbol symbol;
-    if (!line || !kallsyms_parse(line, &symbol) || !symbol.runtime_addr)
-        return line != NULL;
+    if (line && (!kallsyms_parse(line, &symbol) || !symbol.runtime_addr))
+        return true;
+    bool cache_wants_more = symbols->cache && kernel_symbol_cache_learn(symbols->cache, line ? &symbol : NULL);
+    if (!line)
+        return false;
     if (!symbols->text_addr && symbol.is_code)
         symbols->text_addr = symbol.runtime_addr;
     size_t index = sorted_keys_lower_bound(symbols->wanted, symbols->wanted_count, symbol.runtime_addr);
     add_to_gap(&symbols->gaps[index], &symbol);
     /* The kernel's own symbols come first and in order. Modules follow in none, and may lie below it or above. */
-    return symbol.kernel_module || index < symbols->wanted_count || !symbols->text_addr ||
+    return cache_wants_more || symbol.kernel_module || index < symbols->wanted_count || !symbols->text_addr ||
            symbols->wanted[0] < symbols->text_addr;
 }
 
@@ -137,6 +151,47 @@ static void send_symbols(struct kernel_symbols *symbols) {
     }
 }
 
+static void add_cached(void *context, const struct text_symbol *symbol) {
+    struct kernel_symbols *symbols = context;
+    size_t index = sorted_keys_lower_bound(symbols->wanted, symbols->wanted_count, symbol->runtime_addr);
+    add_to_gap(&symbols->gaps[index], symbol);
+}
+
+/* Leaves waiting what only kallsyms can name. */
+static void name_from_cache(struct kernel_symbols *symbols) {
+    want_waiting(symbols);
+    size_t count = symbols->wanted_count;
+    symbols->wanted_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kernel_symbol_cache_covers(symbols->cache, symbols->wanted[i]))
+            symbols->wanted[symbols->wanted_count++] = symbols->wanted[i];
+        else
+            id_map_mark(&symbols->waiting, symbols->wanted[i]);
+    }
+    if (kernel_symbol_cache_visit(symbols->cache, symbols->wanted, symbols->wanted_count, add_cached, symbols))
+        send_symbols(symbols);
+    else
+        put_back_wanted(symbols);
+    end_pass(symbols);
+}
+
+static void begin_pass(struct kernel_symbols *symbols) {
+    if (symbols->wanted || !symbols->waiting.count)
+        return;
+    AUTO_FREE char *folder = STEAL(symbols->cache_folder);
+    if (folder)
+        symbols->cache = kernel_symbol_cache_open(symbols->root, folder);
+    if (symbols->cache)
+        name_from_cache(symbols);
+    if (!symbols->waiting.count)
+        return;
+    if (symbols->cache)
+        kernel_symbol_cache_begin_pass(symbols->cache);
+    want_waiting(symbols);
+    symbols->text_addr = 0;
+    line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
+}
+
 static void continue_pass(struct kernel_symbols *symbols, size_t line_count) {
     for (; symbols->wanted && line_count; line_count--)
         if (!read_symbol(symbols)) {
@@ -156,8 +211,7 @@ void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns) {
 
 void kernel_symbols_finish(struct kernel_symbols *symbols) {
     /* One pass for all the addresses is less than the rest of this one and then another. */
-    for (size_t i = 0; symbols->wanted && i < symbols->wanted_count; i++)
-        id_map_mark(&symbols->waiting, symbols->wanted[i]);
+    put_back_wanted(symbols);
     end_pass(symbols);
     begin_pass(symbols);
     continue_pass(symbols, SIZE_MAX);

@@ -1,7 +1,7 @@
 /* Names for the kernel addresses that samples hold.
  *
- * /proc/kallsyms has megabytes and takes a slow board seconds to print, so it is never kept. A pass streams it past
- * the addresses seen since the last pass, and can be spread over many calls. */
+ * /proc/kallsyms has megabytes and takes a slow board seconds to print, so it is never in memory. A pass streams it
+ * past the addresses seen since the last pass, and can be spread over many calls. */
 #pragma once
 
 #include "agent/collect/batch.h"
@@ -10,6 +10,9 @@ struct kernel_symbols;
 
 struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *batch);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
+
+/* Lets a file in the private folder spare later runs the pass. Called at most once. */
+void kernel_symbols_keep_in(struct kernel_symbols *symbols, const char *folder);
 
 void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain *chain);
 

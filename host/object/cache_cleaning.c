@@ -8,7 +8,7 @@
 
 #include "host/object/module_cache.h"
 
-#define RUNTIME_NAMES "\\Ahostprof-runtime-[0-9a-f]{8}\\.so(\\.\\w{6})?\\z"
+#define LOCAL_AGENT_NAMES "\\A(hostprof-runtime-[0-9a-f]{8}\\.so|kernel-symbols-[0-9]+)(\\.\\w{6})?\\z"
 #define MODULE_NAMES "\\A((hash-)?[0-9a-f]{8,}\\.[0-9a-z.]+|\\.draft-\\w{6})\\z"
 
 struct sweep {
@@ -87,7 +87,7 @@ unsigned cache_clean(bool is_dry_run, const struct leftover_listener *listener) 
     }
     g_autofree char *modules = module_cache_folder();
     g_autofree char *modules_name = g_path_get_basename(modules);
-    remove_files(&sweep, folder_fd, folder, RUNTIME_NAMES, modules_name);
+    remove_files(&sweep, folder_fd, folder, LOCAL_AGENT_NAMES, modules_name);
     AUTO_CLOSE int modules_fd = open_folder(&sweep, folder_fd, modules_name, modules);
     if (modules_fd >= 0)
         remove_files(&sweep, modules_fd, modules, MODULE_NAMES, NULL);

@@ -180,6 +180,51 @@ static void only_sampled_kernel_symbols_are_sent(void **state) {
     assert_int_equal(run_count("symbol 0"), 3);
 }
 
+/* One run on a kernel of 3,000 functions named PREFIX0 and so on, whose module is `driver`. */
+static void sample_kernel(const char *folder, const char *boot_id, const char *prefix, const char *driver) {
+    run_end(NULL);
+    collector_keep_symbols_in(launch(-1)->collector, folder);
+    g_autoptr(GString) kallsyms = g_string_new("00000000 A per_cpu\nc0000000 T _stext\n");
+    for (unsigned i = 0; i < 3000; i++)
+        g_string_append_printf(kallsyms, "%1$x t alias\n%1$x T %2$s%3$u\n", 0xc0000000 + 16 * i, prefix, i);
+    simulated_file("proc/kallsyms", "%sc000bb80 D _etext\nc0100000 D data\nbf000100 t poll\t[%s]\n", kallsyms->str,
+                   driver);
+    simulated_file("proc/sys/kernel/random/boot_id", "%s\n", boot_id);
+    for (uint64_t addr = 0xc0000004; addr < 0xc000bb80; addr += 16) {
+        simulate_tick(leader,
+                      (const uint64_t[]){PERF_CONTEXT_KERNEL, addr, 0xbf000110, PERF_CONTEXT_USER, 0x400010, 0});
+        if (addr % 256 == 4)
+            run_poll();
+    }
+    run_finish();
+}
+
+static void kernel_symbols_are_kept_until_the_next_boot(void **state) {
+    (void)state;
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_strdup_printf("%s/kernel-symbols-%u", folder, geteuid());
+    launch(-1);
+    sample_kernel(folder, "one", "first", "disk");
+    assert_int_equal(run_count("+10 first"), 3000);
+
+    sample_kernel(folder, "one", "unread", "network");
+    assert_int_equal(run_count("+10 first"), 3000);
+    assert_sent("symbol 0 c0000000+10 first0 []\n");
+    assert_sent("symbol 0 c000bb70+10 first2999 []\n");
+    assert_sent(" poll [network]\n");
+
+    sample_kernel(folder, "two", "rebooted", "disk");
+    assert_int_equal(run_count("+10 rebooted"), 3000);
+
+    AUTO_CLOSE int fd = open(path, O_WRONLY);
+    assert_int_equal(write(fd, "damage", 6), 6);
+    sample_kernel(folder, "two", "mended", "disk");
+    assert_int_equal(run_count("+10 mended"), 3000);
+
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(rmdir(folder), 0);
+}
+
 static void jit_symbols_are_read_at_exit_under_the_inner_pid(void **state) {
     (void)state;
     launch(2);
@@ -264,6 +309,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_thread_that_races_the_attach_is_sampled_once, run_end),
         cmocka_unit_test(threads_that_outrun_the_attach_are_caught_on_the_cpus_or_admitted),
         cmocka_unit_test_teardown(only_sampled_kernel_symbols_are_sent, run_end),
+        cmocka_unit_test_teardown(kernel_symbols_are_kept_until_the_next_boot, run_end),
         cmocka_unit_test_teardown(jit_symbols_are_read_at_exit_under_the_inner_pid, run_end),
         cmocka_unit_test(a_perf_map_must_be_a_plain_file),
         cmocka_unit_test_teardown(a_module_outlives_its_file_and_is_never_another, run_end),
