@@ -1,12 +1,13 @@
 """From a recording to the function report."""
 
+import operator
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import profilers
 import workloads
 from figures import Estimate, Figure, Judge, at_least, at_most
-from lab import Command, Cost, Lab
+from lab import Command, Lab
 from profilers import peer_fields
 
 PERF = "`perf report --stdio --no-inline`"
@@ -30,14 +31,12 @@ def compare(lab: Lab, title: str, program: Command, frequency_hz: int, has_goals
         slow["perf"] = ["perf", "report", "--stdio", "--no-inline", "-i", perf_data]
         if profilers.installed("samply"):
             fast["samply"] = ["samply", "import", "--save-only", "--unstable-presymbolicate", "-o", "p.json", perf_data]
-    costs = lab.costs(fast, rounds=2) | lab.costs(slow, rounds=1)
-    for name, later in lab.costs(fast, rounds=1).items():
+    costs = lab.costs(fast, rounds=3) | lab.costs(slow, rounds=1)
+    for name, later in lab.costs(fast, rounds=2).items():
         costs[name] += later
     perf_data.unlink(missing_ok=True)
 
-    def peak_mb(cost: Cost) -> float:
-        return cost.peak_mb
-
+    peak_mb = operator.attrgetter("peak_mb")
     title = f"{title}, {samples['hostprof']:,} samples at {frequency_hz / 1000:g} kHz"
     times = {name: [1e6 * cost.elapsed_s / samples[name] for cost in costs[name]] for name in costs}
     time, memory = Estimate.of(times["hostprof"]), Estimate.of(list(map(peak_mb, costs["hostprof"])))
@@ -55,7 +54,7 @@ def compare(lab: Lab, title: str, program: Command, frequency_hz: int, has_goals
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    yield from compare(lab, "CPython", workloads.cpython(2), 5000, has_goals=True)
-    yield from compare(lab, "cc1plus", workloads.cc1plus(lab), 5000, has_goals=True)
+    yield from compare(lab, "CPython", workloads.cpython(2), 6000, has_goals=True)
+    yield from compare(lab, "cc1plus", workloads.cc1plus(lab), 6000, has_goals=True)
     yield from compare(lab, "64 threads", workloads.threads(lab, scale=0.5), 5000, has_goals=False)
     yield from compare(lab, "A build", workloads.build(0.5), 5000, has_goals=False)
