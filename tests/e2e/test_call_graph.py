@@ -235,7 +235,9 @@ def test_the_reports_of_a_run(hostprof, build):
     assert "the hooks add about" in summary
     assert recording.path.stat().st_size < 200_000
     assert [(row["function"], row["calls"]) for row in recording.rows("critical-path")][-1] == ("fib", 2_692_536)
-    assert "--time cannot apply" in hostprof.run("report", recording.path, "--view=calls", "--time=0-1", status=125).stderr
+    assert (
+        "--time cannot apply" in hostprof.run("report", recording.path, "--view=calls", "--time=0-1", status=125).stderr
+    )
 
 
 @pytest.mark.parametrize("flags", [(), (FLAG, "-static")])
