@@ -41,7 +41,7 @@ def test_views_keys_and_resizing(hostprof, terminal, target, service):
     assert re.search("serve_requests|collect_garbage", first_row(screen))
     program_pid = re.search(r"Output: (\d+)", screen)[1]
     terminal.press("s")
-    terminal.wait_for("[Total]", "start_thread")
+    terminal.wait_for("[Total]", " main\n")
     terminal.press("t")
     screen = terminal.wait_for("TID", "serve_requests", "collect_garbage")
     assert re.search(rf"{program_pid}  service +service +serve_requests", screen)
