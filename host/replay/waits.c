@@ -165,11 +165,13 @@ static void add_object(struct waits *waits, struct profile_builder *builder, con
             g_hash_table_insert(names_by_module, (void *)module, names);
         }
         uint64_t start_addr = 0;
-        object.module = module_name = g_path_get_basename(module->target_path);
-        object.symbol = symbol = data_names_find(names, elf_addr, &start_addr);
+        module_name = g_path_get_basename(module->target_path);
+        symbol = data_names_find(names, elf_addr, &start_addr);
         object.symbol_bytes = data_names_size_bytes(names, elf_addr);
         object.offset_bytes = elf_addr - start_addr;
     }
+    object.module = module_name;
+    object.symbol = symbol;
     profile_builder_add_wait_object(builder, &object);
 }
 

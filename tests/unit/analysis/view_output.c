@@ -44,7 +44,7 @@ static void append_cell(GString *text, enum column_type type, const struct cell 
         g_string_append_printf(text, "%g", cell->measure.value);
     else if (type == COLUMN_TEXT || type == COLUMN_FUNCTION || type == COLUMN_GROUP)
         g_string_append(text, cell->text);
-    else if (type == COLUMN_LIST || type == COLUMN_STACK)
+    else if (type == COLUMN_LIST || type == COLUMN_NUMBERS || type == COLUMN_STACK)
         for (unsigned i = 0; i < cell->list->len; i++)
             g_string_append_printf(text, "%s%s", i ? "|" : "", (const char *)cell->list->pdata[i]);
     else
