@@ -8,6 +8,10 @@
 
 #include "agent/launch.h"
 
+enum {
+    WINDOW_WHILE_SAMPLING_BYTES = 64 << 10 /* half a second at 1 Mbit/s */
+};
+
 struct request {
     uint32_t module;
     char *path;
@@ -18,6 +22,7 @@ struct file_sender {
     size_t request_count;
     size_t request_capacity;
     size_t answered_count;
+    int64_t unacknowledged_bytes;
 
     /* Of the request being answered. */
     bool has_begun;
@@ -58,8 +63,13 @@ void file_sender_request(struct file_sender *sender, const Hp__Fetch *fetch) {
     sender->requests[sender->request_count++] = request;
 }
 
-bool file_sender_is_idle(const struct file_sender *sender) {
-    return sender->answered_count == sender->request_count;
+void file_sender_note_received(struct file_sender *sender, uint32_t size_bytes) {
+    sender->unacknowledged_bytes -= size_bytes;
+}
+
+bool file_sender_can_send(const struct file_sender *sender, const struct outbox *outbox, bool is_sampling) {
+    return sender->answered_count < sender->request_count && control_has_room(outbox) &&
+           (!is_sampling || sender->unacknowledged_bytes < WINDOW_WHILE_SAMPLING_BYTES);
 }
 
 static void push_name(struct file_sender *sender, const char *folder, const char *name) {
@@ -67,13 +77,13 @@ static void push_name(struct file_sender *sender, const char *folder, const char
     sender->names[sender->name_count++] = memory_printf("%s%s%s", folder, *folder ? "/" : "", name);
 }
 
-static void send_chunk(const struct file_sender *sender, struct outbox *outbox, ProtobufCBinaryData data,
-                       bool is_last) {
+static void send_chunk(struct file_sender *sender, struct outbox *outbox, ProtobufCBinaryData data, bool is_last) {
     Hp__FileChunk chunk = HP__FILE_CHUNK__INIT;
     chunk.data = data;
     chunk.is_last = is_last;
     chunk.name = sender->name;
     chunk.mode = sender->mode;
+    sender->unacknowledged_bytes += (int64_t)data.len;
     control_send(outbox, HP__TO_HOST__BODY_FILE, &chunk.base);
 }
 
@@ -154,8 +164,9 @@ static struct error *step(struct file_sender *sender, struct collector *collecto
     return NULL;
 }
 
-void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox) {
-    while (!file_sender_is_idle(sender) && control_has_room(outbox)) {
+void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox,
+                      bool is_sampling) {
+    while (file_sender_can_send(sender, outbox, is_sampling)) {
         struct error *error = step(sender, collector, outbox);
         sender->problem = error_keep_first(sender->problem, error);
     }

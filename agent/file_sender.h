@@ -1,4 +1,7 @@
-/* Answers the host's Fetch requests in order, a chunk at a time and only while the link has room. */
+/* Answers the host's Fetch requests in order, a chunk at a time and only while the link has room.
+ *
+ * Whatever is in the link's own buffers is ahead of every later sample. So while sampling goes on, only a little of a
+ * file may be on its way. */
 #pragma once
 
 #include "agent/collect/collector.h"
@@ -11,6 +14,8 @@ void file_sender_destroy(struct file_sender *sender);
 
 void file_sender_request(struct file_sender *sender, const Hp__Fetch *fetch);
 
-bool file_sender_is_idle(const struct file_sender *sender);
+void file_sender_note_received(struct file_sender *sender, uint32_t size_bytes);
 
-void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox);
+bool file_sender_can_send(const struct file_sender *sender, const struct outbox *outbox, bool is_sampling);
+
+void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox, bool is_sampling);

@@ -9,6 +9,7 @@
 #include "agent/launch.h"
 #include "agent/monitor/monitor.h"
 #include "agent/process_list.h"
+#include "agent/pulse.h"
 #include "agent/repetition.h"
 #include "agent/runtime_library.h"
 #include "common/clock.h"
@@ -238,6 +239,13 @@ static struct error *measure(struct run *run, uint64_t now_ns, bool ring_is_read
     return takes_samples(run) ? collector_poll(run->collector) : NULL;
 }
 
+static struct error *finish_measuring(struct run *run) {
+    if (run->start->collect->is_live)
+        TRY(collector_flush(run->collector));
+    monitor_finish(run->monitor, clock_now_ns());
+    return takes_samples(run) ? collector_finish(run->collector) : NULL;
+}
+
 static struct error *sample(struct run *run, bool ring_is_ready) {
     if (run->program.ended && !run->stop_requested)
         TRY(repetition_advance(&run->repetition, &run->program, run->collector, run->outbox));
@@ -257,12 +265,10 @@ static struct error *sample(struct run *run, bool ring_is_ready) {
     if (now_ns < run->delay_end_ns)
         outbox_add_notice(run->outbox, "the run ended during its --delay, before sampling began",
                           "give a shorter --delay");
-    TRY(announce_busy(run));
-    if (run->start->collect->is_live)
-        TRY(collector_flush(run->collector));
-    monitor_finish(run->monitor, clock_now_ns());
-    if (takes_samples(run))
-        TRY(collector_finish(run->collector));
+    pulse_begin(run->outbox);
+    struct error *error = finish_measuring(run);
+    pulse_end(run->outbox);
+    TRY(error);
     program_stop(&run->program, SIGTERM);
     run->phase = ENDING;
     return NULL;
@@ -293,6 +299,9 @@ struct error *run_receive(struct run *run, const Hp__ToAgent *message) {
     case HP__TO_AGENT__BODY_FETCH:
         file_sender_request(run->files, message->fetch);
         return NULL;
+    case HP__TO_AGENT__BODY_FILE_RECEIVED:
+        file_sender_note_received(run->files, message->file_received);
+        return NULL;
     default:
         program_io_receive(&run->io, message);
         return NULL;
@@ -303,7 +312,7 @@ int run_watch(const struct run *run, struct pollfd fds[RUN_FDS]) {
     program_io_watch(&run->io, run->outbox, fds);
     struct pollfd rings = {run->phase == SAMPLING ? collector_fd(run->collector) : -1, POLLIN, 0};
     fds[COLLECTOR_FD] = rings;
-    if (!file_sender_is_idle(run->files) && control_has_room(run->outbox))
+    if (file_sender_can_send(run->files, run->outbox, run->phase == SAMPLING))
         return 0;
     if (run->phase != SAMPLING)
         return run->phase == AWAITING_PROCESS ? SEARCH_INTERVAL_MS : COLLECTOR_POLL_MS;
@@ -328,6 +337,6 @@ struct error *run_advance(struct run *run, const struct pollfd fds[RUN_FDS]) {
     program_io_pump(&run->io, run->outbox, fds);
     if (run->phase == ENDING)
         finish_when_quiet(run);
-    file_sender_pump(run->files, run->collector, run->outbox);
+    file_sender_pump(run->files, run->collector, run->outbox, run->phase == SAMPLING);
     return NULL;
 }

@@ -115,6 +115,8 @@ static struct error *take_file(struct capture *capture, const Hp__ToHost *messag
     struct error *problem = NULL;
     bool is_download = false;
     TRY(fetches_receive(capture->fetches, message, &problem, &is_download));
+    if (message->body_case == HP__TO_HOST__BODY_FILE && capture->status.phase != CAPTURE_FETCHING)
+        agent_channel_send(capture->channel, TO_AGENT(FILE_RECEIVED, file_received, (uint32_t)message->file->data.len));
     if (!is_download || capture->download_error)
         return note_problem(capture, problem);
     capture->download_error = problem;
