@@ -22,6 +22,7 @@ struct fetches {
     /* Of the first request. */
     struct error *problem;
     struct module_import *import;
+    uint64_t imported_bytes;
     struct replacement *download;
     bool skipping_file;
 };
@@ -40,6 +41,7 @@ static void drop_first_request(struct fetches *fetches) {
     g_clear_pointer(&fetches->import, module_import_destroy);
     g_clear_pointer(&fetches->download, replacement_destroy);
     fetches->skipping_file = false;
+    fetches->imported_bytes = 0;
 }
 
 void fetches_destroy(struct fetches *fetches) {
@@ -102,6 +104,9 @@ void fetches_download(struct fetches *fetches, struct agent_channel *channel, co
 static struct error *import_chunk(struct fetches *fetches, const struct listed_module *module,
                                   const Hp__FileChunk *chunk) {
     struct module_ref ref = ref_of(module);
+    fetches->imported_bytes += chunk->data.len;
+    if (fetches->imported_bytes > module->size_bytes)
+        return error_new("the target sent more than the size that it gave");
     if (!fetches->import)
         TRY(module_import_begin(fetches->store, &ref, &fetches->import));
     TRY(module_import_write(fetches->import, chunk->data.data, chunk->data.len));
