@@ -7,6 +7,7 @@
 #include "host/capture/fetches.h"
 #include "host/capture/host_records.h"
 #include "host/capture/stdio_relay.h"
+#include "host/object/module_cache.h"
 #include "host/object/program_files.h"
 
 struct launch_plan {
@@ -167,7 +168,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
     g_autoptr(GPtrArray) arguments = NULL;
     Hp__Launch launch = HP__LAUNCH__INIT;
     Hp__Terminal terminal;
-    g_autofree char *cache_folder = g_build_filename(g_get_user_cache_dir(), "hostprof", NULL);
+    g_autofree char *cache = cache_folder();
     if (request->command) {
         arguments = make_arguments(plan);
         launch.is_uploaded = plan->uploaded_name != NULL;
@@ -179,9 +180,9 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
         launch.environment = request->environment;
         launch.n_environment = request->environment ? g_strv_length(request->environment) : 0;
         launch.cwd = (char *)request->cwd;
-        launch.private_folder = workspace.parent ? workspace.parent : cache_folder;
+        launch.private_folder = workspace.parent ? workspace.parent : cache;
         if (!workspace.parent)
-            g_mkdir_with_parents(cache_folder, 0700);
+            g_mkdir_with_parents(cache, 0700);
         launch.lent_fds = (uint32_t *)plan->lent_fds;
         launch.n_lent_fds = ARRAY_LENGTH(plan->lent_fds);
         stdio_describe(&launch, &terminal);

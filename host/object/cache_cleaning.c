@@ -18,11 +18,6 @@ struct sweep {
     uint64_t removed_bytes;
 };
 
-static char *cache_folder(void) {
-    g_autofree char *modules = module_cache_folder();
-    return g_path_get_dirname(modules);
-}
-
 int cache_hold(bool may_create) {
     g_autofree char *folder = cache_folder();
     if (may_create)

@@ -40,8 +40,17 @@ const char *module_cache_suffix(const struct elf_file *file) {
     return module_cache_suffixes[file->detail == ELF_SYMBOLS ? SUFFIX_SYMBOLS_ONLY : SUFFIX_DEBUG_ONLY];
 }
 
+/* Under `sudo -E`, or with a shared XDG_CACHE_HOME, the usual name is another user's. */
+char *cache_folder(void) {
+    struct stat status;
+    bool is_shared = stat(g_get_user_cache_dir(), &status) == 0 && status.st_uid != geteuid();
+    return is_shared ? g_strdup_printf("%s/hostprof-%u", g_get_user_cache_dir(), geteuid())
+                     : g_build_filename(g_get_user_cache_dir(), "hostprof", NULL);
+}
+
 char *module_cache_folder(void) {
-    return g_build_filename(g_get_user_cache_dir(), "hostprof", "modules", NULL);
+    g_autofree char *cache = cache_folder();
+    return g_build_filename(cache, "modules", NULL);
 }
 
 char *identity_to_hex(const struct elf_identity *identity) {

@@ -15,6 +15,7 @@ extern const char *const module_cache_suffixes[];
 const char *module_cache_suffix(const struct elf_file *file);
 
 /* These return g_malloc'ed strings. */
+char *cache_folder(void); /* all of this user's cache */
 char *module_cache_folder(void);
 char *module_cache_key(const struct elf_identity *identity);
 char *identity_to_hex(const struct elf_identity *identity);
