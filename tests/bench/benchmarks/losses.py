@@ -6,9 +6,9 @@ import profilers
 import workloads
 from figures import Estimate, Figure, at_most
 from harness.logins import configured
+from harness.throttling_relay import ThrottlingRelay
 from lab import Lab
 from profilers import peer_fields
-from throttling_relay import ThrottlingRelay
 
 NONE = at_most(0)
 

@@ -32,15 +32,18 @@ class FreezingRelay:
     def freeze(self):
         self._bytes_left = 0
 
+    def thaw(self):
+        self._bytes_left = math.inf
+
     def close(self):
         self._closing.set()
         self._thread.join()
         self._listener.close()
 
     def _readable(self, *sockets):
-        """Waits for some of the sockets. Gives none once the relay is frozen or closing."""
-        while not self._closing.is_set() and not self.frozen:
-            if (ready := select.select(sockets, [], [], 0.05)[0]) and not self.frozen:
+        """Waits for some of the sockets. Gives none once the relay is closing."""
+        while not self._closing.is_set():
+            if (ready := select.select(() if self.frozen else sockets, [], [], 0.05)[0]) and not self.frozen:
                 return ready
         return []
 
@@ -57,4 +60,3 @@ class FreezingRelay:
                 (server if ready[0] is client else client).sendall(data)
                 if ready[0] is client:
                     self._bytes_left -= len(data)
-            self._closing.wait()
