@@ -148,7 +148,8 @@ struct error *counter_request_create(const struct metric_options *options, const
     message->groups = (Hp__EventGroup **)created->groups->pdata;
     message->n_groups = created->groups->len;
     message->sampled = !g_strcmp0(options->analysis, "general") || !g_strcmp0(options->analysis, "memory");
-    bool needs_none = !g_strcmp0(options->analysis, "hotspots") || !g_strcmp0(options->analysis, "threading");
+    bool needs_none = !g_strcmp0(options->analysis, "hotspots") || !g_strcmp0(options->analysis, "threading") ||
+                      !g_strcmp0(options->analysis, "callgraph");
     message->is_incidental = needs_none && !options->groups && !options->file_count;
     int limit = message->sampled ? MAX_SAMPLED_COUNTERS : MAX_COUNTERS;
     if (created->counter_count > (size_t)limit)
