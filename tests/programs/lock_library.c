@@ -3,6 +3,8 @@
 
 static pthread_mutex_t library_lock;
 
+pthread_mutex_t *library_lock_address(void);
+
 pthread_mutex_t *library_lock_address(void) {
     return &library_lock;
 }
