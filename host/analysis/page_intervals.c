@@ -117,12 +117,13 @@ void page_intervals_add(struct page_intervals *intervals, struct interval_lane l
 static void write_lanes(const struct page_intervals *intervals, struct bundle *bundle, const char *name) {
     g_autofree char *lanes_name = g_strconcat(name, "_lanes", NULL);
     AUTO(table) table = bundle_table(bundle, lanes_name);
-    TABLE_ADD_KEYS(table, COLUMN_ID, "thread", "kind", "depth", "row_count");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "thread", "kind", "depth", "is_unfinished", "row_count");
     for (unsigned i = 0; i < intervals->lanes->len; i++) {
         const struct lane_state *state = &g_array_index(intervals->lanes, struct lane_state, i);
         table_put_integer(table, state->lane.thread);
         table_put_integer(table, state->lane.kind);
         table_put_integer(table, state->lane.depth);
+        table_put_integer(table, state->lane.is_unfinished);
         table_put_integer(table, state->row_count);
         table_end_row(table);
     }

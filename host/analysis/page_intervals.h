@@ -11,6 +11,7 @@ struct interval_lane {
     uint32_t thread;
     uint32_t kind; /* a state, a site or a label */
     uint32_t depth;
+    uint32_t is_unfinished; /* no bool, so that there is no padding to compare */
 };
 
 struct page_interval {

@@ -12,8 +12,7 @@ struct open_label {
     uint64_t until_ns;
 };
 
-/* A thread with its tasks, or a process with its frames. */
-struct owner {
+struct thread_tasks {
     uint32_t next_span; /* plus one */
     GArray *open;       /* of struct open_label, or NULL */
 };
@@ -41,57 +40,58 @@ static unsigned hash_parts(const void *parts) {
     return (unsigned)(*(const uint64_t *)parts * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-static void open_span(struct owner *owner, const struct profile_span *span, struct label_sets *sets) {
-    for (unsigned i = 0; i < owner->open->len; i++) {
-        struct open_label *open = &g_array_index(owner->open, struct open_label, i);
+static void open_span(struct thread_tasks *thread, const struct profile_span *span, struct label_sets *sets) {
+    for (unsigned i = 0; i < thread->open->len; i++) {
+        struct open_label *open = &g_array_index(thread->open, struct open_label, i);
         if (open->label == span->label) {
             open->until_ns = MAX(open->until_ns, span->end_ns);
             return;
         }
     }
-    sets->is_cut |= owner->open->len == MAX_OPEN_LABELS;
-    if (owner->open->len < MAX_OPEN_LABELS)
-        g_array_append_vals(owner->open, &(struct open_label){span->label, span->end_ns}, 1);
+    sets->is_cut |= thread->open->len == MAX_OPEN_LABELS;
+    if (thread->open->len < MAX_OPEN_LABELS)
+        g_array_append_vals(thread->open, &(struct open_label){span->label, span->end_ns}, 1);
 }
 
-/* Moves the owner on to `time_ns`, and adds what is open then to `set`. */
-static uint32_t add_open_labels(const struct profile *profile, const uint32_t *next_of_span, struct owner *owner,
-                                uint64_t time_ns, struct label_sets *sets, uint32_t set) {
-    if (!owner->open)
-        return set;
-    for (unsigned i = owner->open->len; i-- > 0;)
-        if (g_array_index(owner->open, struct open_label, i).until_ns <= time_ns)
-            g_array_remove_index(owner->open, i);
-    for (; owner->next_span && profile->spans.at[owner->next_span - 1].begin_ns <= time_ns;
-         owner->next_span = next_of_span[owner->next_span - 1])
-        if (profile->spans.at[owner->next_span - 1].end_ns > time_ns)
-            open_span(owner, &profile->spans.at[owner->next_span - 1], sets);
-    for (unsigned i = 0; i < owner->open->len; i++)
-        set = add_to_set(sets, set, g_array_index(owner->open, struct open_label, i).label);
+/* Moves the thread on to `time_ns`, and returns the set that is open then. A task holds its last moment too. */
+static uint32_t find_open_set(const struct profile *profile, const uint32_t *next_of_span, struct thread_tasks *thread,
+                              uint64_t time_ns, struct label_sets *sets) {
+    if (!thread->open)
+        return 0;
+    for (unsigned i = thread->open->len; i-- > 0;)
+        if (g_array_index(thread->open, struct open_label, i).until_ns < time_ns)
+            g_array_remove_index(thread->open, i);
+    for (; thread->next_span && profile->spans.at[thread->next_span - 1].begin_ns <= time_ns;
+         thread->next_span = next_of_span[thread->next_span - 1])
+        if (profile->spans.at[thread->next_span - 1].end_ns >= time_ns)
+            open_span(thread, &profile->spans.at[thread->next_span - 1], sets);
+    uint32_t set = 0;
+    for (unsigned i = 0; i < thread->open->len; i++)
+        set = add_to_set(sets, set, g_array_index(thread->open, struct open_label, i).label);
     return set;
 }
 
-/* The threads come first in `owners`, and then the processes. Returns each span's next of its owner, plus one. */
-static uint32_t *link_spans(const struct profile *profile, struct owner *owners) {
+/* Returns the next task of each task's thread, plus one. */
+static uint32_t *link_spans(const struct profile *profile, struct thread_tasks *threads) {
     uint32_t *next_of_span = g_new(uint32_t, profile->spans.count);
     for (uint32_t i = profile->spans.count; i-- > 0;) {
         const struct profile_span *span = &profile->spans.at[i];
-        struct owner *owner = span_label(profile, span)->kind == SPAN_FRAME
-                                  ? &owners[profile->threads.count + profile->threads.at[span->thread].process]
-                                  : &owners[span->thread];
-        next_of_span[i] = owner->next_span;
-        owner->next_span = i + 1;
-        if (!owner->open)
-            owner->open = g_array_new(FALSE, FALSE, sizeof(struct open_label));
+        if (span_label(profile, span)->kind == SPAN_FRAME)
+            continue;
+        struct thread_tasks *thread = &threads[span->thread];
+        next_of_span[i] = thread->next_span;
+        thread->next_span = i + 1;
+        if (!thread->open)
+            thread->open = g_array_new(FALSE, FALSE, sizeof(struct open_label));
     }
     return next_of_span;
 }
 
 static void add_sample_tasks(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
-    size_t owner_count = (size_t)profile->threads.count + profile->processes.count;
-    g_autofree struct owner *owners = g_new0(struct owner, owner_count);
-    g_autofree uint32_t *next_of_span = link_spans(profile, owners);
+    size_t thread_count = profile->threads.count;
+    g_autofree struct thread_tasks *threads = g_new0(struct thread_tasks, thread_count);
+    g_autofree uint32_t *next_of_span = link_spans(profile, threads);
     g_autoptr(GHashTable) by_parts = g_hash_table_new_full(hash_parts, g_int64_equal, g_free, NULL);
     AUTO(table) set_table = bundle_table(page->bundle, "task_sets");
     TABLE_ADD_KEYS(set_table, COLUMN_ID, "rest", "label");
@@ -103,16 +103,14 @@ static void add_sample_tasks(const struct page_data *page) {
         const struct profile_sample *sample = &profile->samples.at[i];
         if (!selection_passes(page->selection, sample))
             continue;
-        struct owner *process = &owners[profile->threads.count + profile->threads.at[sample->thread].process];
-        uint32_t frames = add_open_labels(profile, next_of_span, process, sample->time_ns, &sets, 0);
-        table_put_integer(
-            table, add_open_labels(profile, next_of_span, &owners[sample->thread], sample->time_ns, &sets, frames));
+        table_put_integer(table,
+                          find_open_set(profile, next_of_span, &threads[sample->thread], sample->time_ns, &sets));
         table_end_row(table);
     }
     if (sets.is_cut)
         table_add_note(table, "A sample counts for at most %d different tasks at once.", MAX_OPEN_LABELS);
-    for (size_t i = 0; i < owner_count; i++)
-        g_clear_pointer(&owners[i].open, g_array_unref);
+    for (size_t i = 0; i < thread_count; i++)
+        g_clear_pointer(&threads[i].open, g_array_unref);
 }
 
 static void add_labels(const struct page_data *page) {
@@ -153,9 +151,9 @@ void page_add_tasks(const struct page_data *page) {
     AUTO(page_intervals) tasks = page_intervals_create();
     for (const struct profile_span *span = profile->spans.at; span < profile->spans.at + profile->spans.count; span++)
         if (selection->threads[span->thread] && span->end_ns >= selection->from_ns && span->begin_ns < selection->to_ns)
-            page_intervals_add(tasks, (struct interval_lane){span->thread, span->label, span->depth},
-                               (struct page_interval){MAX(span->begin_ns, selection->from_ns),
-                                                      MIN(span->end_ns, selection->to_ns), 1, NULL});
+            page_intervals_add(tasks,
+                               (struct interval_lane){span->thread, span->label, span->depth, span->is_unfinished},
+                               (struct page_interval){span->begin_ns, span->end_ns, 1, NULL});
     page_intervals_write(tasks, page->bundle, "tasks", "tasks");
     add_labels(page);
     add_sample_tasks(page);

@@ -25,12 +25,13 @@ static void visit_interval(void *context, const struct schedule_interval *interv
     const struct thread_walk *walk = context;
     if (walk->activities[interval->thread].is_known)
         page_intervals_add(
-            walk->states, (struct interval_lane){interval->thread, interval->state, 0},
+            walk->states, (struct interval_lane){interval->thread, .kind = interval->state},
             (struct page_interval){interval->start_ns, interval->end_ns, walk->has_begun[interval->thread], NULL});
     walk->has_begun[interval->thread] = true;
     const struct wait_description *wait = walk->sites ? wait_sites_find(walk->sites, interval->site) : NULL;
     if (wait && interval->is_wait && wait->is_selected)
-        page_intervals_add(walk->waits, (struct interval_lane){interval->thread, (uint32_t)(wait - walk->sites->at), 0},
+        page_intervals_add(walk->waits,
+                           (struct interval_lane){interval->thread, .kind = (uint32_t)(wait - walk->sites->at)},
                            (struct page_interval){interval->start_ns, interval->end_ns, 1, interval->usage_ns});
 }
 
@@ -43,7 +44,7 @@ static void add_threads(const struct page_data *page, const struct thread_activi
     const struct profile *profile = page->selection->profile;
     AUTO(table) table = bundle_table(page->bundle, "threads");
     TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "process");
-    TABLE_ADD_KEYS(table, COLUMN_ID, "tid", "pid", "process_index", "start_ns", "end_ns");
+    TABLE_ADD_KEYS(table, COLUMN_ID, "tid", "pid", "start_ns", "end_ns");
     TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "is_selected", "has_states", "has_reasons");
     for (uint32_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.at[i];
@@ -51,7 +52,6 @@ static void add_threads(const struct page_data *page, const struct thread_activi
         table_put_text(table, profile->processes.at[thread->process].name);
         table_put_integer(table, thread->tid);
         table_put_integer(table, profile->processes.at[thread->process].pid);
-        table_put_integer(table, thread->process);
         table_put_integer(table, thread->start_ns);
         table_put_integer(table, thread->end_ns);
         table_put_integer(table, page->selection->threads[i]);

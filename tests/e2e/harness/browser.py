@@ -49,6 +49,22 @@ def page_text(path):
     return page + "".join(zlib.decompress(base64.b64decode(table)).decode(errors="replace") for table in tables)
 
 
+def write_page(recording, *options, name=None):
+    """Returns its path, which by default is where the one-line form would put it."""
+    path = recording.path.with_name(name or f"{recording.path.name}.html")
+    recording.report("--format=html", "-o", path, *options)
+    return path
+
+
+def seconds(text):
+    """Equals the times that a page shows so, such as "1.234 s". Edges in time may move by microseconds."""
+    return pytest.approx(float(text.removesuffix(" s")), abs=0.00055)
+
+
+def count(text):
+    return int(text.replace(",", ""))
+
+
 class Browser:
     """One window. Elements are named by CSS selectors, and the first that is visible counts."""
 
@@ -75,6 +91,9 @@ class Browser:
         self.driver.get("about:blank")
         self.driver.get_log("performance")
         self.driver.get(Path(path).resolve().as_uri() + fragment)
+        return self.wait_until_built()
+
+    def wait_until_built(self):
         if self.run("return !document.documentElement.dataset.state"):
             self.check_conduct()
             self.driver.execute_async_script(WAIT_UNTIL_BUILT)
@@ -145,7 +164,9 @@ class Browser:
         """Each is text to type, or a name such as "ENTER", "ARROW_DOWN" or "SHIFT+TAB"."""
         actions = self.actions()
         for key in keys:
-            *held, last = [getattr(self._webdriver.Keys, name, name) for name in key.split("+")] if key != "+" else [key]
+            *held, last = (
+                [getattr(self._webdriver.Keys, name, name) for name in key.split("+")] if key != "+" else [key]
+            )
             for modifier in held:
                 actions.key_down(modifier)
             actions.send_keys(last)

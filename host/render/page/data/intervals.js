@@ -3,7 +3,7 @@
 import { Groups, once, upperBound } from "page/data/arrays.js";
 
 /** @typedef {import("page/data/selection.js").Range} Range */
-/** @typedef {{thread: number, kind: number, depth: number, first: number, end: number}} Lane its rows are first to end */
+/** @typedef {{thread: number, kind: number, depth: number, isUnfinished: boolean, first: number, end: number}} Lane */
 
 /**
  * @typedef {object} Tally
@@ -11,6 +11,7 @@ import { Groups, once, upperBound } from "page/data/arrays.js";
  * @property {number} count of those that lie there, wholly or in part
  * @property {number} begun of those that begin there
  * @property {number} longest in seconds
+ * @property {{count: number, seconds: number, longest: number}} whole the finished ones, at their full lengths
  * @property {number[]} usage the seconds by CPU usage meanwhile
  */
 
@@ -18,7 +19,26 @@ export const USAGE_STATES = ["idle", "poor", "ok", "ideal"];
 
 /** @returns {Tally} */
 export function emptyTally() {
-    return { seconds: 0, count: 0, begun: 0, longest: 0, usage: USAGE_STATES.map(() => 0) };
+    return {
+        seconds: 0,
+        count: 0,
+        begun: 0,
+        longest: 0,
+        whole: { count: 0, seconds: 0, longest: 0 },
+        usage: USAGE_STATES.map(() => 0),
+    };
+}
+
+/**
+ * @param {Tally} tally
+ * @param {number} count
+ * @param {number} seconds
+ * @param {number} longest
+ */
+function addWhole({ whole }, count, seconds, longest) {
+    whole.count += count;
+    whole.seconds += seconds;
+    whole.longest = Math.max(whole.longest, longest);
 }
 
 /** @param {Tally[]} tallies */
@@ -29,6 +49,7 @@ export function sumTallies(tallies) {
         sum.count += tally.count;
         sum.begun += tally.begun;
         sum.longest = Math.max(sum.longest, tally.longest);
+        addWhole(sum, tally.whole.count, tally.whole.seconds, tally.whole.longest);
         tally.usage.forEach((seconds, state) => (sum.usage[state] += seconds));
     }
     return sum;
@@ -52,10 +73,11 @@ export class Intervals {
         /** @type {Lane[]} */
         this.lanes = laneTable
             .rows()
-            .map(({ thread, kind, depth, row_count }) => ({
+            .map(({ thread, kind, depth, is_unfinished, row_count }) => ({
                 thread,
                 kind,
                 depth,
+                isUnfinished: is_unfinished > 0,
                 first: next,
                 end: (next += row_count),
             }));
@@ -100,22 +122,26 @@ export class Intervals {
     /**
      * @param {Lane} lane
      * @param {import("page/data/time_set.js").TimeSet} times
+     * @param {import("page/data/time_set.js").TimeSet} [beginnings] only those that begin then count
      */
-    measure(lane, times) {
+    measure(lane, times, beginnings) {
         const tally = emptyTally();
         const usagePercents = this.#usagePercents();
         this.forEach(lane, times, (row) => {
             const [startUs, endUs] = [this.startUs[row], this.endUs[row]];
             const overlapUs = times.overlapUs(startUs, endUs);
             const beginsThere = times.has(startUs);
-            if (!(overlapUs > 0) && !beginsThere) return;
+            if ((!(overlapUs > 0) && !beginsThere) || beginnings?.has(startUs) === false) return;
             const seconds = (overlapUs * this.density[row]) / 1e6;
             const isMerged = this.#longestNs[row] >= 0 && endUs > startUs;
             const count = isMerged ? (this.#count[row] * overlapUs) / (endUs - startUs) : this.#count[row];
             tally.seconds += seconds;
             tally.count += count;
             if (beginsThere || isMerged) tally.begun += count;
-            tally.longest = Math.max(tally.longest, isMerged ? Math.min(this.#longestNs[row] / 1e9, seconds) : seconds);
+            const wholeSeconds = isMerged ? seconds : (endUs - startUs) / 1e6;
+            const longest = isMerged ? this.#longestNs[row] / 1e9 : wholeSeconds;
+            tally.longest = Math.max(tally.longest, Math.min(longest, seconds));
+            if (!lane.isUnfinished) addWhole(tally, count, wholeSeconds, longest);
             for (let state = 0; state < usagePercents.length; state++)
                 tally.usage[state] += (seconds * usagePercents[state][row]) / 100;
         });

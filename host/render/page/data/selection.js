@@ -69,7 +69,7 @@ export function mark(samples, count) {
 export class Selection {
     /** By event: what its samples count for. */
     #shares;
-    /** @type {Map<number, TimeSet>} by the owner of the task */
+    /** @type {Map<number, TimeSet>} by thread, or under -1 for all */
     #times = new Map();
     #instances;
 
@@ -115,11 +115,9 @@ export class Selection {
      * @param {number} thread
      */
     timesOf(thread) {
-        const { task } = this.filter;
-        const owner = task < 0 ? -1 : this.report.tasks().ownerOf(task, thread);
-        const times =
-            this.#times.get(owner) ?? new TimeSet(task < 0 ? [this.range] : (this.#instances().get(owner) ?? []));
-        this.#times.set(owner, times);
+        const key = this.filter.task < 0 ? -1 : thread;
+        const times = this.#times.get(key) ?? new TimeSet(key < 0 ? [this.range] : (this.#instances().get(key) ?? []));
+        this.#times.set(key, times);
         return times;
     }
 

@@ -5,7 +5,6 @@ import { Intervals } from "page/data/intervals.js";
 /** @typedef {import("page/data/selection.js").Range} Range */
 
 export class Tasks {
-    #report;
     #setOfSample;
     #rest;
     #label;
@@ -13,7 +12,6 @@ export class Tasks {
     /** @param {import("page/data/report.js").Report} report */
     constructor(report) {
         const { tables } = report;
-        this.#report = report;
         this.labels = tables.get("task_labels").rows();
         this.intervals = new Intervals(report, "tasks");
         this.#setOfSample = tables.get("sample_tasks").indexes("set");
@@ -54,27 +52,17 @@ export class Tasks {
     }
 
     /**
-     * Whose a task's instances are: their thread's, or for frames their process's.
-     * @param {number} task
-     * @param {number} thread
-     * @returns {number}
-     */
-    ownerOf(task, thread) {
-        return this.labels[task].kind === "frame" ? this.#report.threads[thread].process_index : thread;
-    }
-
-    /**
-     * By owner: when it was in the task, cut to a range.
+     * By thread: when it was in the task, cut to a range.
      * @param {number} task
      * @param {Range} range
      */
     instances(task, range) {
         const { intervals } = this;
         /** @type {Map<number, Range[]>} */
-        const byOwner = new Map();
+        const byThread = new Map();
         for (const lane of intervals.lanes.filter(({ kind }) => kind === task)) {
-            const ranges = byOwner.get(this.ownerOf(task, lane.thread)) ?? [];
-            byOwner.set(this.ownerOf(task, lane.thread), ranges);
+            const ranges = byThread.get(lane.thread) ?? [];
+            byThread.set(lane.thread, ranges);
             intervals.forEach(lane, range, (row) =>
                 ranges.push({
                     fromUs: Math.max(intervals.startUs[row], range.fromUs),
@@ -82,6 +70,6 @@ export class Tasks {
                 }),
             );
         }
-        return byOwner;
+        return byThread;
     }
 }

@@ -89,6 +89,15 @@ export class FlameGraph {
         this.#onChoose?.(node);
     }
 
+    /**
+     * Outlines a node as chosen, and leaves the zoom and the scrolling as they are.
+     * @param {number} node
+     */
+    outline(node) {
+        this.#chosen = node;
+        this.#draw();
+    }
+
     /** The weight of the samples that have a match on their stack. */
     matchedWeight() {
         return this.#outermostMatches().reduce((sum, node) => sum + (this.#flames?.total[node] ?? 0), 0);

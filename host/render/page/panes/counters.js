@@ -29,7 +29,12 @@ function chart(app, series) {
         if (!plot.clientWidth) return;
         const statistics = seriesStatistics(series, app.selection.range);
         fill(mean, format(statistics.mean));
-        fill(extremes, `${format(statistics.least)} to ${format(statistics.most)}`);
+        fill(
+            extremes,
+            statistics.least < statistics.most
+                ? `${format(statistics.least)} to ${format(statistics.most)}`
+                : "unchanged",
+        );
         drawSeries(startDrawing(canvas, plot.clientWidth, CHART_HEIGHT), series, view(), CHART_HEIGHT);
     };
     redrawOnChange(plot, draw);

@@ -60,7 +60,7 @@ function create(app) {
 
     function update() {
         graph.show(flamesOf(app, matches));
-        if (app.chosenNode && app.selection.nodeTotal()[app.chosenNode]) graph.choose(app.chosenNode);
+        graph.outline(app.chosenNode);
         if (!app.selection.total) caption.textContent = "Nothing matches the filters.";
         else if (matches) caption.textContent = `Matches: ${app.selection.describe(graph.matchedWeight())}`;
         else caption.textContent = `Width is total ${app.selection.noun}. Double-click to zoom.`;

@@ -10,10 +10,10 @@ import { formatPercent } from "page/ui/format.js";
  * @typedef {import("page/ui/grid.js").GridColumn<Row>} GridColumn
  */
 
-const LIBRARY_COLORS = 4;
+const SHADES = 4;
 
 /**
- * The theme's name for the colour of a function's module: the program, the kernel, or one of the libraries.
+ * The theme's name for the colour of a function's module: the kernel, a library, or a shade of the program.
  * @param {Report} report
  * @param {number} fn
  */
@@ -22,7 +22,7 @@ export function moduleColor(report, fn) {
     const module = report.modules[index];
     if (module?.is_kernel) return "code-kernel";
     if (!module || module.name === "[unknown]") return "code-unknown";
-    return /\.so\b|^\[vdso/.test(module.name) ? `code-library${index % LIBRARY_COLORS}` : "code-program";
+    return /\.so\b|^\[vdso/.test(module.name) ? `code-library${index % SHADES}` : `code-program${fn % SHADES || ""}`;
 }
 
 /**

@@ -1,6 +1,7 @@
 // Tasks by their elapsed time, each opening to the threads that ran it.
 
 import { sumTallies } from "page/data/intervals.js";
+import { TimeSet } from "page/data/time_set.js";
 import { weightColumns } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
 import { taskColor } from "page/timeline/task_track.js";
@@ -15,7 +16,8 @@ import { Grid } from "page/ui/grid.js";
 
 /** @param {Tally} tally */
 function withMean(tally) {
-    return { ...tally, mean: tally.seconds / tally.count };
+    const { whole } = tally;
+    return { ...tally, mean: whole.seconds / whole.count, longest: whole.count ? whole.longest : NaN };
 }
 
 /**
@@ -23,13 +25,16 @@ function withMean(tally) {
  * @param {App} app
  * @returns {Row[]}
  */
-function taskRows({ report, selection }) {
+function taskRows({ report, selection, filter }) {
     const tasks = report.tasks();
     const weights = tasks.weigh(selection);
+    const times = new TimeSet([selection.range]);
+    const outer = filter.task < 0 ? null : tasks.instances(filter.task, { fromUs: 0, toUs: Infinity });
+    const beginnings = outer && report.threads.map((_, thread) => new TimeSet(outer.get(thread) ?? []));
     /** @type {Map<number, Tally[]>[]} by task, then by thread */
     const tallies = tasks.labels.map(() => new Map());
     for (const lane of tasks.intervals.lanes.filter(({ thread }) => selection.threads[thread])) {
-        const tally = tasks.intervals.measure(lane, selection.timesOf(lane.thread));
+        const tally = tasks.intervals.measure(lane, times, beginnings?.[lane.thread]);
         if (tally.count && !tallies[lane.kind].get(lane.thread)?.push(tally))
             tallies[lane.kind].set(lane.thread, [tally]);
     }
@@ -40,10 +45,19 @@ function taskRows({ report, selection }) {
         });
         const sum = sumTallies(threads);
         if (!selection.isFiltered && !report.scope.filters) {
-            sum.count += label.lost_count;
-            sum.seconds += label.lost_ns / 1e9;
+            for (const part of [sum, sum.whole]) {
+                part.count += label.lost_count;
+                part.seconds += label.lost_ns / 1e9;
+            }
         }
-        return { task, threads, name: label.name, domain: label.domain, weight: weights[task], ...withMean(sum) };
+        return {
+            task,
+            threads,
+            name: label.name,
+            domain: label.domain,
+            weight: label.kind === "frame" ? null : weights[task],
+            ...withMean(sum),
+        };
     });
     return rows.filter(({ count }) => count);
 }
@@ -64,7 +78,10 @@ function columnsFor({ selection }, rows) {
         shareColumn("seconds", "Total", formatSeconds, rows),
         numberColumn("mean", "Mean", formatDuration),
         numberColumn("longest", "Longest", formatDuration),
-        ...sampled.map((column) => ({ ...column, cell: (/** @type {Row} */ row) => row.threads && column.cell(row) })),
+        ...sampled.map((column) => ({
+            ...column,
+            cell: (/** @type {Row} */ row) => Number.isFinite(row.weight) && column.cell(row),
+        })),
     ];
 }
 
@@ -79,6 +96,7 @@ function create(app) {
         hasChildren: (row) => Boolean(row.threads?.length),
         childrenOf: (row) => row.threads,
         onActivate(row) {
+            if (tasks.labels[row.task].kind === "frame") return;
             if (row.threads) app.setFilter({ task: app.filter.task === row.task ? -1 : row.task });
             else app.setFilter({ task: row.task, threads: [row.thread] });
         },
@@ -89,6 +107,8 @@ function create(app) {
     });
     const lost = tasks.labels.reduce((sum, label) => sum + label.lost_count, 0);
     const notes = [...tasks.intervals.notes];
+    if (tasks.intervals.lanes.some((lane) => lane.isUnfinished))
+        notes.push("A task that never ended lasts to the end of its thread, and is left out of Mean and Longest.");
     if (lost)
         notes.push(
             `The target had no room for ${formatCounted(lost, "task")}. They count only in the totals of the whole run.`,

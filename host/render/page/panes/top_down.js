@@ -59,6 +59,18 @@ function columnsFor(app) {
     ];
 }
 
+/**
+ * To the chosen call, or the chosen function's heaviest, or else along the critical path.
+ * @param {App} app
+ */
+function pathToShow({ report, selection, callers, chosenNode, chosenFunction }) {
+    const total = selection.nodeTotal();
+    const node =
+        chosenNode && total[chosenNode] ? chosenNode : chosenFunction >= 0 && callers.stacksOf(chosenFunction)[0];
+    if (node) return report.tree.path(node);
+    return selection.criticalPath().filter((step) => selection.percent(total[step]) >= OPEN_PERCENT);
+}
+
 /** @param {App} app */
 function create(app) {
     const { tree } = app.report;
@@ -96,12 +108,11 @@ function create(app) {
             (app.metrics.columns.length ? " Metrics include callees." : "");
         grid.setColumns(columnsFor(app), "total");
         showRows();
-        if (grid.chosenRow === undefined && !app.chosenNode) {
-            const total = selection.nodeTotal();
-            grid.reveal(selection.criticalPath().filter((node) => selection.percent(total[node]) >= OPEN_PERCENT));
-        } else if (app.chosenNode && grid.chosenRow !== app.chosenNode) {
-            grid.reveal(tree.path(app.chosenNode));
-        }
+        const { chosenRow } = grid;
+        const isInStep =
+            chosenRow &&
+            (app.chosenNode ? chosenRow === app.chosenNode : tree.function[chosenRow] === app.chosenFunction);
+        if (!isInStep && !found) grid.reveal(pathToShow(app));
     }
     return { element, update };
 }

@@ -64,7 +64,7 @@ function ranking(app, selection, count) {
                     selection === app.selection && diagnosis(app, fn),
                 ),
                 el("td", "", selection.amount(self[fn])),
-                el("td", "", meter(percent, formatPercent(percent))),
+                el("td", "", meter((100 * self[fn]) / self[hottest[0]], formatPercent(percent))),
                 el("td", "", formatPercent(selection.percent(total[fn]))),
             );
         });

@@ -6,6 +6,7 @@ import { threadTrack } from "page/timeline/thread_track.js";
 
 /** With more threads than this, the counters would be out of sight below them. */
 const FEW_THREADS = 16;
+const MAJOR_COUNTERS = ["program.cpu", "program.memory", "system.cpu", "system.temperature"];
 
 /**
  * The busiest threads come first. Of the counters, those that never change are left to their pane.
@@ -26,7 +27,10 @@ export function listTracks(app) {
         .filter(({ name, isHeadline }) => isHeadline && !name.startsWith("bandwidth."))
         .filter(({ name }) => !report.samples.count || name !== "program.cpu")
         .filter(({ values }) => new Set(values.filter(Number.isFinite)).size > 1);
-    const early = threads.length > FEW_THREADS ? counters.filter(({ name }) => name === "program.memory") : [];
-    const late = counters.filter((series) => !early.includes(series));
-    return [...pauseTracks(app), ...[...bandwidth, ...early].map(seriesTrack), ...threads, ...late.map(seriesTrack)];
+    const major = counters.filter(({ name }) => MAJOR_COUNTERS.includes(name)).map(seriesTrack);
+    const minor = counters
+        .filter(({ name }) => !MAJOR_COUNTERS.includes(name))
+        .map((series) => ({ ...seriesTrack(series), isMinor: true }));
+    const rest = threads.length > FEW_THREADS ? [...minor, ...major, ...threads] : [...threads, ...major, ...minor];
+    return [...pauseTracks(app), ...bandwidth.map(seriesTrack), ...rest];
 }

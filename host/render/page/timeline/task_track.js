@@ -1,5 +1,6 @@
 // A thread's tasks at one level of nesting, as named boxes; and the pauses of the collection.
 
+import { upperBound } from "page/data/arrays.js";
 import { Intervals } from "page/data/intervals.js";
 import { TimeSet } from "page/data/time_set.js";
 import { coverLanes, fillSteps } from "page/timeline/track.js";
@@ -64,6 +65,26 @@ function taskTrack(app, label, lanes) {
         const found = lanes.map((lane) => ({ lane, ...intervals.measure(lane, times) })).filter(({ count }) => count);
         return found.sort((a, b) => b.seconds - a.seconds).map(({ lane }) => lane);
     };
+    /** @type {(lane: Lane, at: Range) => number} */
+    const rowAt = (lane, at) => {
+        let row = lane.first;
+        intervals.forEach(lane, at, (found) => (row = found));
+        return row;
+    };
+    /** @param {Range | null} at without it, the frame after the start of the range */
+    const pickFrame = (at) => {
+        const afterUs = app.filter.range ? app.filter.range.fromUs + 1 : -1;
+        const row = at ? rowAt(lanes[0], at) : upperBound(intervals.startUs, afterUs, lanes[0].first, lanes[0].end - 1);
+        app.setFilter({
+            range: { fromUs: Math.floor(intervals.startUs[row]), toUs: Math.floor(intervals.endUs[row]) + 1 },
+        });
+    };
+    /** @param {Range | null} at without it, the next of the track's tasks, longest first, and after those none */
+    const pickTask = (at) => {
+        const found = [...new Set(lanesIn(at ?? app.selection.range).map(({ kind }) => kind))];
+        const next = found[at ? 0 : found.indexOf(app.filter.task) + 1] ?? -1;
+        app.setFilter({ task: next === app.filter.task ? -1 : next });
+    };
     return {
         label,
         isNested: true,
@@ -71,8 +92,7 @@ function taskTrack(app, label, lanes) {
         describe(at) {
             const [lane] = lanesIn(at);
             if (!lane) return [];
-            let row = lane.first;
-            intervals.forEach(lane, at, (found) => (row = found));
+            const row = rowAt(lane, at);
             return tooltipFacts(tasks.nameOf(lane.kind), [
                 ["Domain", tasks.labels[lane.kind].domain],
                 ["Start", formatSeconds(intervals.startUs[row] / 1e6)],
@@ -82,12 +102,7 @@ function taskTrack(app, label, lanes) {
                 ],
             ]);
         },
-        // The track as a whole goes through its tasks, longest first, and then back to none.
-        pick(at) {
-            const found = lanesIn(at ?? app.selection.range).map(({ kind }) => kind);
-            const next = found[at ? 0 : found.indexOf(app.filter.task) + 1] ?? -1;
-            app.setFilter({ task: next === app.filter.task ? -1 : next });
-        },
+        pick: tasks.labels[lanes[0].kind].kind === "frame" ? pickFrame : pickTask,
         isExcluded: () => !app.selection.threads[lanes[0].thread],
     };
 }

@@ -21,12 +21,13 @@ export const TIMELINE_KEYS = [
     ["← →", "Move the range; with Shift, resize it"],
     ["+ -", "Zoom in or out; also Ctrl and the wheel"],
     ["z", "Zoom to the range"],
-    ["e", "More or less room"],
+    ["e", "More or fewer tracks"],
 ];
 
 const AXIS_HEIGHT = 22;
 const OVERVIEW_HEIGHT = 44;
 const TRACK_HEIGHT = 22;
+const TRACKS_IN_VIEW = 4; // at the least
 const DRAG_PIXELS = 4;
 const LEAST_VIEW_US = 20;
 const KEY_STEPS = 20;
@@ -38,6 +39,7 @@ function legend() {
 
 export class Timeline {
     #app;
+    #allTracks;
     #tracks;
     #overview;
     #list;
@@ -51,13 +53,20 @@ export class Timeline {
     #overlay = el("div", "overlay", this.#marker);
     #zoomIn = button({ class: "plain", id: "zoom-in" }, () => this.#show(this.#app.selection.range), "Zoom to range");
     #zoomOut = button("plain", () => this.#show(this.#app.report.extent), "Show all");
-    #expand = button({ class: "plain", "aria-pressed": false }, () => this.#toggleRoom(), "More room");
+    #title = button(
+        { class: "link", "aria-expanded": true },
+        () => this.#setFolded(!this.#list.element.hidden),
+        el("span", "twisty"),
+        "Timeline",
+    );
+    #expand = button({ class: "plain", "aria-pressed": false }, () => this.#toggleRoom(), "More tracks");
 
     /** @param {import("page/app.js").App} app */
     constructor(app) {
         this.#app = app;
         this.#shown = app.report.extent;
-        this.#tracks = listTracks(app);
+        this.#allTracks = listTracks(app);
+        this.#tracks = this.#allTracks.filter((track) => !track.isMinor);
         this.#overview = app.report.summary.timer_samples ? cpuTrack(app) : null;
         this.#list = new VirtualList(TRACK_HEIGHT, (first, end) =>
             this.#tracks
@@ -73,7 +82,7 @@ export class Timeline {
         const bar = el(
             "div",
             "toolbar",
-            el("h2", "", "Timeline"),
+            el("h2", "", this.#title),
             hint,
             legend(),
             this.#zoomIn,
@@ -82,6 +91,8 @@ export class Timeline {
         );
         this.element = el("section", { class: "timeline", "aria-label": "Timeline" }, bar, body);
         this.#list.setCount(this.#tracks.length);
+        this.#expand.hidden =
+            this.#allTracks.length <= TRACKS_IN_VIEW && this.#allTracks.length === this.#tracks.length;
 
         redrawOnChange(this.#axisCell, () => this.#draw());
         app.on("filter", () => this.#draw());
@@ -91,6 +102,7 @@ export class Timeline {
     }
 
     focus() {
+        this.#setFolded(false);
         this.#list.element.focus();
         this.#moveCursor(Number(this.#cursor < 0));
     }
@@ -144,8 +156,6 @@ export class Timeline {
         this.#mark(this.#app.filter.range);
         this.#zoomIn.hidden = !this.#app.filter.range;
         this.#zoomOut.hidden = view.toUs - view.fromUs >= extent.toUs - extent.fromUs;
-        const { scrollHeight, clientHeight } = this.#list.element;
-        this.#expand.hidden = scrollHeight <= clientHeight && !this.element.classList.contains("roomy");
     }
 
     /** @param {Range | null} range */
@@ -186,7 +196,17 @@ export class Timeline {
     }
 
     #toggleRoom() {
-        this.#expand.setAttribute("aria-pressed", String(this.element.classList.toggle("roomy")));
+        const isRoomy = this.element.classList.toggle("roomy");
+        this.#expand.setAttribute("aria-pressed", String(isRoomy));
+        this.#tracks = this.#allTracks.filter((track) => isRoomy || !track.isMinor);
+        this.#list.setCount(this.#tracks.length);
+        this.#setFolded(false);
+    }
+
+    /** @param {boolean} isFolded to the overview alone */
+    #setFolded(isFolded) {
+        this.#list.element.hidden = isFolded;
+        this.#title.setAttribute("aria-expanded", String(!isFolded));
     }
 
     /** @param {MouseEvent} event */

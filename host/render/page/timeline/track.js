@@ -6,6 +6,7 @@
  * @typedef {object} Track
  * @property {string} label
  * @property {string} [detail]
+ * @property {boolean} [isMinor] it is shown only when the timeline has more room
  * @property {boolean} [isNested] it belongs to the thread above
  * @property {(context: CanvasRenderingContext2D, view: View, height: number) => void} draw
  * @property {(at: Range) => import("page/ui/dom.js").Child[]} describe the tooltip for the time under one pixel

@@ -108,6 +108,7 @@ export class Grid {
         this.#outline.openPath(keys.slice(0, -1));
         this.#chosenKeys = keys;
         this.setRows(this.#rows);
+        this.#list.reveal(Math.max(this.#cursor, 0) + Math.floor(this.#list.pageRows / 3));
         this.#moveTo(this.#cursor);
     }
 

@@ -1,0 +1,60 @@
+"""The page works out metrics under its own filters. On simulated PMUs, they must be those of `hostprof report`."""
+
+import pytest
+
+from harness.browser import count, write_page
+from harness.simulation import knights_corner
+from test_simulated_pmu import big_little, skylake
+
+
+def assert_metrics_match(rows, expected_rows, name):
+    """Returns how many cells are flagged."""
+    shown = {row[name]: row for row in rows}
+    assert len(shown) >= 2
+    for expected in expected_rows:
+        row = shown[str(expected[name])]
+        cells = {key.removeprefix("metric."): text for key, text in row.items() if key.startswith("metric.")}
+        assert len(cells) > 5
+        assert row["verdict"] == (expected["verdict"] or "")
+        assert sorted(key for key, text in cells.items() if text.endswith("!")) == sorted(expected["flagged"])
+        for key, text in cells.items():
+            digits = text.strip("~%!<").replace(",", "")
+            last_digit = 10 ** -len(digits.partition(".")[2])
+            assert expected[key] == (None if digits == "–" else pytest.approx(float(digits), abs=last_digit)), key
+    return sum(len(expected["flagged"]) for expected in expected_rows)
+
+
+@pytest.mark.parametrize("machine", [knights_corner, big_little, skylake])
+def test_metrics_flags_and_verdicts_are_those_of_the_report(open_page, hostprof, machine):
+    recording = machine().record(hostprof, 10, "--analysis=general")
+    page = open_page(write_page(recording))
+    flags = []
+    # The shorter a range, the more values are too uncertain to show or to flag.
+    for end_s in (10, 3, 1.2):
+        page.run(f"location.hash = 'pane=bottom-up&us=1000000-{round(end_s * 1e6)}'")
+        option = f"--time=1-{end_s}"
+        functions = recording.rows("functions", option)
+        flags.append(assert_metrics_match(page.settle().show("bottom-up").grid_rows(), functions, "function"))
+        assert_metrics_match(page.show("top-down").grid_rows(), recording.rows("top-down", option), "function")
+    threads = [row for row in recording.rows("threads", option) if row["samples"]]
+    assert_metrics_match(page.show("threads").grid_rows(), threads, "tid")
+    assert flags[0]
+
+
+def test_flags_explain_themselves_and_open_to_their_children(open_page, hostprof):
+    recording = knights_corner().record(hostprof, 10, "--analysis=memory")
+    summary = recording.summary()
+    page = open_page(write_page(recording))
+    flagged = "return [...document.querySelectorAll('.metric:has(.flagged)')].filter((row) => row.checkVisibility())"
+    assert sorted(page.run(f"{flagged}.map((row) => row.dataset.metric)")) == sorted(summary["flagged_metrics"])
+    tooltip = page.hover(".metric:has(.flagged)")
+    assert "Flagged: it is" in tooltip
+    assert "Try: " in tooltip
+    assert "hostprof --analysis=" in page.text("#card-next")
+    assert "Bandwidth, estimated" in page.texts(".track .name")
+
+    page.run("location.hash = 'pane=summary&us=2000000-6000000'")
+    heaviest = recording.rows("traffic", "--time=2-6")[0]
+    assert page.settle().text("#card-traffic .name") == heaviest["function"]
+    assert count(page.text("#card-traffic td + td").removesuffix(" MB")) == round(heaviest["traffic_mb"])
+    assert "Flagged: it is" in page.keys("2", "!").text(".tooltip")
