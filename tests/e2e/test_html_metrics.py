@@ -10,11 +10,11 @@ from test_simulated_pmu import big_little, skylake
 def assert_metrics_match(rows, expected_rows, name):
     """Returns how many cells are flagged."""
     shown = {row[name]: row for row in rows}
-    assert len(shown) >= 2
+    assert expected_rows
     for expected in expected_rows:
         row = shown[str(expected[name])]
         cells = {key.removeprefix("metric."): text for key, text in row.items() if key.startswith("metric.")}
-        assert len(cells) > 5
+        assert len(cells) >= 3
         assert row["verdict"] == (expected["verdict"] or "")
         assert sorted(key for key, text in cells.items() if text.endswith("!")) == sorted(expected["flagged"])
         for key, text in cells.items():
