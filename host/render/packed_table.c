@@ -15,8 +15,10 @@ enum {
 };
 
 enum {
-    COMPRESSION_LEVEL = 4, /* higher ones take twice the time, for 3% */
+    COMPRESSION_LEVEL = 4, /* a run waits for its page */
     EXACT_BITS = 52,       /* JavaScript's integers hold any difference of such values */
+    MIN_TRIAL_ROWS = 64,
+    TRIAL_ROWS = 8192,
     CHUNK_BYTES = 64 << 10,
 };
 
@@ -144,17 +146,28 @@ static unsigned bit_length(uint64_t value) {
     return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
 }
 
-/* Differences suit times and depths. They would hide the repeats among indexes, so they must save half the bits. */
-static bool prefers_differences(const struct packed_column *column, size_t row_count) {
-    uint64_t plain_bits = 0;
-    uint64_t difference_bits = 0;
-    for (size_t row = 0; row < row_count; row++) {
-        if (column->is_double || column->values[row] >> EXACT_BITS)
-            return false;
-        plain_bits += bit_length(column->values[row]);
-        difference_bits += bit_length(zigzag(column->values[row], row ? column->values[row - 1] : 0));
+static size_t trial_size(const uint64_t *values, size_t count, bool as_differences) {
+    size_t size = count * sizeof(*values);
+    uLongf packed_size = compressBound(size);
+    g_autofree uint8_t *planes = g_malloc(size + packed_size);
+    for (size_t row = 0; row < count; row++) {
+        uint64_t value = as_differences ? zigzag(values[row], values[row ? row - 1 : 0]) : values[row];
+        for (size_t plane = 0; plane < sizeof(value); plane++)
+            planes[plane * count + row] = (uint8_t)(value >> 8 * plane);
     }
-    return 2 * difference_bits < plain_bits;
+    return compress2(planes + size, &packed_size, planes, size, 1) == Z_OK ? packed_size : size;
+}
+
+/* Differences suit times and depths, but hide the repeats among indexes. Some rows from the middle decide. */
+static bool prefers_differences(const struct packed_column *column, size_t row_count) {
+    if (column->is_double || row_count < MIN_TRIAL_ROWS)
+        return false;
+    for (size_t row = 0; row < row_count; row++)
+        if (column->values[row] >> EXACT_BITS)
+            return false;
+    size_t count = MIN(row_count, TRIAL_ROWS);
+    const uint64_t *middle = column->values + (row_count - count) / 2;
+    return trial_size(middle, count, true) < trial_size(middle, count, false);
 }
 
 /* Settles how the values are stored, and says so. */

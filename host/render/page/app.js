@@ -46,8 +46,9 @@ export class App {
         this.chosenNode = 0;
     }
 
-    #derive() {
-        const selection = once(() => new Selection(this.report, this.filter));
+    /** @param {Int32Array} [samplesAtAnyTime] */
+    #derive(samplesAtAnyTime) {
+        const selection = once(() => new Selection(this.report, this.filter, samplesAtAnyTime));
         return {
             selection,
             callers: once(() => new Callers(selection())),
@@ -82,8 +83,10 @@ export class App {
 
     /** @param {Partial<Filter>} changes */
     setFilter(changes) {
+        const isOnlyRange = Object.keys(changes).every((key) => key === "range");
+        const samplesAtAnyTime = isOnlyRange ? this.selection.samplesAtAnyTime : undefined;
         this.filter = { ...this.filter, ...changes };
-        this.derived = this.#derive();
+        this.derived = this.#derive(samplesAtAnyTime);
         this.#announce("filter");
     }
 

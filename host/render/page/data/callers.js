@@ -1,7 +1,5 @@
 // The bottom-up tree, which is made one branch at a time. host/analysis/bottom_up.c explains how it counts.
 
-import { once } from "page/data/arrays.js";
-
 /** @typedef {import("page/data/selection.js").Selection} Selection */
 
 /**
@@ -15,27 +13,35 @@ import { once } from "page/data/arrays.js";
  * @property {ArrayLike<number>} cursors the node that each of those has climbed to
  */
 
-/**
- * By node: the weight of the samples in which it is the innermost call of its function.
- * @param {Selection} selection
- */
-function innermostTotals(selection) {
-    const { recursion } = selection.report.tree;
-    const total = selection.nodeTotal();
-    const innermost = total.slice();
-    for (let node = 1; node < total.length; node++) if (recursion[node]) innermost[recursion[node]] -= total[node];
-    return innermost;
-}
-
 export class Callers {
     #selection;
     #tree;
+    #innermost;
+    /** @type {Set<number>} the functions whose nodes #innermost has */
+    #weighed = new Set();
 
     /** @param {Selection} selection */
     constructor(selection) {
         this.#selection = selection;
         this.#tree = selection.report.tree;
-        this.innermost = once(() => innermostTotals(selection));
+        this.#innermost = new Float64Array(this.#tree.count);
+    }
+
+    /**
+     * By node of one function: the weight of the samples in which it is the innermost call of that function.
+     * @param {number} fn
+     */
+    innermost(fn) {
+        const innermost = this.#innermost;
+        if (this.#weighed.has(fn)) return innermost;
+        this.#weighed.add(fn);
+        const { recursion } = this.#tree;
+        const total = this.#selection.nodeTotal();
+        for (const node of this.#tree.byFunction().of(fn)) {
+            innermost[node] = total[node];
+            if (recursion[node]) innermost[recursion[node]] -= total[node];
+        }
+        return innermost;
     }
 
     /** @returns {Branch[]} */
@@ -80,7 +86,7 @@ export class Callers {
      */
     callersOf(branch) {
         const stepUp = this.#stepUp(branch);
-        const innermost = this.innermost();
+        const innermost = this.innermost(this.#tree.function[branch.starts[0]]);
         /** @type {Map<number, Branch & {starts: number[], cursors: number[]}>} */
         const callers = new Map();
         for (let i = 0; i < branch.cursors.length; i++) {
@@ -109,7 +115,7 @@ export class Callers {
      * @param {number} fn
      */
     stacksOf(fn) {
-        const innermost = this.innermost();
+        const innermost = this.innermost(fn);
         const calls = [...this.#tree.byFunction().of(fn)];
         return calls.filter((node) => node && innermost[node] > 0).sort((a, b) => innermost[b] - innermost[a]);
     }

@@ -71,16 +71,14 @@ export class Intervals {
         const laneTable = tables.get(`${name}_lanes`);
         let next = 0;
         /** @type {Lane[]} */
-        this.lanes = laneTable
-            .rows()
-            .map(({ thread, kind, depth, is_unfinished, row_count }) => ({
-                thread,
-                kind,
-                depth,
-                isUnfinished: is_unfinished > 0,
-                first: next,
-                end: (next += row_count),
-            }));
+        this.lanes = laneTable.rows().map(({ thread, kind, depth, is_unfinished, row_count }) => ({
+            thread,
+            kind,
+            depth,
+            isUnfinished: is_unfinished > 0,
+            first: next,
+            end: (next += row_count),
+        }));
         this.#byThread = new Groups(laneTable.indexes("thread"), threads.length);
         this.notes = table.notes;
         this.isMerged = table.notes.length > 0;

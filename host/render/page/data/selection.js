@@ -49,11 +49,17 @@ function matchAtAnyTime(report, filter, threads) {
  * @param {Range} range
  */
 function within(samples, timeUs, { fromUs, toUs }) {
-    const kept = new Int32Array(samples.length);
-    let count = 0;
-    for (let i = 0; i < samples.length; i++)
-        if (timeUs[samples[i]] >= fromUs && timeUs[samples[i]] < toUs) kept[count++] = samples[i];
-    return kept.subarray(0, count);
+    // Samples are in time order but for a few, so the result is mostly one stretch of them, which needs no copy.
+    let [first, end, count] = [0, 0, 0];
+    for (let i = 0; i < samples.length; i++) {
+        if (timeUs[samples[i]] < fromUs || timeUs[samples[i]] >= toUs) continue;
+        if (!count++) first = i;
+        end = i + 1;
+    }
+    const stretch = samples.subarray(first, end);
+    return count === stretch.length
+        ? stretch
+        : stretch.filter((sample) => timeUs[sample] >= fromUs && timeUs[sample] < toUs);
 }
 
 /**
@@ -76,8 +82,9 @@ export class Selection {
     /**
      * @param {Report} report
      * @param {Filter} filter
+     * @param {Int32Array} [samplesAtAnyTime] those of a selection that differs only in its range or event
      */
-    constructor(report, filter) {
+    constructor(report, filter, samplesAtAnyTime) {
         this.report = report;
         this.filter = filter;
         this.range = filter.range ?? report.extent;
@@ -91,7 +98,7 @@ export class Selection {
         );
         for (const thread of filter.threads) this.threads[thread] = 1;
         /** The samples of all events that pass all filters but the range. */
-        this.samplesAtAnyTime = matchAtAnyTime(report, filter, this.threads);
+        this.samplesAtAnyTime = samplesAtAnyTime ?? matchAtAnyTime(report, filter, this.threads);
         /** The samples of all events that pass. */
         this.samples = filter.range
             ? within(this.samplesAtAnyTime, report.samples.timeUs, filter.range)

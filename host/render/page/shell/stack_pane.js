@@ -71,7 +71,7 @@ export function stackPane(app) {
     /** @param {number} wanted */
     function showStack(wanted) {
         position = clamp(wanted, 0, stacks.length - 1);
-        const weight = stacks.length ? app.callers.innermost()[stacks[position]] : 0;
+        const weight = stacks.length ? app.callers.innermost(app.chosenFunction)[stacks[position]] : 0;
         const percent = weight && (100 * weight) / app.selection.functionWeights().total[app.chosenFunction];
         label.textContent = stacks.length ? `Stack ${position + 1} of ${formatCount(stacks.length)}` : "No stacks";
         fill(share, meter(percent, `${app.selection.amount(weight)}, ${formatPercent(percent)} of its total`));

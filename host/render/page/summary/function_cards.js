@@ -84,7 +84,7 @@ export function topFunctionsCard(app) {
 export function trafficCard(app) {
     const { report, filter } = app;
     if (report.trafficEvent < 0 || filter.event === report.trafficEvent) return null;
-    const traffic = new Selection(report, { ...filter, event: report.trafficEvent });
+    const traffic = new Selection(report, { ...filter, event: report.trafficEvent }, app.selection.samplesAtAnyTime);
     const bandwidth = report.series().find(({ name }) => name === "bandwidth.total");
     const mean = bandwidth && `mean bandwidth ${bandwidth.format(seriesStatistics(bandwidth, traffic.range).mean)}`;
     const note = noteList(["Each function's traffic is estimated from the events of the cores."]);

@@ -46,6 +46,8 @@ export class Timeline {
     /** @type {Range} */
     #shown;
     #cursor = -1;
+    /** @type {Int32Array | null} */
+    #drawnSamples = null;
     #axis = el("canvas");
     #axisCell = el("div", "plot", this.#axis);
     #overviewRow = el("div", "overview");
@@ -95,7 +97,10 @@ export class Timeline {
             this.#allTracks.length <= TRACKS_IN_VIEW && this.#allTracks.length === this.#tracks.length;
 
         redrawOnChange(this.#axisCell, () => this.#draw());
-        app.on("filter", () => this.#draw());
+        // The tracks show all the time in view, so a new range only moves its marker.
+        app.on("filter", () =>
+            app.selection.samplesAtAnyTime === this.#drawnSamples ? this.#showRange() : this.#draw(),
+        );
         app.on("choice", () => this.#drawOverview());
         this.#listenToPointer(body);
         this.#listenToKeys();
@@ -153,9 +158,14 @@ export class Timeline {
         this.#drawOverview();
         this.#list.render();
         this.#overlay.style.width = `${view.width}px`;
+        this.#drawnSamples = this.#app.selection.samplesAtAnyTime;
+        this.#showRange();
+        this.#zoomOut.hidden = view.toUs - view.fromUs >= extent.toUs - extent.fromUs;
+    }
+
+    #showRange() {
         this.#mark(this.#app.filter.range);
         this.#zoomIn.hidden = !this.#app.filter.range;
-        this.#zoomOut.hidden = view.toUs - view.fromUs >= extent.toUs - extent.fromUs;
     }
 
     /** @param {Range | null} range */
@@ -305,7 +315,7 @@ export class Timeline {
         if (moved.toUs <= moved.fromUs) return;
         const range = this.#fit(moved, 1);
         const shiftUs = Math.min(range.fromUs - shown.fromUs, 0) || Math.max(range.toUs - shown.toUs, 0);
-        this.#shown = this.#fit({ fromUs: shown.fromUs + shiftUs, toUs: shown.toUs + shiftUs }, LEAST_VIEW_US);
+        if (shiftUs) this.#show({ fromUs: shown.fromUs + shiftUs, toUs: shown.toUs + shiftUs });
         this.#app.setFilter({ range });
     }
 
