@@ -28,7 +28,7 @@ void page_add_samples(const struct page_data *page);
 void page_add_threads(const struct page_data *page);
 void page_add_metrics(const struct page_data *page);
 void page_add_series(const struct page_data *page);
-void page_add_tasks(const struct page_data *page);
+void page_add_spans(const struct page_data *page);
 void page_add_calls(const struct page_data *page);
 
 /* Without the selection's `code`, it says that source was left out. */

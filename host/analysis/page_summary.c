@@ -17,7 +17,7 @@ static void add_scope(const struct page_data *page) {
     table_put_integer(table, selection->from_ns / PAGE_NS_PER_TICK);
     table_put_integer(table, (to_ns + PAGE_NS_PER_TICK - 1) / PAGE_NS_PER_TICK);
     table_put_integer(table, selection->by_function);
-    table_put_integer(table, selection->by_function || selection->by_module);
+    table_put_integer(table, selection->by_function || selection->by_module || selection->tasks);
     table_end_row(table);
 }
 

@@ -1,7 +1,7 @@
 /* The page's tasks and frames, the pauses, and which tasks each sample is in. */
 #include "host/analysis/page.h"
 #include "host/analysis/page_intervals.h"
-#include "host/profile/spans.h"
+#include "host/analysis/span_groups.h"
 
 enum {
     MAX_OPEN_LABELS = 64
@@ -141,7 +141,7 @@ static void add_pauses(const struct page_data *page) {
     page_intervals_write(pauses, page->bundle, "pauses", "pauses");
 }
 
-void page_add_tasks(const struct page_data *page) {
+void page_add_spans(const struct page_data *page) {
     const struct selection *selection = page->selection;
     const struct profile *profile = selection->profile;
     if (profile->pauses.count)
@@ -150,7 +150,7 @@ void page_add_tasks(const struct page_data *page) {
         return;
     AUTO(page_intervals) tasks = page_intervals_create();
     for (const struct profile_span *span = profile->spans.at; span < profile->spans.at + profile->spans.count; span++)
-        if (selection->threads[span->thread] && span->end_ns >= selection->from_ns && span->begin_ns < selection->to_ns)
+        if (selection_holds_span(selection, span))
             page_intervals_add(tasks,
                                (struct interval_lane){span->thread, span->label, span->depth, span->is_unfinished},
                                (struct page_interval){span->begin_ns, span->end_ns, 1, NULL});
