@@ -29,16 +29,13 @@ def service(hostprof, build):
     return lambda arch="x86_64": hostprof.place(build("service.c", "-pthread", arch=arch))
 
 
-def first_row(screen):
-    return re.search(r"(?m)^ CPUs .*\n(.*)", screen)[1]
-
-
 @on_targets("x86_64", pytest.param("arm64", marks=pytest.mark.slow))
 def test_views_keys_and_resizing(hostprof, terminal, target, service):
     before = terminal.state()
     terminal.start_hostprof("top", QUICKLY, *target.options, service(target.arch))
     screen = terminal.wait_for("serve_requests", "collect_garbage", "Program", "By CPU", "Output:")
-    assert re.search("serve_requests|collect_garbage", first_row(screen))
+    first_row = r"(?m)^ CPUs .*\n.* (serve_requests|collect_garbage)$"
+    wait_until(lambda: re.search(first_row, terminal.screen()), "a function of the program leads")
     program_pid = re.search(r"Output: (\d+)", screen)[1]
     terminal.press("s")
     terminal.wait_for("[Total]", " main\n")
