@@ -130,6 +130,6 @@ def test_the_cache(hostprof, build, sandbox):
 @on_targets("arm64")
 def test_a_board_with_busybox(hostprof, target):
     target = target.as_user("user")
-    target.run("mkdir -p -m 700 /dev/shm/hostprof-$(id -u)/programs-1/app && touch /dev/shm/hostprof-$(id -u)/.room")
-    assert "removed /dev/shm/hostprof-" in clean(hostprof, target).stdout
-    assert target.run("find /dev/shm /tmp ~ -name hostprof-$(id -u)").stdout == ""
+    target.run("cd /tmp && mkdir -p -m 700 hostprof-$(id -u) && mkdir -p hostprof-$(id -u)/programs-1/app")
+    assert "removed /tmp/hostprof-" in clean(hostprof, target).stdout
+    assert target.run("ls -d /tmp/hostprof-$(id -u) ~/.cache/hostprof-*", status=None).stdout == ""

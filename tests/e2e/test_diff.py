@@ -67,7 +67,9 @@ def test_the_formats_agree_and_keep_names_harmless(versions):
     assert compress["module"].startswith("'=<b>")
     text = diff(*versions).stdout
     assert "\x1b" not in text
-    assert f"{rows['compress', 'self_s']['change']:+.3f} s" in next(line for line in text.splitlines() if "compress" in line)
+    assert f"{rows['compress', 'self_s']['change']:+.3f} s" in next(
+        line for line in text.splitlines() if "compress" in line
+    )
     assert len({function for function, _ in changes(*versions, "--limit=2")}) == 1 + 2
 
 
@@ -92,7 +94,9 @@ def test_the_page(versions, open_page):
     rows = changes(*versions)
     diff(*versions, "--format=html", "-o", "diff.html", "--fail-above=5000")
     page = open_page(hostprof.cwd / "diff.html")
-    assert page.text(".outcome h2").endswith(f"{diff(*versions, '--fail-above=5000').stderr.rpartition(': ')[2].strip()}.")
+    assert page.text(".outcome h2").endswith(
+        f"{diff(*versions, '--fail-above=5000').stderr.rpartition(': ')[2].strip()}."
+    )
     assert "=<b>" in page.text(".outcome .facts")
     assert page.texts(".outcome .facts b") == []
 

@@ -98,7 +98,9 @@ def test_both_packages_hold_the_same_files(packages, prefix):
     files = {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()}
     with tarfile.open(next(packages.glob("hostprof-*.tar.gz"))) as archive:
         assert {member.name.partition("/")[2] for member in archive if member.isfile()} == files
-    notices = {f"licenses/{name}-dev.copyright" for name in ("libc6", "libiberty", "libpfm4", "libprotobuf-c", "libzstd")}
+    notices = {
+        f"licenses/{name}-dev.copyright" for name in ("libc6", "libiberty", "libpfm4", "libprotobuf-c", "libzstd")
+    }
     assert {f"share/doc/hostprof/{name}" for name in ("copyright", "docs/agents.md", *notices)} <= files
 
 

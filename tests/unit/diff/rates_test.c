@@ -91,6 +91,11 @@ static struct rates measure(void **state, struct workload before, struct workloa
     return rates;
 }
 
+/* 5%, and twice what chance adds to that in so many comparisons. */
+static double allowed_percent(void **state) {
+    return 5 + 2 * sqrt(5.0 * 95 / *(const unsigned *)*state);
+}
+
 static void limits_equal_the_published_ones(G_GNUC_UNUSED void **state) {
     assert_float_equal(noise_normal_limit(0.05), 1.95996, 1e-4);
     assert_float_equal(noise_normal_limit(1e-6), 4.89164, 1e-4);
@@ -104,14 +109,14 @@ static void limits_equal_the_published_ones(G_GNUC_UNUSED void **state) {
 static void sampling_alone_rarely_raises_an_alarm(void **state) {
     struct workload same = {.samples = 2000, .runs = 1};
     struct rates rates = measure(state, same, same);
-    assert_true(rates.false_alarms <= 5 && rates.gate_failures <= 7);
+    assert_true(rates.false_alarms <= allowed_percent(state) && rates.gate_failures <= allowed_percent(state));
 }
 
 static void a_change_is_found_among_many_functions(void **state) {
     struct workload before = {.samples = 5000, .runs = 1};
     struct workload after = {.samples = 5000, .runs = 1, .growth = 0.35};
     struct rates rates = measure(state, before, after);
-    assert_true(rates.found >= 85 && rates.false_alarms <= 5);
+    assert_true(rates.found >= 85 && rates.false_alarms <= allowed_percent(state));
 }
 
 static void repeats_absorb_what_fools_single_runs(void **state) {
@@ -119,16 +124,37 @@ static void repeats_absorb_what_fools_single_runs(void **state) {
     struct workload repeated = {.samples = 2000, .runs = 5, .spread = 0.1};
     assert_true(measure(state, single, single).false_alarms > 20);
     struct rates rates = measure(state, repeated, repeated);
-    assert_true(rates.false_alarms <= 5 && rates.gate_failures <= 7);
+    assert_true(rates.false_alarms <= allowed_percent(state) && rates.gate_failures <= allowed_percent(state));
     rates = measure(state, repeated, single);
-    assert_true(rates.false_alarms <= 7 && rates.gate_failures <= 7);
+    assert_true(rates.false_alarms <= allowed_percent(state) && rates.gate_failures <= allowed_percent(state));
 }
 
 static void a_change_is_found_despite_the_spread(void **state) {
     struct workload before = {.samples = 2000, .runs = 5, .spread = 0.05};
     struct workload after = {.samples = 2000, .runs = 5, .spread = 0.05, .growth = 0.6};
     struct rates rates = measure(state, before, after);
-    assert_true(rates.found >= 85 && rates.false_alarms <= 5);
+    assert_true(rates.found >= 85 && rates.false_alarms <= allowed_percent(state));
+}
+
+static void the_spread_between_runs_has_the_stated_risk(G_GNUC_UNUSED void **state) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    const uint32_t runs[][SIDE_COUNT] = {{2, 2}, {5, 5}, {5, 1}, {3, 10}};
+    for (size_t pair = 0; pair < ARRAY_LENGTH(runs); pair++) {
+        unsigned alarms = 0;
+        for (int i = 0; i < 10000; i++) {
+            struct change change = {0};
+            for (int side = 0; side < SIDE_COUNT; side++) {
+                struct moments moments = {0};
+                for (uint32_t run = 0; run < runs[pair][side]; run++)
+                    moments_add(&moments, 10 + random_normal(random), 0);
+                change.sides[side] = estimate_of_runs(moments, runs[pair][side]);
+            }
+            change.margin = noise_margin(change.sides, NOISE_RISK);
+            alarms += change_is_real(&change);
+        }
+        print_message("%u and %u runs: %.2f%%\n", runs[pair][BEFORE], runs[pair][AFTER], alarms / 100.0);
+        assert_in_range(alarms, 100, 700);
+    }
 }
 
 /* The side with the longer period has few samples, and lopsided ones. */
@@ -160,6 +186,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test_prestate(a_change_is_found_among_many_functions, &count),
         cmocka_unit_test_prestate(repeats_absorb_what_fools_single_runs, &count),
         cmocka_unit_test_prestate(a_change_is_found_despite_the_spread, &count),
+        cmocka_unit_test(the_spread_between_runs_has_the_stated_risk),
         cmocka_unit_test(different_frequencies_raise_no_more_alarms),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
