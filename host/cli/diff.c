@@ -60,13 +60,22 @@ static struct error *parse_options(int argc, char **argv, struct diff_options *o
     return report_files_check_output(options->shared->output_path);
 }
 
+/* The user may have meant to profile diff(1). */
+static struct error *mention_namesake(struct error *error, const char *path) {
+    if (!error || g_str_has_suffix(path, ".hostprof"))
+        return error;
+    AUTO_FREE char *remedy = STEAL(error->remedy);
+    return error_advise(error, "%s%sto profile the program of that name, write `hostprof -- diff`",
+                        remedy ? remedy : "", remedy ? "; " : "");
+}
+
 /* Each recording may be of another target, with its own section in the config file. */
 static struct error *load(const struct settings *typed, const char *path, struct profile **profile) {
     CLEANUP(settings_deinit)
     struct settings settings = {.config_file = g_strdup(typed->config_file),
                                 .sysroot = g_strdup(typed->sysroot),
                                 .symbols = g_strdupv(typed->symbols)};
-    TRY(settings_resolve_for_recording(&settings, path));
+    TRY(mention_namesake(settings_resolve_for_recording(&settings, path), path));
     return report_files_load(path, &settings, profile);
 }
 

@@ -30,6 +30,14 @@ function colorOf(change) {
     return `${change.verdict}${STRENGTHS.filter((least) => ratio >= least).length}`;
 }
 
+/**
+ * @param {string} name
+ * @param {Change} change
+ */
+function labelOf(name, change) {
+    return isReal(change) ? `${arrow(change)} ${name} ${formatRatio(change)}` : name;
+}
+
 function legend() {
     const keys = Object.entries({ "▲ more": "worse1", "▼ less": "better1", "within the noise": "code-unknown" });
     const items = keys.map(([name, color]) => {
@@ -76,10 +84,7 @@ export function diffFlames(paths, about) {
         graph.show({
             shape,
             total,
-            label: (node) => {
-                const change = changeOf(node);
-                return isReal(change) ? `${arrow(change)} ${names[node]} ${formatRatio(change)}` : names[node];
-            },
+            label: (node) => labelOf(names[node], changeOf(node)),
             color: (node) => themeValue(colorOf(changeOf(node))),
             matches: matches && ((node) => matches(names[node])),
             tooltip: (node) =>
