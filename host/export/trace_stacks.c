@@ -28,7 +28,8 @@ static void move_to(struct chart *chart, uint32_t thread, uint32_t node, uint64_
     g_array_set_size(chart->entered, 0);
     while (left != node) {
         if (level_of(tree, left) >= level_of(tree, node)) {
-            trace_thread_event(chart->writer, 'E', thread, TRACK_STACKS, time_ns, "%s", "");
+            trace_thread_event(chart->writer, 'E', thread, TRACK_STACKS, time_ns, ",\"name\":%s",
+                               trace_quote(chart->writer, function_name(tree->profile, tree->nodes[left].key)));
             left = tree->nodes[left].parent;
         } else {
             g_array_append_val(chart->entered, tree->nodes[node].key);
@@ -61,6 +62,7 @@ void trace_put_stacks(struct trace_writer *writer) {
     AUTO(call_tree) tree = call_tree_of_all_events(selection);
     g_autofree struct open_stack *stacks = g_new0(struct open_stack, (size_t)profile->threads.count + 1);
     g_autoptr(GArray) entered = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(GHashTable) thread_by_tid = g_hash_table_new(NULL, NULL);
     struct chart chart = {writer, tree, stacks, entered};
     for (uint32_t i = 0; i < profile->samples.count && !ferror(writer->out); i++) {
         const struct profile_sample *sample = &profile->samples.at[i];
@@ -68,6 +70,12 @@ void trace_put_stacks(struct trace_writer *writer) {
             continue;
         struct open_stack *open = &stacks[sample->thread];
         uint64_t time_ns = MAX(sample->time_ns, open->since_ns);
+        /* After an exec, another of the profile's threads has the same id, and so the same track. */
+        void *tid = GUINT_TO_POINTER(profile->threads.at[sample->thread].tid);
+        uint32_t previous = GPOINTER_TO_UINT(g_hash_table_lookup(thread_by_tid, tid));
+        if (previous && previous - 1 != sample->thread)
+            close_stack(&chart, previous - 1);
+        g_hash_table_insert(thread_by_tid, tid, GUINT_TO_POINTER(sample->thread + 1));
         /* A sample that is late by half a period follows time off the CPU, or outside the filters. */
         if (time_ns - open->since_ns > open->width_ns * 3 / 2)
             close_stack(&chart, sample->thread);

@@ -94,5 +94,7 @@ def test_a_trace_has_our_stacks_and_states(recording, filters):
     assert not any(stacks.values())
     assert seen == {stack[:length] for stack in recording.folded(*filters) for length in range(len(stack) + 1)}
     busiest = recording.rows("threads", *filters)[0]
-    assert running_us[busiest["tid"] + 10_000_000] / 1e6 == pytest.approx(busiest["running_s"] or 0)
+    threads = recording.rows("threads", *(option for option in filters if not option.startswith("--function")))
+    running_s = sum(row["running_s"] or 0 for row in threads if row["tid"] == busiest["tid"])
+    assert running_us[busiest["tid"] + 10_000_000] / 1e6 == pytest.approx(running_s)
     assert names[busiest["tid"]] == busiest["thread"]

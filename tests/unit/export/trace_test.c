@@ -31,7 +31,7 @@ static char *trace_of(struct synthetic *synthetic, struct filters filters, const
     for (size_t i = 0; i < json_array_size(events); i++) {
         json_t *event = json_array_get(events, i);
         const char *phase = json_string_value(json_object_get(event, "ph"));
-        const char *name = json_string_value(json_object_get(event, "name"));
+        const char *name = *phase == 'E' ? NULL : json_string_value(json_object_get(event, "name"));
         const char *category = *phase == 'E' ? "sample" : json_string_value(json_object_get(event, "cat"));
         if (g_strcmp0(category, kind) != 0 && !g_str_equal(phase, kind))
             continue;
