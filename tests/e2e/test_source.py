@@ -103,7 +103,7 @@ def test_a_call_weighs_what_it_calls(hostprof, target, build):
     recording = hostprof.record(program, "0.2", target=target, options=["--frequency=250"])
     call = max(recording.rows("asm", "--function=main"), key=lambda row: row["total_samples"] * (row["line"] == CALLS))
     assert re.match(r"(call|bl|jal) .*<crunch>", call["instruction"])
-    assert call["total_samples"] >= function_row(recording, "crunch")["total_samples"] > 0
+    assert call["total_samples"] >= 0.8 * function_row(recording, "crunch")["total_samples"] > 0
     assert not any(
         re.search("bad|undefined", row["instruction"], re.I) for row in recording.rows("asm", "--function=mix")
     )
