@@ -27,6 +27,7 @@ set_source_files_properties(host/render/html.c PROPERTIES OBJECT_DEPENDS "${page
 target_link_libraries(hostprof_host PUBLIC hostprof_common hostprof_embedded PkgConfig::HOST_DEPS iberty m)
 
 add_executable(hostprof host/cli/main.c)
-target_link_libraries(hostprof PRIVATE hostprof_host)
+# Whole, so that two functions of one name are an error, and not the linker's choice.
+target_link_libraries(hostprof PRIVATE -Wl,--whole-archive hostprof_host -Wl,--no-whole-archive)
 set_target_properties(hostprof_host hostprof PROPERTIES C_STANDARD 11)
 install(TARGETS hostprof)
