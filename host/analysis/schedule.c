@@ -139,11 +139,7 @@ static void count_thread(struct walk *walk, uint32_t thread, int64_t sign) {
     walk->runnable += sign * (wants_cpu && !position->is_spinning);
 }
 
-/* Records of different CPUs can be a few microseconds out of order, and time does not go back for them. */
-static void advance(struct walk *walk, uint64_t time_ns) {
-    uint64_t start_ns = MAX(walk->now_ns, walk->from_ns);
-    uint64_t end_ns = MIN(time_ns, walk->to_ns);
-    walk->now_ns = MAX(walk->now_ns, time_ns);
+static void pass_time(struct walk *walk, uint64_t start_ns, uint64_t end_ns) {
     if (end_ns <= start_ns)
         return;
     walk->usage_ns[usage_state_of((double)walk->all_busy, walk->target_cpus)] += end_ns - start_ns;
@@ -151,9 +147,32 @@ static void advance(struct walk *walk, uint64_t time_ns) {
                                           (double)walk->runnable});
 }
 
+/* Records of different CPUs can be a few microseconds out of order, and time does not go back for them. */
+static void advance(struct walk *walk, uint64_t time_ns) {
+    uint64_t start_ns = MAX(walk->now_ns, walk->from_ns);
+    uint64_t end_ns = MIN(time_ns, walk->to_ns);
+    walk->now_ns = MAX(walk->now_ns, time_ns);
+    const struct profile *profile = walk->selection->profile;
+    for (uint32_t i = first_pause_after(profile, start_ns);
+         i < profile->pauses.count && profile->pauses.at[i].begin_ns < end_ns; i++) {
+        pass_time(walk, start_ns, profile->pauses.at[i].begin_ns);
+        start_ns = profile->pauses.at[i].end_ns;
+    }
+    pass_time(walk, start_ns, end_ns);
+}
+
 static void open_interval(const struct walk *walk, struct thread_position *position) {
     position->interval.start_ns = walk->now_ns;
     memcpy(position->interval.usage_ns, walk->usage_ns, sizeof walk->usage_ns);
+}
+
+/* A wait lies wholly inside a task or outside it, but the times of switches are coarser than those of tasks. */
+static bool is_left_out(const struct selection *selection, const struct schedule_interval *interval) {
+    if (interval->end_ns <= interval->start_ns)
+        return !selection_in_task(selection, interval->thread, interval->start_ns);
+    uint64_t middle_ns = interval->start_ns + (interval->end_ns - interval->start_ns) / 2;
+    return !selection_thread_ns(selection, interval->thread, interval->start_ns, interval->end_ns) ||
+           (interval->is_wait && !selection_in_task(selection, interval->thread, middle_ns));
 }
 
 static void close_interval(const struct walk *walk, const struct thread_position *position) {
@@ -166,6 +185,8 @@ static void close_interval(const struct walk *walk, const struct thread_position
     interval.end_ns = MIN(walk->now_ns, walk->to_ns);
     for (int state = 0; state < USAGE_STATE_COUNT; state++)
         interval.usage_ns[state] = walk->usage_ns[state] - interval.usage_ns[state];
+    if (is_left_out(walk->selection, &interval))
+        return;
     if (interval.end_ns > interval.start_ns || (starts_within && position->has_switched))
         walk->visitor->interval(walk->visitor->context, &interval);
 }
@@ -201,7 +222,8 @@ static void take_sample(struct walk *walk, const struct profile_sample *sample) 
     struct thread_position *position = &walk->threads[sample->thread];
     count_thread(walk, sample->thread, -1);
     position->is_spinning = walk->spins[sample->stack];
-    position->is_out_of_focus = !walk->selection->stacks[sample->stack];
+    position->is_out_of_focus =
+        !walk->selection->stacks[sample->stack] || !selection_in_task(walk->selection, sample->thread, sample->time_ns);
     count_thread(walk, sample->thread, 1);
     visit_sample(walk, sample, (double)walk->all_busy);
 }
@@ -223,7 +245,7 @@ static void find_first_states(struct walk *walk) {
     for (uint32_t i = 0; i < profile->threads.count; i++)
         walk->threads[i] = (struct thread_position){
             .interval = {.thread = i, .state = THREAD_OFF_CPU, .cpu = PROFILE_NONE, .site = PROFILE_NONE},
-            .is_out_of_focus = selection->by_function || selection->by_module};
+            .is_out_of_focus = selection->by_function || selection->by_module || selection->tasks};
     for (uint32_t i = 0; i < profile->switches.count; i++) {
         const struct profile_switch *change = &profile->switches.at[i];
         struct thread_position *position = &walk->threads[change->thread];

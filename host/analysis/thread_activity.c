@@ -8,12 +8,6 @@ struct thread_position {
     bool has_switched;
 };
 
-static uint64_t selected_ns(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
-    from_ns = MAX(from_ns, selection->from_ns);
-    to_ns = MIN(to_ns, selection->to_ns);
-    return to_ns > from_ns ? to_ns - from_ns : 0;
-}
-
 static void follow_switch(const struct selection *selection, const struct profile_switch *change,
                           struct thread_position *position, struct thread_activity *activity) {
     /* A thread whose first switch takes it off the CPU was on it. If that switch puts it on, why it was off is not
@@ -21,8 +15,9 @@ static void follow_switch(const struct selection *selection, const struct profil
     if (!position->has_switched)
         position->state = change->state == THREAD_RUNNING ? THREAD_OFF_CPU : THREAD_RUNNING;
     uint64_t time_ns = MAX(change->time_ns, position->since_ns);
-    activity->state_ns[position->state] += selected_ns(selection, position->since_ns, time_ns);
-    if (change->state != THREAD_RUNNING && time_ns >= selection->from_ns && time_ns < selection->to_ns)
+    activity->state_ns[position->state] += selection_thread_ns(selection, change->thread, position->since_ns, time_ns);
+    if (change->state != THREAD_RUNNING && time_ns >= selection->from_ns && time_ns < selection->to_ns &&
+        selection_in_task(selection, change->thread, time_ns) && !is_paused_at(selection->profile, time_ns))
         activity->switches++;
     if (change->state == THREAD_OFF_CPU)
         activity->has_reasons = false;
@@ -51,6 +46,6 @@ struct thread_activity *thread_activity_measure(const struct selection *selectio
         activities[profile->samples.at[i].thread].is_known = true;
     for (uint32_t i = 0; i < profile->threads.count; i++)
         activities[i].state_ns[positions[i].state] +=
-            selected_ns(selection, positions[i].since_ns, profile->threads.at[i].end_ns);
+            selection_thread_ns(selection, i, positions[i].since_ns, profile->threads.at[i].end_ns);
     return activities;
 }

@@ -1,27 +1,22 @@
 """Tasks, frames and pauses that a program marks, through Intel's own ITT library and through hostprof.h."""
 
-import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
+from harness.programs import HEADER_FLAGS, itt_flags
 from harness.runner import EXECUTABLE
 from harness.target import on_targets
-from harness.tools import CHECKOUT, require, run
+from harness.tools import require, run
 
-HEADER = (f"-I{CHECKOUT}", "-pthread")
 ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
 SHOP_COUNTS = {"serve": 10, "parse": 10, "pack": 10, "nap": 10, "order": 2, "deliver": 2, "abandoned": 2}
 
 
 @pytest.fixture(scope="module")
 def itt():
-    """The flags that link Intel's library. `./dev test` fetches it."""
-    prefix = Path(os.environ.get("ITTAPI_PREFIX", "/usr"))
-    if not (prefix / "lib/libittnotify.a").exists():
-        pytest.skip("there is no libittnotify.a: set ITTAPI_PREFIX")
-    return ("-DWITH_ITT", f"-I{prefix}/include", prefix / "lib/libittnotify.a", "-pthread")
+    return itt_flags() or pytest.skip("there is no libittnotify.a: set ITTAPI_PREFIX")
 
 
 def tasks_of(recording, *options):
@@ -82,7 +77,7 @@ def test_a_program_with_intels_library_works_unchanged(hostprof, target, build, 
 
 @on_targets("local", "arm64-steady", *(pytest.param(name, marks=pytest.mark.slow) for name in ("armhf", "riscv64")))
 def test_tasks_of_our_header_have_their_counts_and_lengths(hostprof, target, build):
-    check_shop(hostprof.record(build("marks_tasks.c", *HEADER, arch=target.arch), target=target))
+    check_shop(hostprof.record(build("marks_tasks.c", *HEADER_FLAGS, arch=target.arch), target=target))
 
 
 @pytest.mark.parametrize(
@@ -96,7 +91,7 @@ def test_tasks_of_our_header_have_their_counts_and_lengths(hostprof, target, bui
     ids=["glibc", "musl", "static-glibc", "static-musl"],
 )
 def test_children_that_close_descriptors_and_exec_are_followed(hostprof, build, compiler, flags):
-    program = build("marks_tasks.c", *HEADER, *flags, compiler=compiler)
+    program = build("marks_tasks.c", *HEADER_FLAGS, *flags, compiler=compiler)
     run(program, "family")
     recording = hostprof.record(program, "family")
     assert counts_of(recording) == {"parent": 1, "child": 3, "tiny": 3}
@@ -112,13 +107,13 @@ def test_a_static_program_with_intels_library_is_followed(hostprof, build, itt, 
 @pytest.mark.parametrize("flags", [(), ("-DHOSTPROF_DISABLE",)], ids=["enabled", "disabled"])
 def test_a_scoped_task_ends_with_an_exception(hostprof, build, flags):
     strict = ("-std=c++11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
-    recording = hostprof.record(build("scoped_tasks.cpp", *HEADER, *strict, *flags))
+    recording = hostprof.record(build("scoped_tasks.cpp", *HEADER_FLAGS, *strict, *flags))
     assert counts_of(recording) == ({} if flags else {"main": 1, "fail": 5})
     assert recording.summary()["unfinished_tasks"] == 0
 
 
 def test_what_was_recorded_survives_sigkill(hostprof, build):
-    recording = hostprof.record(build("marks_tasks.c", *HEADER), "killed", status=137)
+    recording = hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), "killed", status=137)
     tasks = {name: (row["count"], row["unfinished"]) for name, row in tasks_of(recording).items()}
     assert tasks == {"tiny": (1000, 0), "order": (1, 1), "doomed": (1, 1)}
     assert "2 tasks never ended" in recording.report("--view=tasks")
@@ -126,7 +121,7 @@ def test_what_was_recorded_survives_sigkill(hostprof, build):
 
 @pytest.mark.parametrize("runs", [1, 2])
 def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
-    program = build("marks_tasks.c", *HEADER)
+    program = build("marks_tasks.c", *HEADER_FLAGS)
     recording = hostprof.record(program, "paused", options=["--start-paused", f"--repeat={runs}"])
     functions = {function for stack in recording.folded() for function in stack}
     assert "pack_order" in functions
@@ -139,6 +134,15 @@ def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
     assert " paused)" in recording.report()
 
 
+def test_the_task_filter_applies_to_waits(hostprof, build):
+    recording = hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), options=["--analysis=threading"])
+    naps = tasks_of(recording)["nap"]
+    waits = recording.rows("waits", "--task=nap")
+    assert sum(row["count"] for row in waits) >= naps["count"]
+    assert 0 < sum(row["wait_s"] for row in waits) <= naps["total_s"] + 0.001
+    assert not any("sleep" in str(row["object"]) for row in recording.rows("waits", "--task=pack"))
+
+
 def test_a_run_that_is_never_resumed_says_so(hostprof):
     summary = hostprof.record("true", options=["--start-paused"]).summary()
     assert summary["samples"] == 0
@@ -147,7 +151,7 @@ def test_a_run_that_is_never_resumed_says_so(hostprof):
 
 
 def test_a_full_buffer_does_not_block_and_the_count_stays_exact(hostprof, build):
-    recording = hostprof.record(build("marks_tasks.c", *HEADER), "flood", options=["--link-timeout=60"])
+    recording = hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), "flood", options=["--link-timeout=60"])
     [row] = recording.rows("tasks")
     assert row["count"] == 1_700_000
     assert 0 < row["lost"] < row["count"]
@@ -155,7 +159,7 @@ def test_a_full_buffer_does_not_block_and_the_count_stays_exact(hostprof, build)
 
 
 def test_tasks_past_the_limits_on_depth_and_names_are_counted(hostprof, build):
-    tasks = tasks_of(hostprof.record(build("marks_tasks.c", *HEADER), "limits"))
+    tasks = tasks_of(hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), "limits"))
     deep = tasks.pop("deep")
     assert (deep["count"], deep["lost"]) == (300, 45)
     assert sum(row["count"] for row in tasks.values()) == 20_000
@@ -164,7 +168,7 @@ def test_tasks_past_the_limits_on_depth_and_names_are_counted(hostprof, build):
 
 @pytest.mark.parametrize("flaw", ["none", "open to others", "altered", "not a folder"])
 def test_the_library_is_loaded_only_from_where_nobody_else_can_write(hostprof, build, flaw):
-    program = hostprof.place(build("marks_tasks.c", *HEADER))
+    program = hostprof.place(build("marks_tasks.c", *HEADER_FLAGS))
     script = f'echo "$HOSTPROF_RUNTIME"; exec {program} one'
     first = Path(hostprof.record("sh", "-c", script).stdout.strip())
     assert first.parent == hostprof.cache / "hostprof"

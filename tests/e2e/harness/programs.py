@@ -1,10 +1,14 @@
 """Compiles the programs of tests/programs/, each variant once a session."""
 
+import os
 from pathlib import Path
 
 from harness.tools import CHECKOUT, require, run
 
 PROGRAMS = CHECKOUT / "tests/programs"
+
+# For a program that includes hostprof.h.
+HEADER_FLAGS = (f"-I{CHECKOUT}", "-pthread")
 
 TOOL_PREFIXES = {
     "x86_64": "",
@@ -35,6 +39,13 @@ class Compiler:
             run(require(compiler), "-O2", "-g", "-D_GNU_SOURCE", source, "-o", output, *flags, cwd=output.parent)
             self._built[key] = output
         return self._built[key]
+
+
+def itt_flags():
+    """The flags that link Intel's ITT library, which ./dev fetches; None if it is not there."""
+    prefix = Path(os.environ.get("ITTAPI_PREFIX", "/usr"))
+    library = prefix / "lib/libittnotify.a"
+    return ("-DWITH_ITT", f"-I{prefix}/include", library, "-pthread") if library.exists() else None
 
 
 def marked_line(source, mark):
