@@ -98,6 +98,7 @@ def test_both_packages_hold_the_same_files(packages, prefix):
     files = {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()}
     with tarfile.open(next(packages.glob("hostprof-*.tar.gz"))) as archive:
         assert {member.name.partition("/")[2] for member in archive if member.isfile()} == files
+    assert {"include/hostprof.h", "lib/hostprof/aarch64/libhostprof-runtime.a"} <= files
     notices = {
         f"licenses/{name}-dev.copyright" for name in ("libc6", "libiberty", "libpfm4", "libprotobuf-c", "libzstd")
     }
