@@ -16,6 +16,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 from types import ModuleType
@@ -73,10 +74,10 @@ def run_benchmark(benchmark: ModuleType, lab: Lab, markdown: TextIO, verdicts: C
             print(results.as_markdown(figure), file=markdown, flush=True)
             goals = {"must": figure.must, "aim": figure.aim}
             verdicts.update((kind, figure.verdict(goal)) for kind, goal in goals.items() if goal)
-    except (pytest.skip.Exception, pytest.fail.Exception, ChildProcessError) as reason:
+    except (pytest.skip.Exception, pytest.fail.Exception, Exception) as reason:
         skipped = isinstance(reason, pytest.skip.Exception)
-        print(f"  {'SKIPPED' if skipped else 'FAILED'}: {reason}")
-        print(f"\nNot measured to the end: {str(reason).splitlines()[0]}", file=markdown)
+        print(f"  SKIPPED: {reason}" if skipped else f"  FAILED: {traceback.format_exc()}")
+        print("\nNot measured to the end:", str(reason).partition("\n")[0], file=markdown)
         return skipped
     print(f"  took {time.monotonic() - start_s:.0f} s")
     return True

@@ -15,7 +15,7 @@ from turns import race
 PERF = "`perf record --call-graph dwarf -z`"
 RECORDING, PERF_DATA = "overhead.hostprof", "overhead.data"
 
-Results = dict[str, dict[str, list[float]]]  # by measure, then by recorder
+Results = dict[str, dict[str, list[float | None]]]  # by measure, then by recorder
 
 
 def percent_over(value: float, base: float) -> float:
@@ -35,8 +35,9 @@ def run_round(lab: Lab, recorders: dict[str, Command], program: Command, results
     results["bytes"]["hostprof"].append(ours.stat().st_size / summary["samples"])
     results["whole"]["hostprof"].append(summary["whole_stacks_percent"])
     if "perf" in laps:
-        results["bytes"]["perf"].append(perf_data.stat().st_size / profilers.perf_count(lab, perf_data))
-        results["whole"]["perf"].append(profilers.perf_whole_percent(lab, perf_data))
+        samples = profilers.perf_count(lab, perf_data)
+        results["bytes"]["perf"].append(perf_data.stat().st_size / samples if samples else None)
+        results["whole"]["perf"].append(profilers.perf_whole_percent(lab, perf_data) if samples else None)
 
 
 def measure(lab: Lab, program: Command, rounds: int, whole: Goal | None = None) -> Iterator[Figure]:

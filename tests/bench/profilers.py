@@ -32,12 +32,17 @@ def able_to_record(lab: Lab, recorders: Mapping[str, Command]) -> list[str]:
 
 
 def peer_fields(
-    label: str, peer: str, results: Mapping[str, Sequence[Result]], value: Callable[[Result], float]
+    label: str, peer: str, results: Mapping[str, Sequence[Result | None]], value: Callable[[Result], float]
 ) -> dict[str, Any]:
-    """The arguments of a Figure that describe the peer, which `results` lacks if it could not be run."""
+    """The arguments of a Figure that describe the peer, which `results` lacks if it could not be run.
+
+    A result is None if the peer could not read its recording.
+    """
     if peer not in results:
         return {"peer": label, "note": f"{peer} {'cannot record here' if installed(peer) else 'is not installed'}"}
-    return {"peer": label, "theirs": Estimate.of([value(result) for result in results[peer]])}
+    if values := [value(result) for result in results[peer] if result is not None]:
+        return {"peer": label, "theirs": Estimate.of(values)}
+    return {"peer": label, "note": f"{peer} cannot read its own recording"}
 
 
 def hostprof_record(path: Path, *options: str) -> Command:
@@ -62,10 +67,12 @@ def summary(lab: Lab, path: Path) -> dict[str, Any]:
     return Recording(lab.hostprof, path).summary()
 
 
-def perf_count(lab: Lab, path: Path, record_type: str = "SAMPLE") -> int:
-    """The number of samples in a perf.data, or of LOST_SAMPLES."""
-    statistics = run("perf", "report", "--stats", "-i", path, env=lab.hostprof.env).stdout
-    by_event = statistics.partition("cpu-clock")[2]
+def perf_count(lab: Lab, path: Path, record_type: str = "SAMPLE") -> int | None:
+    """The number of samples in a perf.data, or of LOST_SAMPLES. perf 6.1 cannot read some files that its -z wrote."""
+    statistics = run("perf", "report", "--stats", "-i", path, env=lab.hostprof.env, status=None)
+    if statistics.returncode != 0 or "failed to process" in statistics.stderr:
+        return None
+    by_event = statistics.stdout.partition("cpu-clock")[2]
     match = re.search(rf"^ *{record_type} events: *(\d+)", by_event, re.MULTILINE)
     return int(match[1]) if match else 0
 

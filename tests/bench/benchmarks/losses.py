@@ -21,7 +21,7 @@ def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Figure:
         lab.cost([*profilers.hostprof_record(ours, f"--frequency={frequency_hz}"), *program])
         return profilers.summary(lab, ours)["lost_samples"]
 
-    def perf() -> int:
+    def perf() -> int | None:
         lab.cost([*profilers.perf_record(perf_data, "-z", frequency_hz=frequency_hz), *program])
         return profilers.perf_count(lab, perf_data, "LOST_SAMPLES")
 
