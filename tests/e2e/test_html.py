@@ -113,11 +113,12 @@ def test_picking_a_thread_or_a_task(page, recording):
     assert_functions_match(page, recording, "--task=glue")
 
     page.keys("ESCAPE", "t")
-    plan = recording.rows("tasks", "--task=plan")[0]["total_s"]
+    events = json.loads(recording.report("--format=trace"))["traceEvents"]
+    plan_s = next(event["ts"] + event["dur"] / 2 for event in events if event["name"] == "plan") / 1e6
     main_tasks = page.run("""return [...document.querySelectorAll(".track .name")]
         .find((name) => name.textContent === "workshop").closest(".track").nextSibling.id""")
     page.run("document.getElementById(arguments[0]).scrollIntoView()", main_tasks)
-    page.settle().point_at(f"#{main_tasks} .plot", 0.9 * plan / recording.summary()["elapsed_s"]).click().perform()
+    page.settle().point_at(f"#{main_tasks} .plot", plan_s / recording.summary()["elapsed_s"]).click().perform()
     assert page.settle().texts(".chip .name") == ["plan"]
 
 
@@ -143,7 +144,7 @@ def test_columns_sort_and_events_weigh(page, recording):
     names = [row["function"] for row in page.click("[data-key=function] button").grid_rows()]
     assert names == sorted(row["function"] for row in recording.rows("functions"))[: len(names)]
 
-    page.click("[data-key=self] button").click("#event option", "page-faults")
+    page.click("[data-key=self] button").find("#event").send_keys("page-faults")
     expected = recording.rows("functions", "--event=page-faults")[:5]
     assert [(row["function"], count(row["self"])) for row in page.grid_rows()[:5]] == [
         (row["function"], row["self_count"]) for row in expected

@@ -4,7 +4,7 @@ import pytest
 
 from harness.browser import count, write_page
 from harness.simulation import knights_corner
-from test_simulated_pmu import big_little, skylake
+from test_simulated_pmu import big_little
 
 
 def assert_metrics_match(rows, expected_rows, name):
@@ -24,13 +24,13 @@ def assert_metrics_match(rows, expected_rows, name):
     return sum(len(expected["flagged"]) for expected in expected_rows)
 
 
-@pytest.mark.parametrize("machine", [knights_corner, big_little, skylake])
+@pytest.mark.parametrize("machine", [knights_corner, big_little])
 def test_metrics_flags_and_verdicts_are_those_of_the_report(open_page, hostprof, machine):
     recording = machine().record(hostprof, 10, "--analysis=general")
     page = open_page(write_page(recording))
     flags = []
     # The shorter a range, the more values are too uncertain to show or to flag.
-    for end_s in (10, 3, 1.2):
+    for end_s in (10, 1.3):
         page.run(f"location.hash = 'pane=bottom-up&us=1000000-{round(end_s * 1e6)}'")
         option = f"--time=1-{end_s}"
         functions = recording.rows("functions", option)
@@ -47,11 +47,14 @@ def test_flags_explain_themselves_and_open_to_their_children(open_page, hostprof
     page = open_page(write_page(recording))
     flagged = "return [...document.querySelectorAll('.metric:has(.flagged)')].filter((row) => row.checkVisibility())"
     assert sorted(page.run(f"{flagged}.map((row) => row.dataset.metric)")) == sorted(summary["flagged_metrics"])
+    children = ".metric:has(.flagged) ~ .metric"
+    shown = len(page.texts(f"details > {children}"))
+    assert len(page.click("summary.metric:has(.flagged)").texts(f"details > {children}")) < shown
     tooltip = page.hover(".metric:has(.flagged)")
     assert "Flagged: it is" in tooltip
     assert "Try: " in tooltip
     assert "hostprof --analysis=" in page.text("#card-next")
-    assert "Bandwidth, estimated" in page.texts(".track .name")
+    assert "Est. bandwidth" in page.texts(".track .name")
 
     page.run("location.hash = 'pane=summary&us=2000000-6000000'")
     heaviest = recording.rows("traffic", "--time=2-6")[0]

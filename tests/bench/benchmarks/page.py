@@ -38,7 +38,9 @@ def measure_page(lab: Lab, browser: Browser, title: str, program: Command) -> It
     title = f"{title}, {samples:,} samples"
     report = ["hostprof", "report", recording]
     costs = lab.costs({"page": [*report, "--format=html", "-o", page], "text": report}, rounds=1)
-    yield Figure(f"{title}: writing", "s", elapsed_s(costs["page"]), "the summary", elapsed_s(costs["text"]), Judge.RATIO)
+    yield Figure(
+        f"{title}: writing", "s", elapsed_s(costs["page"]), "the summary", elapsed_s(costs["text"]), Judge.RATIO
+    )
 
     size_mb = page.stat().st_size / 1e6
     scaled = Estimate.exactly(size_mb * MILLION / samples)

@@ -147,17 +147,17 @@ class Browser:
         self.actions().move_to_element(element).perform()
         return self.text(".tooltip")
 
-    def point_at(self, selector, share_of_width, y=None):
-        """Starts a chain of actions at a place in an element: by default, halfway down."""
+    def point_at(self, selector, share_of_width, y=None, actions=None):
+        """Moves a chain of actions, or a new one, to a place in an element: by default, halfway down."""
         box = self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
-        actions = self.actions()
+        actions = actions or self.actions()
         top = box["y"] + (box["height"] / 2 if y is None else y)
         actions.w3c_actions.pointer_action.move_to_location(round(box["x"] + box["width"] * share_of_width), round(top))
         return actions
 
     def drag(self, selector, from_share, to_share):
-        self.point_at(selector, from_share).click_and_hold().perform()
-        self.point_at(selector, to_share).release().perform()
+        pressed = self.point_at(selector, from_share).click_and_hold()
+        self.point_at(selector, to_share, actions=pressed).release().perform()
         return self.settle()
 
     def keys(self, *keys):

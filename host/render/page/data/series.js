@@ -83,12 +83,17 @@ function bandwidthSeries(tables) {
     if (!tables.has("bandwidth")) return [];
     const table = tables.get("bandwidth");
     const [startUs, endUs] = ["time_s", "end_s"].map((key) => table.numbers(key).map((seconds) => seconds * 1e6));
-    const suffix = table.indexes("estimate").includes(1) ? ", estimated" : "";
+    const isEstimate = table.indexes("estimate").includes(1);
     return Object.entries({ total: "Bandwidth", read: "Reads", write: "Writes" }).map(([key, title]) => {
         const values = table.numbers(`${key}_gb_s`);
         /** @param {number} value */
         const format = (value) => `${formatNumber(value)} GB/s`;
-        const naming = { name: `bandwidth.${key}`, group: "Memory", title: title + suffix, isHeadline: true };
+        const naming = {
+            name: `bandwidth.${key}`,
+            group: "Memory",
+            title: isEstimate ? `Est. ${title.toLowerCase()}` : title,
+            isHeadline: true,
+        };
         return { ...naming, values, startUs, endUs, ceiling: greatest(values), format };
     });
 }

@@ -102,7 +102,7 @@ export function weightColumns(selection, heading, weightOf) {
             cell: (row) => el("span", weightOf(row) ? "" : "dim", selection.amount(weightOf(row))),
             sortBy: weightOf,
         },
-        { key: `${key}_percent`, heading: `${heading} %`, width: 92, cell: share, sortBy: weightOf },
+        { key: `${key}_percent`, heading: `${heading} %`, width: 96, cell: share, sortBy: weightOf },
     ];
 }
 
