@@ -114,7 +114,7 @@ def test_picking_a_thread_or_a_task(page, recording):
 
     page.keys("ESCAPE", "t")
     events = json.loads(recording.report("--format=trace"))["traceEvents"]
-    plan_s = next(event["ts"] + event["dur"] / 2 for event in events if event["name"] == "plan") / 1e6
+    plan_s = next(event["ts"] + event["dur"] / 2 for event in events if event.get("name") == "plan") / 1e6
     main_tasks = page.run("""return [...document.querySelectorAll(".track .name")]
         .find((name) => name.textContent === "workshop").closest(".track").nextSibling.id""")
     page.run("document.getElementById(arguments[0]).scrollIntoView()", main_tasks)

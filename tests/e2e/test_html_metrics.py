@@ -43,14 +43,15 @@ def test_metrics_flags_and_verdicts_are_those_of_the_report(open_page, hostprof,
 
 def test_flags_explain_themselves_and_open_to_their_children(open_page, hostprof):
     recording = knights_corner().record(hostprof, 10, "--analysis=memory")
-    summary = recording.summary()
-    page = open_page(write_page(recording))
+    table = hostprof.cwd / "child.metrics"
+    table.write_text("[metric l1_cost]\nformula = 100 - l1_hit_rate\nparent = l1_hit_rate\n")
+    summary = recording.summary(f"--metrics={table}")
+    page = open_page(write_page(recording, f"--metrics={table}"))
     flagged = "return [...document.querySelectorAll('.metric:has(.flagged)')].filter((row) => row.checkVisibility())"
     assert sorted(page.run(f"{flagged}.map((row) => row.dataset.metric)")) == sorted(summary["flagged_metrics"])
-    children = ".metric:has(.flagged) ~ .metric"
-    shown = len(page.texts(f"details > {children}"))
-    assert len(page.click("summary.metric:has(.flagged)").texts(f"details > {children}")) < shown
-    tooltip = page.hover(".metric:has(.flagged)")
+    assert page.texts("[data-metric=l1_cost]")
+    assert not page.click("[data-metric=l1_hit_rate]").texts("[data-metric=l1_cost]")
+    tooltip = page.hover("[data-metric=latency_impact]")
     assert "Flagged: it is" in tooltip
     assert "Try: " in tooltip
     assert "hostprof --analysis=" in page.text("#card-next")

@@ -29,6 +29,8 @@ export const FLAME_KEYS = [
 
 const ROW = 20;
 const LEAST_WIDTH = 0.6;
+const TRUNK_SHARE = 0.8;
+const TRUNK_ROWS_KEPT = 3;
 
 export class FlameGraph {
     /** @type {Flames | null} */
@@ -87,6 +89,12 @@ export class FlameGraph {
         this.#status.textContent = this.#flames.label(node);
         this.#reveal(node);
         this.#onChoose?.(node);
+    }
+
+    /** Where the calls that nearly all samples share would fill the view, scrolls to where they part. */
+    scrollPastTrunk() {
+        const depth = this.#rows.findIndex(([first]) => !first || first.width < TRUNK_SHARE * this.#sheet.clientWidth);
+        if (depth * ROW > this.element.clientHeight * 0.6) this.element.scrollTop = (depth - TRUNK_ROWS_KEPT) * ROW;
     }
 
     /**

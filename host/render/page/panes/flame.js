@@ -49,6 +49,7 @@ function create(app) {
     const { tree } = app.report;
     /** @type {Uint8Array | null} */
     let matches = null;
+    let wasShown = false;
     const graph = new FlameGraph((node) => app.chooseFunction(node ? tree.function[node] : -1, node));
     const search = searchField("Highlight", (query) => {
         matches = query ? matchFunctions(app.report, query) : null;
@@ -61,6 +62,8 @@ function create(app) {
     function update() {
         graph.show(flamesOf(app, matches));
         graph.outline(app.chosenNode);
+        if (!wasShown) graph.scrollPastTrunk();
+        wasShown = true;
         if (!app.selection.total) caption.textContent = "Nothing matches the filters.";
         else if (matches) caption.textContent = `Matches: ${app.selection.describe(graph.matchedWeight())}`;
         else caption.textContent = `Width is total ${app.selection.noun}. Double-click to zoom.`;
