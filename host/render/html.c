@@ -89,7 +89,7 @@ static void write_head(const struct html *html, const char *title) {
                            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                            "<title>%s - hostprof</title>\n<link rel=\"icon\" href=\"data:,\">\n"
                            "<style>%s</style>\n<script type=\"importmap\">%s</script>\n</head>\n<body>\n"
-                           "<p class=\"loading\">Loading. This page needs JavaScript, and a browser of 2023 or later. "
+                           "<p class=\"loading\">Loading. This page needs JavaScript, and a browser of 2024 or later. "
                            "If it stays empty, the file may have been cut short.</p>\n",
             policy->str, escaped_title, styles->str, import_map->str);
 }

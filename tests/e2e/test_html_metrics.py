@@ -44,7 +44,7 @@ def test_metrics_flags_and_verdicts_are_those_of_the_report(open_page, hostprof,
 def test_flags_explain_themselves_and_open_to_their_children(open_page, hostprof):
     recording = knights_corner().record(hostprof, 10, "--analysis=memory")
     table = hostprof.cwd / "child.metrics"
-    table.write_text("[metric l1_cost]\nformula = 100 - l1_hit_rate\nparent = l1_hit_rate\n")
+    table.write_text("[formulas]\nl1_cost = 100 - l1_hit_rate\n[metric l1_cost]\nparent = l1_hit_rate\n")
     summary = recording.summary(f"--metrics={table}")
     page = open_page(write_page(recording, f"--metrics={table}"))
     flagged = "return [...document.querySelectorAll('.metric:has(.flagged)')].filter((row) => row.checkVisibility())"
