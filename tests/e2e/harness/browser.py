@@ -32,7 +32,8 @@ WAIT_UNTIL_BUILT = """
 GRID_ROWS = """
     const grid = [...document.querySelectorAll(arguments[0])].find((element) => element.offsetParent);
     const keys = [...grid.querySelectorAll("[role=columnheader]")].map((heading) => heading.dataset.key);
-    const textOf = (cell) => (cell.querySelector(".name") ?? cell).textContent + (cell.querySelector(".flagged") ? "!" : "");
+    const textOf = (cell) =>
+        (cell.querySelector(".name") ?? cell).textContent + (cell.querySelector(".flagged") ? "!" : "");
     return [...grid.querySelectorAll(".list-body [role=row]")].map((row) => ({
         ...Object.fromEntries(keys.map((key, index) => [key, textOf(row.children[index])])),
         depth: (row.ariaLevel ?? 1) - 1,
