@@ -111,6 +111,7 @@ def test_picking_a_thread_or_a_task(page, recording):
     assert_functions_match(page, recording, "--thread=cutter", "--task=glue")
     page.click(".chip", "cutter")
     assert_functions_match(page, recording, "--task=glue")
+    assert_usage_matches(page, recording, "--task=glue")
 
     page.keys("ESCAPE", "t")
     events = json.loads(recording.report("--format=trace"))["traceEvents"]
@@ -246,6 +247,13 @@ def test_calls_are_exact_for_all_threads_and_for_one(open_page, hostprof, build)
     assert_calls_match(f"--thread={tid}")
     marked = [row["function"] for row in page.click("#pane button", "Call tree").grid_rows() if row["is_critical"]]
     assert marked == [row["function"] for row in recording.rows("critical-path", f"--thread={tid}")]
+
+
+def test_paused_time_is_not_idle(open_page, hostprof, build):
+    recording = hostprof.record(build("marks_tasks.c", f"-I{CHECKOUT}", "-pthread"), "paused")
+    page = open_page(write_page(recording)).drag(".overview .plot", 0.05, 0.95)
+    assert "Paused" in page.texts(".track .name")
+    assert_usage_matches(page, recording, time_option(page))
 
 
 def test_the_counter_monitor_opens_on_its_charts(open_page, hostprof):

@@ -71,6 +71,8 @@ export class Report {
         this.waitSites = once(() => tables.get("wait_sites").rows());
         /** @type {() => Tasks} Only if the page has the table "tasks". */
         this.tasks = once(() => new Tasks(this));
+        /** @type {() => Intervals} Only if the page has the table "pauses". */
+        this.pauses = once(() => new Intervals(this, "pauses"));
         this.series = once(() => listSeries(tables));
 
         const functions = tables.get("functions");

@@ -4,6 +4,7 @@
 import { USAGE_STATES } from "page/data/intervals.js";
 import { RUNNING, TIMER_EVENT } from "page/data/report.js";
 import { mark } from "page/data/selection.js";
+import { TimeSet } from "page/data/time_set.js";
 
 /** @typedef {import("page/data/selection.js").Selection} Selection */
 
@@ -146,6 +147,11 @@ export function measureUsage(selection) {
     // Switches would also count the time of the samples that the page was written without.
     if (whole.from_samples || report.threadStates().isMerged || report.scope.omits_code) addWindows(selection, usage);
     else addSwitches(selection, usage);
+    if (report.tables.has("pauses")) {
+        // Nothing is known of the paused time, so it is not idle either.
+        const pausedSeconds = report.pauses().measure(report.pauses().lanes[0], new TimeSet([selection.range])).seconds;
+        usage.add(0, -1e6 * Math.min(pausedSeconds, usage.states[0]));
+    }
     if (!whole.spin_ns) return usage;
     const usages = report.sampleUsages();
     for (const sample of selection.samples)

@@ -1,7 +1,6 @@
 // A thread's tasks at one level of nesting, as named boxes; and the pauses of the collection.
 
 import { upperBound } from "page/data/arrays.js";
-import { Intervals } from "page/data/intervals.js";
 import { TimeSet } from "page/data/time_set.js";
 import { coverLanes, fillSteps } from "page/timeline/track.js";
 import { drawLabel, stripes } from "page/ui/canvas.js";
@@ -135,7 +134,7 @@ export function taskTracks(app, thread) {
  */
 export function pauseTracks({ report }) {
     if (!report.tables.has("pauses")) return [];
-    const pauses = new Intervals(report, "pauses");
+    const pauses = report.pauses();
     /** @type {Track["draw"]} */
     const draw = (context, view, height) => {
         context.fillStyle = stripes(context, themeValue("blocked"));
