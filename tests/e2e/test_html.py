@@ -254,6 +254,8 @@ def test_paused_time_is_not_idle(open_page, hostprof, build):
     page = open_page(write_page(recording)).drag(".overview .plot", 0.05, 0.95)
     assert "Paused" in page.texts(".track .name")
     assert_usage_matches(page, recording, time_option(page))
+    running_s = recording.rows("threads", time_option(page))[0]["running_s"]
+    assert seconds(page.show("threads").grid_rows()[0]["running"]) == running_s
 
 
 def test_the_counter_monitor_opens_on_its_charts(open_page, hostprof):

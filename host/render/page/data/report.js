@@ -4,6 +4,7 @@ import { Groups, once } from "page/data/arrays.js";
 import { Intervals } from "page/data/intervals.js";
 import { listSeries } from "page/data/series.js";
 import { Tasks } from "page/data/tasks.js";
+import { TimeSet } from "page/data/time_set.js";
 import { TreeShape } from "page/data/tree_shape.js";
 import { formatCount, formatNumber, formatSeconds } from "page/ui/format.js";
 
@@ -73,6 +74,13 @@ export class Report {
         this.tasks = once(() => new Tasks(this));
         /** @type {() => Intervals} Only if the page has the table "pauses". */
         this.pauses = once(() => new Intervals(this, "pauses"));
+        /** @type {() => TimeSet} Nothing is known of this time, so it counts as neither busy nor idle. */
+        this.pausedTimes = once(() => {
+            const pauses = tables.has("pauses") ? this.pauses() : null;
+            return new TimeSet(
+                pauses ? Array.from(pauses.startUs, (fromUs, row) => ({ fromUs, toUs: pauses.endUs[row] })) : [],
+            );
+        });
         this.series = once(() => listSeries(tables));
 
         const functions = tables.get("functions");

@@ -118,13 +118,17 @@ export class Selection {
     }
 
     /**
-     * The selected time of a thread: the range, or the parts of it in which the thread was in the task.
+     * The selected time of a thread: the range, or the parts of it in which the thread was in the task; less pauses.
      * @param {number} thread
      */
     timesOf(thread) {
         const key = this.filter.task < 0 ? -1 : thread;
-        const times = this.#times.get(key) ?? new TimeSet(key < 0 ? [this.range] : (this.#instances().get(key) ?? []));
-        this.#times.set(key, times);
+        let times = this.#times.get(key);
+        if (!times) {
+            const ranges = key < 0 ? [this.range] : (this.#instances().get(key) ?? []);
+            times = new TimeSet(ranges.flatMap((range) => this.report.pausedTimes().gapsIn(range)));
+            this.#times.set(key, times);
+        }
         return times;
     }
 

@@ -42,6 +42,18 @@ export class TimeSet {
         return this.#lengthUntil(toUs) - this.#lengthUntil(fromUs);
     }
 
+    /**
+     * The parts of a range that are not in the set.
+     * @param {Range} range
+     */
+    gapsIn({ fromUs, toUs }) {
+        const gaps = [];
+        let atUs = fromUs;
+        for (let next = upperBound(this.#ends, fromUs); this.#starts[next] < toUs; atUs = this.#ends[next++])
+            if (this.#starts[next] > atUs) gaps.push({ fromUs: atUs, toUs: this.#starts[next] });
+        return atUs < toUs ? [...gaps, { fromUs: atUs, toUs }] : gaps;
+    }
+
     /** @param {number} timeUs */
     has(timeUs) {
         return this.#starts[upperBound(this.#ends, timeUs)] <= timeUs;

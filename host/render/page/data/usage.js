@@ -4,7 +4,6 @@
 import { USAGE_STATES } from "page/data/intervals.js";
 import { RUNNING, TIMER_EVENT } from "page/data/report.js";
 import { mark } from "page/data/selection.js";
-import { TimeSet } from "page/data/time_set.js";
 
 /** @typedef {import("page/data/selection.js").Selection} Selection */
 
@@ -35,14 +34,17 @@ export class Usage {
     constructor(report) {
         /** @type {number} */
         this.targetCpus = report.tables.get("usage").numbers("target_cpus")[0];
+        this.paused = report.pausedTimes();
         this.mostCpus = report.summary.cpus ?? Infinity;
     }
 
     /**
      * @param {number} cpus
-     * @param {number} timeUs
+     * @param {number} fromUs
+     * @param {number} toUs
      */
-    add(cpus, timeUs) {
+    add(cpus, fromUs, toUs) {
+        const timeUs = Math.max(toUs - fromUs - this.paused.overlapUs(fromUs, toUs), 0);
         const busy = Math.min(cpus, this.mostCpus);
         while (this.levels.length <= Math.round(busy)) this.levels.push(0);
         this.levels[Math.round(busy)] += timeUs / 1e6;
@@ -71,7 +73,8 @@ function addWindows({ report, range, samples }, usage) {
                 period[sample];
     busyNs.forEach((timeNs, window) => {
         const ownUs = window === busyNs.length - 1 ? lengthUs - window * windowUs : windowUs;
-        usage.add(timeNs / 1000 / ownUs, ownUs);
+        const fromUs = range.fromUs + window * windowUs;
+        usage.add(timeNs / 1000 / ownUs, fromUs, fromUs + ownUs);
     });
     usage.isFromSamples = true;
 }
@@ -123,12 +126,12 @@ function addSwitches(selection, usage) {
     for (let risen = 0, fallen = 0; fallen < falls.length; ) {
         const isRise = rises[risen] <= falls[fallen];
         const nextUs = isRise ? rises[risen] : falls[fallen];
-        if (nextUs > nowUs) usage.add(risen - fallen, nextUs - nowUs);
+        if (nextUs > nowUs) usage.add(risen - fallen, nowUs, nextUs);
         nowUs = nextUs;
         if (isRise) risen++;
         else fallen++;
     }
-    usage.add(0, range.toUs - nowUs);
+    usage.add(0, nowUs, range.toUs);
 }
 
 /** @param {Selection} selection */
@@ -147,11 +150,6 @@ export function measureUsage(selection) {
     // Switches would also count the time of the samples that the page was written without.
     if (whole.from_samples || report.threadStates().isMerged || report.scope.omits_code) addWindows(selection, usage);
     else addSwitches(selection, usage);
-    if (report.tables.has("pauses")) {
-        // Nothing is known of the paused time, so it is not idle either.
-        const pausedSeconds = report.pauses().measure(report.pauses().lanes[0], new TimeSet([selection.range])).seconds;
-        usage.add(0, -1e6 * Math.min(pausedSeconds, usage.states[0]));
-    }
     if (!whole.spin_ns) return usage;
     const usages = report.sampleUsages();
     for (const sample of selection.samples)
