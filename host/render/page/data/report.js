@@ -56,6 +56,22 @@ export class CallTree extends TreeShape {
     }
 }
 
+/** @param {import("page/data/tables.js").Table} table */
+function readFunctions(table) {
+    return {
+        count: table.rowCount,
+        /** @type {string[]} */
+        name: table.texts("name"),
+        /** @type {(string | null)[]} */
+        file: table.texts("file"),
+        line: table.indexes("line"),
+        module: table.indexes("module"),
+        inFocus: table.indexes("in_focus"),
+        /** What stands for the root of the stacks that were cut. */
+        truncated: table.rowCount - 1,
+    };
+}
+
 export class Report {
     /** @param {Tables} tables */
     constructor(tables) {
@@ -83,20 +99,8 @@ export class Report {
         });
         this.series = once(() => listSeries(tables));
 
-        const functions = tables.get("functions");
-        this.functions = {
-            count: functions.rowCount,
-            /** @type {string[]} */
-            name: functions.texts("name"),
-            /** @type {(string | null)[]} */
-            file: functions.texts("file"),
-            line: functions.indexes("line"),
-            module: functions.indexes("module"),
-            inFocus: functions.indexes("in_focus"),
-            /** What stands for the root of the stacks that were cut. */
-            truncated: functions.rowCount - 1,
-        };
-        this.tree = new CallTree(tables.get("nodes"), functions.rowCount);
+        this.functions = readFunctions(tables.get("functions"));
+        this.tree = new CallTree(tables.get("nodes"), this.functions.count);
 
         const samples = tables.get("samples");
         this.samples = {
