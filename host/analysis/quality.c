@@ -88,7 +88,8 @@ static void judge_losses(struct summary *summary, const struct profile *profile)
     judge_loss(summary, run->lost_in_ring, profile->samples.count, "the kernel's buffers were full",
                "record with a larger --buffer-size, a smaller --stack-size or a lower --frequency");
     judge_loss(summary, run->lost_on_link, profile->samples.count, "the link was too slow",
-               "record with a lower --frequency, or with --unwind=fp");
+               strcmp(run->unwind, "dwarf") == 0 ? "record with a lower --frequency, or with --unwind=fp"
+                                                 : "record with a lower --frequency");
     if (run->lost_task_records)
         summary_add_finding(summary, FINDING_WARNING, "record with a larger --buffer-size",
                             "lost %s record%s of threads and mappings, so some names may be missing",
@@ -156,10 +157,13 @@ static void judge_stacks(struct summary *summary) {
         if (!cuts[end].cause || percent < NOTABLE_CUT_PERCENT || summary->stack_ends[end] < NOTABLE_CUT_SAMPLES)
             continue;
         bool chain_broke = by_frame_pointers && (end == STACK_END_NO_TABLES || end == STACK_END_BAD_FRAME);
-        summary_add_finding(summary, FINDING_WARNING,
-                            chain_broke ? "build with -fno-omit-frame-pointer, or record with --unwind=dwarf"
-                                        : cuts[end].remedy,
-                            "%s of stacks are cut: %s", quantity_percent(percent).text,
+        const char *remedy = cuts[end].remedy;
+        if (chain_broke)
+            remedy = "build with -fno-omit-frame-pointer, or record with --unwind=dwarf";
+        else if (by_frame_pointers && end == STACK_END_UNSUPPORTED)
+            remedy = "build the program and its libraries with -fno-omit-frame-pointer";
+        summary_add_finding(summary, FINDING_WARNING, remedy, "%s of stacks are cut: %s",
+                            quantity_percent(percent).text,
                             chain_broke ? "some code keeps no frame pointer" : cuts[end].cause);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/temporary.h"
 
 /* timeout(1) and sudo(8) can deliver one signal twice: to the process, and to its group. */
 #define ECHO_NS (100 * NS_PER_MS)
@@ -31,7 +32,24 @@ static void on_signal(int signal_number) {
     }
     if (state.tidy)
         state.tidy();
+    temporary_remove_all();
     _exit(128 + signal_number);
+}
+
+static void die_tidily(int signal_number) {
+    temporary_remove_all();
+    (void)signal(signal_number, SIG_DFL);
+    (void)raise(signal_number);
+}
+
+void interrupts_init(void) {
+    struct sigaction action = {.sa_handler = die_tidily};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < ARRAY_LENGTH(stop_signals); i++) {
+        struct sigaction inherited;
+        if (sigaction(stop_signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(stop_signals[i], &action, NULL);
+    }
 }
 
 int interrupts_catch(void) {

@@ -2,6 +2,9 @@
  * count alike. The recording is safe either way, and the agent ends with the link. */
 #pragma once
 
+/* Outside a run these signals end hostprof at once. From here on, they remove its temporary files first. */
+void interrupts_init(void);
+
 /* Returns the descriptor that gets the first signal's number, as one byte. */
 int interrupts_catch(void);
 

@@ -11,6 +11,7 @@
 #include "host/cli/clean.h"
 #include "host/cli/diff.h"
 #include "host/cli/events.h"
+#include "host/cli/interrupts.h"
 #include "host/cli/messages.h"
 #include "host/cli/pack.h"
 #include "host/cli/record.h"
@@ -60,6 +61,7 @@ int main(int argc, char **argv) {
     ensure_standard_streams();
     (void)setlocale(LC_CTYPE, "");
     (void)signal(SIGPIPE, SIG_IGN);
+    interrupts_init();
     int exit_status = dispatch(argc, argv);
     if (fflush(stdout) != 0 && errno != EPIPE && exit_status == 0)
         return message_print_error(error_from_errno(errno, "cannot write the output"));

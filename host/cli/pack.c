@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "host/cli/arguments.h"
 #include "host/cli/code_access.h"
@@ -65,6 +66,17 @@ static struct error *copy_frames(struct recording_writer *writer, const char *pa
     }
 }
 
+static struct error *check_ends(const char *path, const char *output) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return error_advise(error_new("cannot pack %s: it has to be read twice, and is no regular file", path),
+                            "save the recording to a file first");
+    if (g_str_equal(output, "-") && isatty(STDOUT_FILENO))
+        return error_advise(error_new("a recording is binary, so it is not written to a terminal"),
+                            "name a file with -o, or redirect the output");
+    return NULL;
+}
+
 static struct error *pack(const char *path, const char *output, const struct settings *settings) {
     AUTO(recording_reader) reader = NULL;
     TRY(recording_reader_open(path, &reader));
@@ -72,15 +84,19 @@ static struct error *pack(const char *path, const char *output, const struct set
     TRY(error_wrap(list_files(reader, settings, files), "cannot pack %s", path));
 
     AUTO(replacement) replacement = NULL;
-    TRY(replacement_begin(output, &replacement));
-    int fd = fcntl(replacement_fd(replacement), F_DUPFD_CLOEXEC, 0);
+    if (g_str_equal(output, "-"))
+        output = "stdout";
+    else
+        TRY(replacement_begin(output, &replacement));
+    int fd = fcntl(replacement ? replacement_fd(replacement) : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return error_from_errno(errno, "cannot write %s", output);
     AUTO(recording_writer) writer = recording_writer_create();
     TRY(recording_writer_attach(writer, fd, output));
     TRY(write_files(writer, files));
     TRY(copy_frames(writer, path));
-    TRY(replacement_commit(replacement));
+    if (replacement)
+        TRY(replacement_commit(replacement));
 
     g_autofree char *size = g_format_size(recording_writer_bytes(writer));
     message_print("packed the recording and %u files into %s (%s)", g_hash_table_size(files), output, size);
@@ -90,8 +106,8 @@ static struct error *pack(const char *path, const char *output, const struct set
 struct error *pack_command(int argc, char **argv) {
     CLEANUP(settings_deinit) struct settings settings = {0};
     g_autofree char *output = NULL;
-    const GOptionEntry entries[] = {{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The packed recording", "OUT"},
-                                    {0}};
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The packed recording; - is stdout", "OUT"}, {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("FILE -o OUT");
     g_option_context_set_summary(context, "Copies a recording with its programs, libraries and debug info inside it,\n"
                                           "so that it reports alike on any machine.");
@@ -104,6 +120,7 @@ struct error *pack_command(int argc, char **argv) {
     if (argc != 2 || !output)
         return error_advise(error_new("pack needs one recording and -o"), "write `hostprof pack FILE -o OUT`");
     arguments_expand_home(&output);
+    TRY(check_ends(argv[1], output));
     TRY(settings_resolve_for_recording(&settings, argv[1]));
     return pack(argv[1], output, &settings);
 }

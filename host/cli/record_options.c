@@ -422,6 +422,9 @@ struct error *record_options_parse(const char *command, const char *summary, int
     TRY(settings_resolve(&parsed->settings));
     if (parsed->typed[OUTPUT] && !*parsed->typed[OUTPUT])
         return error_advise(error_new("-o is empty"), "name the recording, or leave -o out");
+    if (g_strcmp0(parsed->typed[OUTPUT], "-") == 0)
+        return error_advise(error_new("-o - would mix the recording with the program's output"),
+                            "name a file or a FIFO; if the program prints nothing, -o /dev/stdout works too");
     arguments_expand_home(&parsed->typed[OUTPUT]);
     for (char **path = parsed->uploads; path && *path; path++)
         arguments_expand_home(path);

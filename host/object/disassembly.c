@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/glib_error.h"
+#include "common/temporary.h"
 
 enum {
     MNEMONIC_COLUMNS = 7,
@@ -128,6 +129,7 @@ struct error *disassemble(const struct object *object, const GArray *ranges, con
     AUTO_CLOSE int fd = g_file_open_tmp("hostprof-code-XXXXXX", &path, &failure);
     if (fd < 0)
         return error_advise(error_from_glib(failure), "set TMPDIR to a folder that you can write");
+    temporary_note(path);
     struct error *error = error_wrap(code_excerpt_write(object, ranges, fd), "cannot write %s for objdump", path);
     if (!error && objdump)
         error = error_advise(error_wrap(run(objdump, path, instructions), "cannot disassemble with %s", objdump),
@@ -135,5 +137,6 @@ struct error *disassemble(const struct object *object, const GArray *ranges, con
     else if (!error)
         error = run_any(object_machine(object), path, instructions);
     unlink(path);
+    temporary_forget(path);
     return error;
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/io.h"
+#include "common/temporary.h"
 
 enum {
     SUFFIX_FULL,
@@ -77,6 +78,7 @@ struct error *cache_draft_create(const char *folder, struct cache_draft **draft)
     int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
         return write_failure(errno, folder);
+    temporary_note(path);
     *draft = g_new(struct cache_draft, 1);
     **draft = (struct cache_draft){g_steal_pointer(&path), fd};
     return NULL;
@@ -93,6 +95,7 @@ struct error *cache_draft_publish(struct cache_draft *draft, const char *path) {
     /* There is no fsync to stall a recording: readers check every file, and one that a crash cut short is replaced. */
     if (close(fd_steal(&draft->fd)) != 0 || rename(draft->path, path) != 0)
         return write_failure(errno, path);
+    temporary_forget(draft->path);
     g_clear_pointer(&draft->path, g_free);
     return NULL;
 }
@@ -103,6 +106,7 @@ void cache_draft_destroy(struct cache_draft *draft) {
     fd_close(&draft->fd);
     if (draft->path)
         unlink(draft->path);
+    temporary_forget(draft->path);
     g_free(draft->path);
     g_free(draft);
 }

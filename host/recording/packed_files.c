@@ -9,6 +9,7 @@
 #include "common/cursor.h"
 #include "common/glib_error.h"
 #include "common/io.h"
+#include "common/temporary.h"
 
 enum {
     PIECE_BYTES = 2 << 20,
@@ -59,6 +60,7 @@ struct error *packed_files_create(struct packed_files **files) {
         return error_advise(error_from_glib(failure), "set TMPDIR to a folder that you can write");
     *files = g_new0(struct packed_files, 1);
     (*files)->folder = folder;
+    temporary_note(folder);
     (*files)->fd = -1;
     return NULL;
 }
@@ -71,6 +73,7 @@ void packed_files_destroy(struct packed_files *files) {
         unlink(path);
     }
     rmdir(files->folder);
+    temporary_forget(files->folder);
     g_free(files->folder);
     g_free(files->name);
     g_free(files);

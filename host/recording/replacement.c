@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "common/temporary.h"
+
 struct replacement {
     char *path;
     char *temporary_path; /* NULL if there is nothing to rename */
@@ -17,6 +19,7 @@ void replacement_destroy(struct replacement *replacement) {
     fd_close(&replacement->fd);
     if (replacement->temporary_path)
         unlink(replacement->temporary_path);
+    temporary_forget(replacement->temporary_path);
     g_free(replacement->temporary_path);
     g_free(replacement->path);
     g_free(replacement);
@@ -37,6 +40,7 @@ struct error *replacement_begin(const char *path, struct replacement **replaceme
         begun->fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, exists ? (int)(status.st_mode & 0777) : 0666);
         if (begun->fd >= 0)
             begun->temporary_path = STEAL(temporary);
+        temporary_note(begun->temporary_path);
     }
     if (begun->fd < 0)
         return error_from_errno(errno, "cannot write %s", path);
@@ -52,6 +56,7 @@ struct error *replacement_commit(struct replacement *replacement) {
     if (close(fd_steal(&replacement->fd)) < 0 ||
         (replacement->temporary_path && rename(replacement->temporary_path, replacement->path) < 0))
         return error_from_errno(errno, "cannot write %s", replacement->path);
+    temporary_forget(replacement->temporary_path);
     g_clear_pointer(&replacement->temporary_path, g_free);
     return NULL;
 }
