@@ -56,7 +56,7 @@ static void add_threads(const struct page_data *page, const struct thread_activi
         table_put_integer(table, thread->end_ns);
         table_put_integer(table, page->selection->threads[i]);
         table_put_integer(table, activities[i].is_known);
-        table_put_integer(table, activities[i].has_reasons);
+        table_put_integer(table, schedule_tells_preemption(profile));
         table_end_row(table);
     }
     if (profile->samples.count && !schedule_is_exact(profile))

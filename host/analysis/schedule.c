@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "host/analysis/spin.h"
+#include "host/profile/switches.h"
 
 enum {
     MIN_WINDOW_MS = 10,
@@ -18,7 +19,6 @@ struct thread_position {
     bool is_known;      /* it has a switch or a sample */
     bool is_new;        /* it was just made, and has not run yet */
     bool began_blocked; /* its first switch only says how it was found, and is still to come */
-    bool has_switched;  /* so the open interval is a real one, however short */
     bool is_spinning;   /* by its latest sample */
     bool is_out_of_focus;
 };
@@ -48,13 +48,6 @@ uint32_t schedule_target_cpus(const struct selection *selection) {
         return selection->target_cpus;
     uint32_t cpus = run->sampled_cpus ? run->sampled_cpus : run->online_cpus;
     return CLAMP(run->target_cpus ? run->target_cpus : cpus, 1, SCHEDULE_MAX_CPUS);
-}
-
-bool schedule_tells_preemption(const struct profile *profile) {
-    for (uint32_t i = 0; i < profile->switches.count; i++)
-        if (profile->switches.at[i].state != THREAD_RUNNING && profile->switches.at[i].time_ns)
-            return profile->switches.at[i].state != THREAD_OFF_CPU;
-    return true;
 }
 
 static void flush_span(struct walk *walk) {
@@ -104,22 +97,35 @@ static uint32_t walk_window(struct walk *walk, uint32_t first, uint64_t start_ns
     return next;
 }
 
-static void walk_samples(struct walk *walk) {
+/* Takes the samples from `next` on, over a stretch without a pause, and returns the next one. */
+static uint32_t walk_windows(struct walk *walk, uint32_t next, uint64_t from_ns, uint64_t to_ns) {
     const struct profile *profile = walk->selection->profile;
     uint64_t window_ns = MAX(MIN_WINDOW_MS * NS_PER_MS, WINDOW_SAMPLES * NS_PER_S / MAX(profile->run.frequency_hz, 10));
-    uint32_t next = 0;
-    while (next < profile->samples.count && profile->samples.at[next].time_ns < walk->from_ns)
+    while (next < profile->samples.count && profile->samples.at[next].time_ns < from_ns)
         next++;
-    for (uint64_t start_ns = walk->from_ns; start_ns < walk->to_ns;) {
+    for (uint64_t start_ns = from_ns; start_ns < to_ns;) {
         /* Windows without samples go as one, and so does a sliver at the end with the window before it. */
-        uint64_t sample_ns = next < profile->samples.count ? profile->samples.at[next].time_ns : walk->to_ns;
+        uint64_t sample_ns = next < profile->samples.count ? profile->samples.at[next].time_ns : to_ns;
         uint64_t empty_windows = sample_ns > start_ns ? (sample_ns - start_ns) / window_ns : 0;
         uint64_t end_ns = start_ns + MAX(empty_windows, 1) * window_ns;
-        if (end_ns + (empty_windows ? 0 : window_ns / 2) > walk->to_ns)
-            end_ns = walk->to_ns;
+        if (end_ns + (empty_windows ? 0 : window_ns / 2) > to_ns)
+            end_ns = to_ns;
         next = walk_window(walk, next, start_ns, end_ns);
         start_ns = end_ns;
     }
+    return next;
+}
+
+static void walk_samples(struct walk *walk) {
+    const struct profile *profile = walk->selection->profile;
+    uint64_t from_ns = walk->from_ns;
+    uint32_t next = 0;
+    for (uint32_t i = first_pause_after(profile, from_ns);
+         i < profile->pauses.count && profile->pauses.at[i].begin_ns < walk->to_ns; i++) {
+        next = walk_windows(walk, next, from_ns, profile->pauses.at[i].begin_ns);
+        from_ns = profile->pauses.at[i].end_ns;
+    }
+    walk_windows(walk, next, from_ns, walk->to_ns);
     flush_span(walk);
 }
 
@@ -180,28 +186,27 @@ static void close_interval(const struct walk *walk, const struct thread_position
         !walk->selection->threads[position->interval.thread])
         return;
     struct schedule_interval interval = position->interval;
-    bool starts_within = interval.start_ns >= walk->from_ns && interval.start_ns < walk->to_ns;
+    interval.has_switched &= interval.start_ns >= walk->from_ns && interval.start_ns < walk->to_ns;
     interval.start_ns = MAX(interval.start_ns, walk->from_ns);
     interval.end_ns = MIN(walk->now_ns, walk->to_ns);
     for (int state = 0; state < USAGE_STATE_COUNT; state++)
         interval.usage_ns[state] = walk->usage_ns[state] - interval.usage_ns[state];
     if (is_left_out(walk->selection, &interval))
         return;
-    if (interval.end_ns > interval.start_ns || (starts_within && position->has_switched))
+    if (interval.end_ns > interval.start_ns || interval.has_switched)
         walk->visitor->interval(walk->visitor->context, &interval);
 }
 
-static void enter_state(const struct profile *profile, uint32_t index, struct schedule_interval *interval) {
-    const struct profile_switch *change = &profile->switches.at[index];
+static void enter_state(const struct switch_reader *reader, struct schedule_interval *interval) {
+    const struct profile_switch *change = &reader->change;
     interval->state = change->state;
     interval->is_wait = change->state == THREAD_BLOCKED || change->state == THREAD_OFF_CPU;
     interval->cpu = change->cpu;
-    interval->site = index < profile->switch_sites.count ? profile->switch_sites.at[index] : PROFILE_NONE;
+    interval->site = reader->site;
 }
 
-static void take_switch(struct walk *walk, uint32_t index) {
-    const struct profile *profile = walk->selection->profile;
-    uint32_t thread = profile->switches.at[index].thread;
+static void take_switch(struct walk *walk, const struct switch_reader *reader) {
+    uint32_t thread = reader->change.thread;
     struct thread_position *position = &walk->threads[thread];
     if (position->began_blocked) {
         position->began_blocked = false;
@@ -209,9 +214,9 @@ static void take_switch(struct walk *walk, uint32_t index) {
     }
     count_thread(walk, thread, -1);
     close_interval(walk, position);
-    enter_state(profile, index, &position->interval);
+    enter_state(reader, &position->interval);
     position->is_new = false;
-    position->has_switched = true;
+    position->interval.has_switched = true;
     open_interval(walk, position);
     count_thread(walk, thread, 1);
 }
@@ -246,8 +251,8 @@ static void find_first_states(struct walk *walk) {
         walk->threads[i] = (struct thread_position){
             .interval = {.thread = i, .state = THREAD_OFF_CPU, .cpu = PROFILE_NONE, .site = PROFILE_NONE},
             .is_out_of_focus = selection->by_function || selection->by_module || selection->tasks};
-    for (uint32_t i = 0; i < profile->switches.count; i++) {
-        const struct profile_switch *change = &profile->switches.at[i];
+    for (struct switch_reader reader = switch_reader_over(profile); switch_reader_next(&reader);) {
+        const struct profile_switch *change = &reader.change;
         struct thread_position *position = &walk->threads[change->thread];
         if (position->is_known)
             continue;
@@ -255,7 +260,7 @@ static void find_first_states(struct walk *walk) {
         if (change->state == THREAD_RUNNING) {
             position->is_new = profile->threads.at[change->thread].start_ns > 0;
         } else if (change->time_ns == 0) {
-            enter_state(profile, i, &position->interval);
+            enter_state(&reader, &position->interval);
             position->began_blocked = true;
         } else {
             position->interval.state = THREAD_RUNNING;
@@ -295,6 +300,10 @@ static struct life_event *list_life_events(const struct profile *profile, bool a
     return events;
 }
 
+static uint64_t read_switch(struct switch_reader *reader) {
+    return switch_reader_next(reader) ? reader->change.time_ns : NEVER;
+}
+
 static void walk_switches(struct walk *walk) {
     const struct profile *profile = walk->selection->profile;
     g_autofree struct thread_position *threads = g_new(struct thread_position, (size_t)profile->threads.count + 1);
@@ -302,21 +311,24 @@ static void walk_switches(struct walk *walk) {
     g_autofree struct life_event *ends = list_life_events(profile, false);
     walk->threads = threads;
     find_first_states(walk);
-    for (uint32_t start = 0, end = 0, change = 0, sample = 0;;) {
-        uint64_t switch_ns = change < profile->switches.count ? profile->switches.at[change].time_ns : NEVER;
+    struct switch_reader reader = switch_reader_over(profile);
+    uint64_t switch_ns = read_switch(&reader);
+    for (uint32_t start = 0, end = 0, sample = 0;;) {
         uint64_t sample_ns = sample < profile->samples.count ? profile->samples.at[sample].time_ns : NEVER;
         uint64_t next_ns = MIN(MIN(starts[start].time_ns, ends[end].time_ns), MIN(switch_ns, sample_ns));
         advance(walk, next_ns);
         if (next_ns == NEVER)
             break;
-        if (next_ns == starts[start].time_ns)
+        if (next_ns == starts[start].time_ns) {
             set_alive(walk, starts[start++].thread, true);
-        else if (next_ns == switch_ns)
-            take_switch(walk, change++);
-        else if (next_ns == sample_ns)
+        } else if (next_ns == switch_ns) {
+            take_switch(walk, &reader);
+            switch_ns = read_switch(&reader);
+        } else if (next_ns == sample_ns) {
             take_sample(walk, &profile->samples.at[sample++]);
-        else
+        } else {
             set_alive(walk, ends[end++].thread, false);
+        }
     }
     flush_span(walk);
     walk->threads = NULL;

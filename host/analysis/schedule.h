@@ -11,8 +11,8 @@ enum {
     SCHEDULE_MAX_CPUS = 65536
 };
 
-/* A stretch in which nothing changed. Spans adjoin, and cover the selected time. Without usable switches each is a
- * window of 10 ms or more, and holds averages from the samples. */
+/* A stretch in which nothing changed. Spans cover the selected time, but for its pauses. Without usable switches each
+ * is a window of 10 ms or more, and holds averages from the samples. */
 struct schedule_span {
     uint64_t start_ns;
     uint64_t end_ns;
@@ -28,6 +28,7 @@ struct schedule_interval {
     uint32_t thread;
     enum thread_state state;
     bool is_wait;                         /* it blocked, or left the CPU on a kernel that does not say why */
+    bool has_switched;                    /* it began with a switch, and within the selected time */
     uint32_t cpu;                         /* where it ran, or last ran; or PROFILE_NONE */
     uint32_t site;                        /* index into the profile's wait_sites; or PROFILE_NONE */
     uint64_t usage_ns[USAGE_STATE_COUNT]; /* its length, split by the CPU usage of all threads meanwhile */
@@ -51,7 +52,9 @@ static inline bool schedule_is_exact(const struct profile *profile) {
 }
 
 /* Whether the kernel told preemption from blocking, which it does from Linux 4.17. */
-bool schedule_tells_preemption(const struct profile *profile);
+static inline bool schedule_tells_preemption(const struct profile *profile) {
+    return !profile->switches.lacks_reasons;
+}
 
 /* How many CPUs the program is held against: --target-cpus, or else those that were sampled. At least 1. */
 uint32_t schedule_target_cpus(const struct selection *selection);

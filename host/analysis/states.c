@@ -16,8 +16,24 @@ struct state_row {
 
 struct listing {
     const struct wait_sites *sites;
+    struct table *table;
     GArray *rows;
 };
+
+static int compare_lengths(const void *left, const void *right) {
+    const struct state_row *a = left;
+    const struct state_row *b = right;
+    return (a->end_ns - a->start_ns < b->end_ns - b->start_ns) - (a->end_ns - a->start_ns > b->end_ns - b->start_ns);
+}
+
+static void keep_longest(const struct listing *listing) {
+    size_t max_rows = listing->table->pruning.max_rows;
+    if (!max_rows || listing->rows->len <= max_rows)
+        return;
+    g_array_sort(listing->rows, compare_lengths);
+    listing->table->refused_rows += listing->rows->len - max_rows;
+    g_array_set_size(listing->rows, (unsigned)max_rows);
+}
 
 static void list_interval(void *context, const struct schedule_interval *interval) {
     const struct listing *listing = context;
@@ -25,12 +41,8 @@ static void list_interval(void *context, const struct schedule_interval *interva
                             interval->site,     interval->cpu,    interval->state};
     if (wait_sites_find(listing->sites, interval->site)->is_selected)
         g_array_append_val(listing->rows, row);
-}
-
-static int compare_lengths(const void *left, const void *right) {
-    const struct state_row *a = left;
-    const struct state_row *b = right;
-    return (a->end_ns - a->start_ns < b->end_ns - b->start_ns) - (a->end_ns - a->start_ns > b->end_ns - b->start_ns);
+    if (listing->rows->len / 4 > listing->table->pruning.max_rows)
+        keep_longest(listing);
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -83,15 +95,13 @@ void view_states(const struct selection *selection, struct table *table) {
 
     AUTO(wait_sites) sites = wait_sites_describe(selection);
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct state_row));
-    schedule_walk(selection, &(struct schedule_visitor){&(struct listing){sites, rows}, .interval = list_interval});
-    struct state_row *all = (struct state_row *)rows->data;
-    size_t shown = table->pruning.max_rows ? MIN(table->pruning.max_rows, rows->len) : rows->len;
-    if (shown < rows->len) {
-        g_array_sort(rows, compare_lengths);
+    struct listing listing = {sites, table, rows};
+    schedule_walk(selection, &(struct schedule_visitor){&listing, .interval = list_interval});
+    keep_longest(&listing);
+    if (table->refused_rows)
         table_add_note(table, "These are the longest intervals; --thread and --time narrow them down.");
-    }
-    if (shown)
-        qsort(all, shown, sizeof *all, compare_places);
+    g_array_sort(rows, compare_places);
+    const struct state_row *all = (const struct state_row *)rows->data;
     for (unsigned i = 0; i < rows->len; i++)
         if (table_admits(table, percent_of(all[i].end_ns - all[i].start_ns, profile->run.elapsed_ns), 0))
             put_row(table, profile, &all[i], wait_sites_find(sites, all[i].site));

@@ -4,8 +4,7 @@
 #include "host/analysis/selection.h"
 
 struct thread_activity {
-    bool is_known;
-    bool has_reasons; /* the kernel told blocking from preemption */
+    bool is_known; /* it has a switch or a sample */
     uint64_t state_ns[THREAD_OFF_CPU + 1];
     uint64_t switches; /* off the CPU */
 };

@@ -1,5 +1,6 @@
 /* The `threads` and `processes` views. Both list those without samples too, since a thread that never ran is news. */
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/schedule.h"
 #include "host/analysis/thread_activity.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
@@ -96,9 +97,7 @@ void view_processes(const struct selection *selection, struct table *table) {
 }
 
 static void add_activity_columns(struct table *table, const struct profile *profile) {
-    bool has_reasons = true;
-    for (uint32_t i = 0; i < profile->switches.count && has_reasons; i++)
-        has_reasons = profile->switches.at[i].state != THREAD_OFF_CPU;
+    bool has_reasons = schedule_tells_preemption(profile);
     table_add_column(table, "running_s", "Running", COLUMN_SECONDS);
     table_add_column(table, "blocked_s", has_reasons ? "Blocked" : NULL, COLUMN_SECONDS);
     table_add_column(table, "preempted_s", has_reasons ? "Preempted" : NULL, COLUMN_SECONDS);
@@ -116,9 +115,9 @@ static void add_activity_columns(struct table *table, const struct profile *prof
         table_add_note(table, "The target's kernel does not tell blocking from preemption.");
 }
 
-static void put_activity(struct table *table, const struct thread_activity *activity) {
+static void put_activity(struct table *table, const struct profile *profile, const struct thread_activity *activity) {
     const uint64_t *state_ns = activity->state_ns;
-    bool has_reasons = activity->is_known && activity->has_reasons;
+    bool has_reasons = activity->is_known && schedule_tells_preemption(profile);
     table_put_number_if(table, activity->is_known, seconds_from_ns(state_ns[THREAD_RUNNING]));
     table_put_number_if(table, has_reasons, seconds_from_ns(state_ns[THREAD_BLOCKED]));
     table_put_number_if(table, has_reasons, seconds_from_ns(state_ns[THREAD_PREEMPTED]));
@@ -158,7 +157,7 @@ void view_threads(const struct selection *selection, struct table *table) {
         table_put_text(table, profile->processes.at[thread->process].name);
         table_put_integer(table, profile->processes.at[thread->process].pid);
         weights_put(table, selection, WEIGHTS_SELF, row->weight, row->weight);
-        put_activity(table, &activities[row->index]);
+        put_activity(table, profile, &activities[row->index]);
         table_put_number(table, seconds_from_ns(row->start_ns));
         table_put_number(table, seconds_from_ns(row->end_ns));
         metric_columns_put(metrics, row->index, row->index + 1);

@@ -4,6 +4,7 @@
 
 #include "host/profile/counters.h"
 #include "host/profile/row_index.h"
+#include "host/profile/switches.h"
 
 enum {
     STRING_BLOCK_BYTES = 64 * 1024
@@ -19,10 +20,10 @@ struct profile_builder {
     struct owned_profile *owned;
     struct profile *profile;
     struct {
-        size_t notices, events, modules, functions, frames, stacks, processes, threads, samples, switches;
+        size_t notices, events, modules, functions, frames, stacks, processes, threads, samples;
         size_t core_types, counters, intervals, user_tables, command, rerun_options, asked_groups;
         size_t series, series_spans, series_values;
-        size_t switch_sites, wait_sites, wait_objects;
+        size_t wait_sites, wait_objects;
         size_t call_paths, cut_calls;
         size_t spans, span_labels, pauses;
         size_t repetitions, repetition_counts;
@@ -52,18 +53,18 @@ struct lookup {
 void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
-    const void *tables[] = {profile->notices.at,       profile->events.at,      profile->modules.at,
-                            profile->functions.at,     profile->frames.at,      profile->stacks.at,
-                            profile->processes.at,     profile->threads.at,     profile->samples.at,
-                            profile->switches.at,      profile->core_types.at,  profile->counters.at,
-                            profile->intervals.at,     profile->user_tables.at, profile->command.at,
-                            profile->rerun_options.at, profile->asked_groups.at};
+    const void *tables[] = {
+        profile->notices.at,     profile->events.at,     profile->modules.at,       profile->functions.at,
+        profile->frames.at,      profile->stacks.at,     profile->processes.at,     profile->threads.at,
+        profile->samples.at,     profile->core_types.at, profile->counters.at,      profile->intervals.at,
+        profile->user_tables.at, profile->command.at,    profile->rerun_options.at, profile->asked_groups.at};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         free((void *)tables[i]);
     free((void *)profile->series.at);
     free((void *)profile->series_spans.at);
     free((void *)profile->series_values.at);
-    free((void *)profile->switch_sites.at);
+    buffer_deinit(&profile->switches.packed);
+    buffer_deinit(&profile->switches.sites);
     free((void *)profile->wait_sites.at);
     free((void *)profile->wait_objects.at);
     free((void *)profile->call_paths.at);
@@ -207,11 +208,18 @@ void profile_builder_add_sample(struct profile_builder *builder, const struct pr
 }
 
 void profile_builder_add_switch(struct profile_builder *builder, const struct profile_switch *thread_switch) {
-    APPEND(builder, switches, *thread_switch);
+    struct profile_switches *switches = &builder->profile->switches;
+    uint8_t *room = buffer_reserve(&switches->packed, PACKED_SWITCH_MAX_BYTES);
+    switches->packed.size += switch_pack(room, switches->last_ns, thread_switch);
+    switches->last_ns = thread_switch->time_ns;
+    switches->lacks_reasons |= thread_switch->state == THREAD_OFF_CPU;
+    switches->count++;
 }
 
 void profile_builder_add_switch_site(struct profile_builder *builder, uint32_t site) {
-    APPEND(builder, switch_sites, site);
+    struct buffer *sites = &builder->profile->switches.sites;
+    uint8_t *room = buffer_reserve(sites, PACKED_NUMBER_MAX_BYTES);
+    sites->size += row_number_pack(room, site);
 }
 
 uint32_t profile_builder_add_wait_site(struct profile_builder *builder, const struct profile_wait_site *site) {

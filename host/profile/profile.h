@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/buffer.h"
 #include "common/elf_identity.h"
 #include "common/memory.h"
 #include "common/profile_run.h"
@@ -179,6 +180,15 @@ struct profile_switch {
     uint8_t state; /* enum thread_state */
 };
 
+/* Read them with host/profile/switches.h. */
+struct profile_switches {
+    uint32_t count;
+    bool lacks_reasons; /* one has THREAD_OFF_CPU, as before Linux 4.17 */
+    uint64_t last_ns;
+    struct buffer packed;
+    struct buffer sites; /* empty, or for each switch its wait's site */
+};
+
 struct profile_notice {
     const char *message;
     const char *remedy; /* or NULL */
@@ -201,8 +211,7 @@ struct profile {
     PROFILE_TABLE(struct profile_process) processes;
     PROFILE_TABLE(struct profile_thread) threads;
     PROFILE_TABLE(struct profile_sample) samples; /* in time order, to within microseconds across CPUs */
-    PROFILE_TABLE(struct profile_switch) switches;
-    PROFILE_TABLE(uint32_t) switch_sites; /* empty, or for each switch its wait's site or PROFILE_NONE */
+    struct profile_switches switches;
     PROFILE_TABLE(struct profile_wait_site) wait_sites;
     PROFILE_TABLE(struct profile_wait_object) wait_objects;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/profile/row_index.h"
+#include "host/profile/switches.h"
 #include "host/symbolize/data_names.h"
 
 enum {
@@ -37,6 +38,7 @@ struct captured_stack {
     uint64_t time_ns;
     uint32_t thread;
     uint32_t index; /* of its switch, once that is known */
+    uint32_t spot;  /* likewise */
     uint32_t stack; /* or PROFILE_NONE */
     uint32_t object;
     bool is_late;
@@ -46,12 +48,13 @@ struct waits {
     struct tasks *tasks;
     struct modules *modules;
     struct replay_budget *budget;
-    struct triples objects; /* process, encoded argument, joined thread */
-    GArray *object_places;  /* beside those */
-    struct triples spots;   /* thread, place, object: the stack that stands for them */
-    GArray *switch_spots;   /* by switch: its spot, or PROFILE_NONE */
-    GArray *stacks;         /* of struct captured_stack */
-    struct triples sites;   /* stack, object, whether estimated: its row in the profile */
+    struct triples objects;     /* process, encoded argument, joined thread */
+    GArray *object_places;      /* beside those */
+    struct triples spots;       /* thread, place, object: the stack that stands for them */
+    struct buffer switch_spots; /* packed, by switch: its spot, or PROFILE_NONE */
+    uint32_t switch_count;      /* in that */
+    GArray *stacks;             /* of struct captured_stack */
+    struct triples sites;       /* stack, object, whether estimated: its row in the profile */
 };
 
 static bool triple_equals(const void *key, uint32_t row) {
@@ -86,7 +89,6 @@ struct waits *waits_create(struct tasks *tasks, struct modules *modules, struct 
                             .modules = modules,
                             .budget = budget,
                             .object_places = g_array_new(false, false, sizeof(struct object_place)),
-                            .switch_spots = g_array_new(false, false, sizeof(uint32_t)),
                             .stacks = g_array_new(false, false, sizeof(struct captured_stack))};
     struct triples *tables[] = {&waits->objects, &waits->spots, &waits->sites};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
@@ -101,7 +103,7 @@ void waits_destroy(struct waits *waits) {
         row_index_deinit(&tables[i]->index);
     }
     g_array_unref(waits->object_places);
-    g_array_unref(waits->switch_spots);
+    buffer_deinit(&waits->switch_spots);
     g_array_unref(waits->stacks);
     g_free(waits);
 }
@@ -127,10 +129,11 @@ void waits_add(struct waits *waits, uint32_t index, const struct thread *thread,
         return;
     uint32_t object = intern_object(waits, thread, columns->argument[row]);
     uint32_t spot = triples_intern(waits, &waits->spots, thread->row, columns->place[row], object);
-    waits->budget->memory_bytes += 2 * sizeof spot * (index + 1 - waits->switch_spots->len);
-    while (waits->switch_spots->len < index)
-        g_array_append_vals(waits->switch_spots, &(uint32_t){PROFILE_NONE}, 1);
-    g_array_append_val(waits->switch_spots, spot);
+    waits->budget->memory_bytes += 2 * sizeof spot * (index + 1 - waits->switch_count);
+    for (; waits->switch_count <= index; waits->switch_count++) {
+        uint8_t *room = buffer_reserve(&waits->switch_spots, PACKED_NUMBER_MAX_BYTES);
+        waits->switch_spots.size += row_number_pack(room, waits->switch_count == index ? spot : PROFILE_NONE);
+    }
 }
 
 void waits_add_stack(struct waits *waits, const struct thread *thread, uint64_t time_ns, Hp__WaitStack kind,
@@ -221,14 +224,17 @@ static void match_stacks(struct waits *waits, const struct profile *profile) {
             stacks[count++] = stacks[i];
     }
     g_array_set_size(waits->stacks, count);
-    for (uint32_t i = 0; count && i < waits->switch_spots->len; i++) {
-        if (g_array_index(waits->switch_spots, uint32_t, i) == PROFILE_NONE)
-            continue;
-        struct captured_stack wanted = {
-            profile->switches.at[i].time_ns, profile->switches.at[i].thread, i, 0, 0, false};
-        struct captured_stack *found = bsearch(&wanted, stacks, count, sizeof *stacks, compare_waits);
-        if (found)
+    struct cursor spots = cursor_over(waits->switch_spots.data, waits->switch_spots.size);
+    struct switch_reader reader = switch_reader_over(profile);
+    for (uint32_t i = 0; count && switch_reader_next(&reader); i++) {
+        uint32_t spot = row_number_unpack(&spots);
+        struct captured_stack wanted = {.time_ns = reader.change.time_ns, .thread = reader.change.thread};
+        struct captured_stack *found =
+            spot == PROFILE_NONE ? NULL : bsearch(&wanted, stacks, count, sizeof *stacks, compare_waits);
+        if (found) {
             found->index = i;
+            found->spot = spot;
+        }
     }
     g_array_sort(waits->stacks, compare_indexes);
 }
@@ -257,26 +263,26 @@ static uint32_t choose_site(struct waits *waits, struct profile_builder *builder
 }
 
 void waits_finish(struct waits *waits, struct profile_builder *builder) {
-    if (!waits->switch_spots->len)
+    if (!waits->switch_count)
         return;
     g_autoptr(GHashTable) symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)data_names_destroy);
     for (unsigned i = 0; i < waits->object_places->len; i++)
         add_object(waits, builder, &g_array_index(waits->object_places, struct object_place, i), symbols);
 
     const struct profile *profile = profile_builder_peek(builder);
-    const uint32_t *spots = (const uint32_t *)waits->switch_spots->data;
     match_stacks(waits, profile);
     const struct captured_stack *stacks = (const struct captured_stack *)waits->stacks->data;
     /* The waits before a spot's first stack borrow that one. */
     for (int takes_late = 0; takes_late <= 1; takes_late++)
         for (unsigned i = 0; i < waits->stacks->len && stacks[i].index != PROFILE_NONE; i++)
             if (stacks[i].is_late == takes_late)
-                remember(waits, spots[stacks[i].index], stacks[i].stack, false);
+                remember(waits, stacks[i].spot, stacks[i].stack, false);
+    struct cursor spots = cursor_over(waits->switch_spots.data, waits->switch_spots.size);
     for (uint32_t i = 0, next = 0; i < profile->switches.count; i++) {
         const struct captured_stack *captured =
             next < waits->stacks->len && stacks[next].index == i ? &stacks[next++] : NULL;
-        bool is_wait = i < waits->switch_spots->len && spots[i] != PROFILE_NONE;
+        uint32_t spot = row_number_unpack(&spots);
         profile_builder_add_switch_site(builder,
-                                        is_wait ? choose_site(waits, builder, spots[i], captured) : PROFILE_NONE);
+                                        spot == PROFILE_NONE ? spot : choose_site(waits, builder, spot, captured));
     }
 }

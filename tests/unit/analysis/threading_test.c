@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "host/analysis/spin.h"
+#include "host/profile/switches.h"
 #include "tests/unit/analysis/view_output.h"
 #include "tests/unit/profile/synthetic_profile.h"
 
@@ -112,6 +113,51 @@ static void samples_stand_in_for_missing_switches(void **state G_GNUC_UNUSED) {
     assert_rows(profile, (struct view_request){.view = "concurrency"}, "threads", "");
 }
 
+static void a_pause_is_not_idle_time(void **state G_GNUC_UNUSED) {
+    for (int has_switches = 0; has_switches <= 1; has_switches++) {
+        struct synthetic s = begin();
+        s.run->switches_recorded = has_switches;
+        synthetic_time(&s, "main|work", 300);
+        profile_builder_add_pause(s.builder, &(struct profile_pause){301 * MS, 801 * MS});
+        s.now_ns = 801 * MS;
+        synthetic_time(&s, "main|work", 199);
+        AUTO(profile) profile = finish(&s, 1000);
+        assert_rows(profile, (struct view_request){.view = "summary"}, "usage_idle_s,usage_poor_s", "0,0.5");
+    }
+}
+
+static void only_the_longest_states_are_listed(void **state G_GNUC_UNUSED) {
+    struct synthetic s = begin();
+    for (unsigned ms = 1; ms < 1000; ms += ms == 101 ? 51 : ms == 600 ? 99 : 1)
+        enter(&s, ms, 1, ms % 2 ? THREAD_BLOCKED : THREAD_RUNNING, PROFILE_NONE);
+    AUTO(profile) profile = finish(&s, 1000);
+    assert_rows(profile, (struct view_request){.view = "states", .pruning.max_rows = 2}, "state,start_s,duration_s",
+                "blocked,0.101,0.051 running,0.6,0.099");
+}
+
+static void switches_come_back_from_their_packing(void **state G_GNUC_UNUSED) {
+    const struct profile_switch changes[] = {{UINT64_C(1) << 58, 3, UINT16_MAX, THREAD_OFF_CPU},
+                                             {5, UINT32_MAX - 1, 0, THREAD_RUNNING},
+                                             {5, 0, 32, THREAD_PREEMPTED}};
+    const uint32_t sites[] = {PROFILE_NONE, 0, 70000};
+    struct synthetic s = begin();
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
+        profile_builder_add_switch(s.builder, &changes[i]);
+        profile_builder_add_switch_site(s.builder, sites[i]);
+    }
+    AUTO(profile) profile = finish(&s, 1);
+    struct switch_reader reader = switch_reader_over(profile);
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
+        assert_true(switch_reader_next(&reader));
+        assert_int_equal(reader.change.time_ns, changes[i].time_ns);
+        assert_int_equal(reader.change.thread, changes[i].thread);
+        assert_int_equal(reader.change.cpu, changes[i].cpu);
+        assert_int_equal(reader.change.state, changes[i].state);
+        assert_int_equal(reader.site, sites[i]);
+    }
+    assert_false(switch_reader_next(&reader));
+}
+
 static void a_thread_that_spins_is_idle(void **state G_GNUC_UNUSED) {
     struct synthetic s = begin();
     synthetic_time(&s, "main|work", 100);
@@ -184,6 +230,9 @@ int main(void) {
         cmocka_unit_test(filters_and_the_target_apply),
         cmocka_unit_test(waits_are_split_by_usage_and_leave_out_preemptions),
         cmocka_unit_test(samples_stand_in_for_missing_switches),
+        cmocka_unit_test(a_pause_is_not_idle_time),
+        cmocka_unit_test(only_the_longest_states_are_listed),
+        cmocka_unit_test(switches_come_back_from_their_packing),
         cmocka_unit_test(a_thread_that_spins_is_idle),
         cmocka_unit_test(spinning_is_told_by_the_stack),
         cmocka_unit_test(waits_are_told_by_the_stack),

@@ -1,3 +1,4 @@
+#include "host/profile/switches.h"
 #include "tests/unit/replay/screenplay.h"
 
 #include <fcntl.h>
@@ -95,9 +96,11 @@ static void test_switches_go_to_the_holder_of_the_id_at_their_time(void **state)
     }
     const struct profile *profile = play_end(play);
     assert_int_equal(profile->switches.count, 2);
+    struct switch_reader reader = switch_reader_over(profile);
     for (uint32_t life = 0; life < 2; life++) {
-        assert_int_equal(profile->switches.at[life].thread, 1 + life);
-        assert_int_equal(profile->switches.at[life].state, life ? THREAD_PREEMPTED : THREAD_BLOCKED);
+        assert_true(switch_reader_next(&reader));
+        assert_int_equal(reader.change.thread, 1 + life);
+        assert_int_equal(reader.change.state, life ? THREAD_PREEMPTED : THREAD_BLOCKED);
     }
 }
 

@@ -1,0 +1,42 @@
+/* A switch is three varints: its zigzagged distance in time from the one before, its thread, and its CPU and state. */
+#include "host/profile/switches.h"
+
+enum {
+    STATE_COUNT = THREAD_OFF_CPU + 1
+};
+
+static uint8_t *put(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out = (uint8_t)value;
+    return out + 1;
+}
+
+size_t switch_pack(uint8_t *out, uint64_t previous_ns, const struct profile_switch *change) {
+    uint64_t step_ns = change->time_ns - previous_ns;
+    uint8_t *end = put(out, step_ns << 1 ^ (0 - (step_ns >> 63)));
+    end = put(end, change->thread);
+    return (size_t)(put(end, (uint64_t)change->cpu * STATE_COUNT + change->state) - out);
+}
+
+size_t row_number_pack(uint8_t *out, uint32_t row) {
+    return (size_t)(put(out, (uint32_t)(row + 1)) - out);
+}
+
+struct switch_reader switch_reader_over(const struct profile *profile) {
+    return (struct switch_reader){.switches = cursor_over(profile->switches.packed.data, profile->switches.packed.size),
+                                  .sites = cursor_over(profile->switches.sites.data, profile->switches.sites.size)};
+}
+
+bool switch_reader_next(struct switch_reader *reader) {
+    if (!reader->switches.left)
+        return false;
+    uint64_t zigzag = cursor_varint(&reader->switches);
+    reader->change.time_ns += zigzag >> 1 ^ (0 - (zigzag & 1));
+    reader->change.thread = (uint32_t)cursor_varint(&reader->switches);
+    uint64_t place = cursor_varint(&reader->switches);
+    reader->change.cpu = (uint16_t)(place / STATE_COUNT);
+    reader->change.state = (uint8_t)(place % STATE_COUNT);
+    reader->site = row_number_unpack(&reader->sites);
+    return true;
+}
