@@ -14,7 +14,7 @@ void view_wait_objects(const struct selection *selection, struct table *table);
 void view_wait_stacks(const struct selection *selection, struct table *table);
 
 /* idle_s, poor_s, ok_s and ideal_s, in the order of `enum usage_state`. */
-void usage_add_state_columns(struct table *table);
+void usage_add_state_columns(struct table *table, bool shows_in_text);
 
 /* For a table of threads' time: says which filters hold, and what the recording's switches leave unknown. */
 void threading_describe_table(const struct selection *selection, struct table *table);

@@ -144,11 +144,11 @@ void view_concurrency(const struct selection *selection, struct table *table) {
                        quantity_percent(percent_of(usage->concurrency.state_ns[USAGE_OVER], usage->elapsed_ns)).text);
 }
 
-void usage_add_state_columns(struct table *table) {
+void usage_add_state_columns(struct table *table, bool shows_in_text) {
     static const char *const columns[USAGE_STATE_COUNT][2] = {
         {"idle_s", "Idle"}, {"poor_s", "Poor"}, {"ok_s", "OK"}, {"ideal_s", "Ideal"}};
     for (int state = 0; state < USAGE_STATE_COUNT; state++)
-        table_add_column(table, columns[state][0], columns[state][1], COLUMN_SECONDS);
+        table_add_column(table, columns[state][0], shows_in_text ? columns[state][1] : NULL, COLUMN_SECONDS);
 }
 
 void view_usage_functions(const struct selection *selection, struct table *table) {
@@ -157,7 +157,7 @@ void view_usage_functions(const struct selection *selection, struct table *table
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
     table_add_column(table, "module", "Module", COLUMN_TEXT);
     table_add_column(table, "self_s", "Self", COLUMN_SECONDS);
-    usage_add_state_columns(table);
+    usage_add_state_columns(table, true);
     table_add_column(table, "spin_s", "Spin", COLUMN_SECONDS);
     table_set_spare(table, "module", 1);
 

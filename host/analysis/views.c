@@ -63,6 +63,12 @@ struct error *view_check(const struct view *view, const struct selection *select
     return NULL;
 }
 
+bool view_needs_samples(const struct view *view) {
+    static const char *const others[] = {"counters", "states",       "usage",       "usage-cpus", "concurrency",
+                                         "waits",    "wait-objects", "wait-stacks", NULL};
+    return !g_strv_contains(others, view->name);
+}
+
 void view_write(const struct view *view, const struct selection *selection, struct pruning pruning,
                 struct table_sink *sink) {
     AUTO(table) table = table_create(view->name, pruning, sink);

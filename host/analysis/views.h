@@ -23,6 +23,9 @@ extern const struct view folded_view;
 /* Fails if the recording lacks what the view is about, or if the view cannot honour a filter. */
 MUST_USE struct error *view_check(const struct view *view, const struct selection *selection);
 
+/* Whether a filter that no sample passes leaves the view with nothing to show. */
+bool view_needs_samples(const struct view *view);
+
 /* The `functions` view with --group-by. */
 extern const struct view classes_view;
 extern const struct view files_view;

@@ -117,8 +117,12 @@ void wait_totals_destroy(struct wait_totals *totals) {
 const char *wait_totals_why_no_stacks(const struct profile *profile, const char **remedy) {
     const struct profile_run *run = &profile->run;
     *remedy = NULL;
-    if (run->waits_recorded)
+    if (run->waits_recorded && !g_str_equal(run->unwind, "none"))
         return NULL;
+    if (run->waits_recorded) {
+        *remedy = "record without --unwind=none";
+        return "waits are by thread and futex alone, since no stacks were recorded";
+    }
     if (!run->switches_recorded)
         return "waits are unknown: the recording has no context switches, which need Linux 4.3";
     if (!g_str_equal(run->analysis, "threading")) {

@@ -19,15 +19,17 @@ void threading_describe_table(const struct selection *selection, struct table *t
 
 /* What people see depends on whether there is more than a thread to show. */
 static void add_columns(struct table *table, enum wait_grouping grouping, const struct wait_totals *totals,
-                        bool has_stacks) {
+                        const struct profile *profile) {
+    const char *remedy = NULL;
+    bool has_stacks = !wait_totals_why_no_stacks(profile, &remedy);
     bool is_stack = grouping == WAITS_BY_STACK && has_stacks;
     bool shows_function = has_stacks && grouping == WAITS_BY_FUNCTION;
     table_add_column(table, "function", shows_function ? "Function" : NULL, COLUMN_FUNCTION);
-    table_add_column(table, "object", has_stacks ? "Object" : NULL, COLUMN_TEXT);
+    table_add_column(table, "object", profile->run.waits_recorded ? "Object" : NULL, COLUMN_TEXT);
     table_add_column(table, "wait_s", "Wait", COLUMN_SECONDS);
     table_add_column(table, "count", "Count", COLUMN_COUNT);
     table_add_column(table, "max_s", is_stack ? NULL : "Longest", COLUMN_SECONDS);
-    usage_add_state_columns(table);
+    usage_add_state_columns(table, !is_stack); /* a stack needs the room */
     table_add_column(table, "estimated_s", totals->sum.estimated_ns && grouping != WAITS_BY_OBJECT ? "Estimated" : NULL,
                      COLUMN_SECONDS);
     table_add_column(table, "kind", has_stacks && !is_stack ? "Kind" : NULL, COLUMN_TEXT);
@@ -85,12 +87,13 @@ static void put_row(struct table *table, const struct profile *profile, const st
                          process != PROFILE_NONE ? profile->processes.at[process].pid : 0);
 }
 
-static void add_notes(struct table *table, const struct profile *profile, const struct wait_totals *totals) {
+static void add_notes(struct table *table, const struct profile *profile, const struct wait_totals *totals,
+                      enum wait_grouping grouping) {
     const char *remedy = NULL;
     const char *reason = wait_totals_why_no_stacks(profile, &remedy);
-    if (totals->rows->len)
-        table_add_note(table, "Idle, Poor, OK and Ideal say how well the CPUs were used during the waits. Those under "
-                              "Idle and Poor are the ones that cost time.");
+    if (totals->rows->len && (grouping != WAITS_BY_STACK || reason))
+        table_add_note(table,
+                       "Idle and Poor are the parts of a wait in which CPUs were free. Those cost elapsed time.");
     if (reason)
         table_add_note(table, "%c%s%s%s.", g_ascii_toupper(*reason), reason + 1, remedy ? "; " : "",
                        remedy ? remedy : "");
@@ -109,7 +112,7 @@ static void write_waits(const struct selection *selection, struct table *table, 
     const struct profile *profile = selection->profile;
     AUTO(wait_totals) totals = wait_totals_create(selection, grouping);
     table_set_title(table, "Waits by %s", profile->run.waits_recorded ? noun : "thread");
-    add_columns(table, grouping, totals, profile->run.waits_recorded);
+    add_columns(table, grouping, totals, profile);
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     for (unsigned i = 0; i < totals->rows->len; i++) {
         const struct wait_total *row = &g_array_index(totals->rows, struct wait_total, i);
@@ -120,7 +123,7 @@ static void write_waits(const struct selection *selection, struct table *table, 
             put_stack(table, selection, row->wait->stack, path);
         table_end_row(table);
     }
-    add_notes(table, profile, totals);
+    add_notes(table, profile, totals, grouping);
     threading_describe_table(selection, table);
 }
 

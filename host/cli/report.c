@@ -51,7 +51,7 @@ static void warn_of_gaps(const struct view *view, const struct selection *select
     const struct profile_run *run = &selection->profile->run;
     if (run->incomplete)
         message_print("warning: the recording is incomplete: %s", run->incomplete);
-    if (selection->filter_text && !selection->total.samples && view->write != view_counters &&
+    if (selection->filter_text && !selection->total.samples && view_needs_samples(view) &&
         !counters_are_all(selection->profile) && !profile_has_calls(selection->profile))
         message_print("warning: no sample matches the filters (%s); the run has %s samples in %s",
                       selection->filter_text, quantity_count(selection->unfiltered.samples).text,

@@ -20,7 +20,7 @@ CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202e]|^INJECTED", re.MULTILIN
 OTHER_FORMATS = {"html", "folded", "pprof", "trace"}
 
 
-def record(hostprof, build, analysis, *flags):
+def hostile_program(hostprof, build, *flags):
     """The function, its file and a line of that, a lock, the program, its argument, threads and tasks are named so."""
     folder = hostprof.cwd / HOSTILE.replace("=", "+")
     folder.mkdir(parents=True, exist_ok=True)
@@ -30,7 +30,11 @@ def record(hostprof, build, analysis, *flags):
     program = hostprof.cwd / HOSTILE.replace("/", "")
     renames = [f"--redefine-sym=renamed_{kind}={HOSTILE}{kind}" for kind in ("function", "lock")]
     run(require("objcopy"), *renames, built, program)
-    return hostprof.record(program, HOSTILE, options=[f"--analysis={analysis}"])
+    return program
+
+
+def record(hostprof, build, analysis, *flags):
+    return hostprof.record(hostile_program(hostprof, build, *flags), HOSTILE, options=[f"--analysis={analysis}"])
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +132,10 @@ def test_pages(recordings, open_page, command):
         assert "=c</script>" in text
         assert not CONTROLS.search(text)
         assert page.run("return document.querySelectorAll('img').length") == 0
+
+
+def test_the_live_view(hostprof, build):
+    program = hostprof.place(hostile_program(hostprof, build))
+    for view in ("functions", "threads"):
+        frame = hostprof.run("top", "--interval=60", f"--view={view}", program, HOSTILE, text=False).stdout
+        assert "=c</script>" in harmless(frame).partition(" CPUs  ")[2].partition("unction\n")[2]

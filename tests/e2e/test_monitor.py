@@ -63,6 +63,15 @@ def test_known_amounts_come_back(hostprof, target, build):
         assert later["time_s"] - later["interval_s"] == pytest.approx(earlier["time_s"])
 
 
+@on_targets("arm64-steady")
+def test_a_pmu_counts_a_known_loop_over_time(hostprof, target, build):
+    program = build("known_instructions.c", "-static", arch="arm64")
+    recording = hostprof.record(program, 100, target=target, options=[*MONITOR, "--event=instructions:u"])
+    rows = counters(recording)["program.event.instructions:u"]
+    assert sum(row["value"] > 0 for row in rows) > 2
+    assert amount(rows) == pytest.approx(100e6, rel=0.02)
+
+
 def test_reports_of_a_run_without_samples(hostprof):
     result = hostprof.run(*MONITOR, "-o", "run.hostprof", "sh", "-c", "sleep 0.4; exit 3", status=3)
     assert "program.memory" in result.stderr

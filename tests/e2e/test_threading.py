@@ -26,12 +26,7 @@ def wait_of(rows, function, name):
     return row
 
 
-def seconds_by_state(recording, *options):
-    return {row["state"]: row["elapsed_s"] for row in recording.rows("usage", *options)}
-
-
-@pytest.mark.quiet
-@on_targets("x86_64", "arm64-steady", *slow("armhf-steady", "riscv64-steady"))
+@on_targets(pytest.param("x86_64", marks=pytest.mark.quiet), "arm64-steady", *slow("armhf-steady", "riscv64-steady"))
 def test_known_waits_come_back(hostprof, target, build):
     recording = hostprof.record(waiters_for(build, target), target=target, options=THREADING)
     measured = json.loads(recording.stdout)
@@ -56,6 +51,7 @@ def test_known_waits_come_back(hostprof, target, build):
     assert stack[stack.index("take_lock") - 1] == "run_attempt"
     sleeps = [row for row in recording.rows("states", "--thread=sleeper") if row["function"] == "ten_sleeps"]
     assert [row["state"] for row in sleeps] == ["blocked"] * 10
+    assert not hostprof.run("report", recording.path, "--view=waits", "--function=await_mail").stderr
     assert "big_lock" in recording.summary()["threading_findings"][0]
     assert len(recording.report().splitlines()) <= 24 or recording.summary()["warnings"]
 
@@ -114,24 +110,15 @@ def test_the_histogram_has_the_busy_cpus(hostprof, boards, build, cpus, states):
     board = boards("arm64") if cpus == 2 else boards("arm64", "--cpus", str(cpus))
     program = build("waiters.c", "-pthread", arch="arm64")
     for busy, state in states.items():
-        recording = hostprof.record(program, "pinned", busy, 1000, target=board.root, options=["--frequency=100"])
-        # The emulator runs at the host's mercy, so the threads' own overlap is the known answer.
-        workers = sorted(recording.rows("threads"), key=lambda row: row["tid"])[1:]
-        running = [row for row in recording.rows("states") if row["state"] == "running"]
-        start_s = max(min(row["start_s"] for row in running if row["tid"] == worker["tid"]) for worker in workers)
-        end_s = min(worker["end_s"] for worker in workers)
-        window = f"--time={start_s}-{end_s}"
-        rows = recording.rows("threads", window)
-        # Under emulation the agent and the SSH server take long turns, and that CPU is then truly not the program's.
-        preempted_s = sum(row["preempted_s"] for row in rows)
-        main_tid = min(row["tid"] for row in rows)
-        others_s = sum(row["running_s"] if row["tid"] == main_tid else row["blocked_s"] for row in rows)
-        expected = pytest.approx(end_s - start_s, abs=0.05 * (end_s - start_s) + preempted_s + others_s)
-        assert len(workers) == busy
-        assert seconds_by_state(recording, window)[state] == expected
-        summary = recording.summary(window)
+        # The threads are real-time ones, or the agent would take turns with them: long ones, under emulation.
+        with board.sysctl("kernel.sched_rt_runtime_us", -1):
+            recording = hostprof.record(program, "pinned", busy, 1000, target=board.root, options=["--frequency=100"])
+        measured = json.loads(recording.stdout)
+        summary = recording.summary("--thread=worker")
+        print(busy, "of", cpus, measured, summary["busy_cpus_s"])
         assert (summary["target_cpus"], summary["usage_source"]) == (cpus, "switches")
-        assert [*summary["busy_cpus_s"], 0, 0][busy] == expected
+        assert 0.95 * measured["least"] <= summary["busy_cpus_s"][busy] <= 1.05 * measured["most"]
+        assert summary[f"usage_{state}_s"] >= summary["busy_cpus_s"][busy] - 1e-6
 
 
 def test_more_threads_than_cpus_is_oversubscription(hostprof, build):

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ static pthread_mutex_t mail_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t mail_arrived = PTHREAD_COND_INITIALIZER;
 static int has_mail;
 static int has_started;
+static int busy_count;
 static int should_stop;
 
 /* From tests/programs/lock_library.c, where that is linked in. */
@@ -185,32 +187,48 @@ static void storm(long rounds) {
 }
 
 static KEPT void *keep_busy(void *unused) {
+    prctl(PR_SET_NAME, "worker");
+    __atomic_add_fetch(&busy_count, 1, __ATOMIC_SEQ_CST);
     while (!__atomic_load_n(&should_stop, __ATOMIC_RELAXED))
         continue;
     return unused;
 }
 
-/* With `is_pinned`, each thread has a CPU of its own. */
-static void occupy(int count, int milliseconds, int is_pinned) {
+/* Only the main thread can then take the CPU from this one. */
+static void reserve_cpu(pthread_attr_t *attributes, int cpu) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    pthread_attr_setaffinity_np(attributes, sizeof cpus, &cpus);
+    pthread_attr_setinheritsched(attributes, PTHREAD_EXPLICIT_SCHED);
+    pthread_attr_setschedpolicy(attributes, SCHED_FIFO);
+    pthread_attr_setschedparam(attributes, &(struct sched_param){.sched_priority = 1});
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 2}) != 0)
+        exit(1);
+}
+
+/* Prints for how long all the threads were busy at once: at least, and at most. */
+static void occupy(int count, int milliseconds, int owns_cpus) {
     pthread_t threads[64];
+    double last_created_s = 0;
     for (int i = 0; i < count; i++) {
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
-        cpu_set_t cpus;
-        CPU_ZERO(&cpus);
-        CPU_SET(i, &cpus);
-        if (is_pinned)
-            pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
-        pthread_create(&threads[i], &attributes, keep_busy, NULL);
+        if (owns_cpus)
+            reserve_cpu(&attributes, i);
+        last_created_s = now_s();
+        if (pthread_create(&threads[i], &attributes, keep_busy, NULL) != 0)
+            exit(1);
     }
+    while (__atomic_load_n(&busy_count, __ATOMIC_SEQ_CST) < count)
+        linger(1);
     double start_s = now_s();
     linger(milliseconds);
-    __atomic_store_n(&should_stop, 1, __ATOMIC_RELAXED);
     double busy_s = now_s() - start_s;
+    __atomic_store_n(&should_stop, 1, __ATOMIC_RELAXED);
     for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    should_stop = 0;
-    printf("{\"busy\": %f}\n", busy_s);
+    printf("{\"least\": %f, \"most\": %f}\n", busy_s, now_s() - last_created_s);
 }
 
 /* Says "ready" once a thread is blocked for good, and ends with its input. */

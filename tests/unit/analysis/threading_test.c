@@ -224,6 +224,14 @@ static void waits_are_told_by_the_stack(void **state G_GNUC_UNUSED) {
     }
 }
 
+static void waits_without_unwinding_get_no_kind(void **state G_GNUC_UNUSED) {
+    struct synthetic s = begin();
+    s.run->unwind = "none";
+    enter(&s, 1, 0, THREAD_BLOCKED, site_of(&s, "__schedule@[kernel]", (struct profile_wait_object){0}, false));
+    AUTO(profile) profile = finish(&s, 2);
+    assert_rows(profile, (struct view_request){.view = "waits"}, "kind,object,tid", "unknown,null,100");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(elapsed_time_is_split_by_busy_cpus),
@@ -236,6 +244,7 @@ int main(void) {
         cmocka_unit_test(a_thread_that_spins_is_idle),
         cmocka_unit_test(spinning_is_told_by_the_stack),
         cmocka_unit_test(waits_are_told_by_the_stack),
+        cmocka_unit_test(waits_without_unwinding_get_no_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
