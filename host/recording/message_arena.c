@@ -1,6 +1,7 @@
 #include "host/recording/message_arena.h"
 
 #include <glib.h>
+#include <sys/mman.h>
 
 /* Two bytes on the wire can ask for a struct of a hundred, so a frame's limit does not bound this. Only the pages that
  * a message touches ever become resident. */
@@ -16,12 +17,15 @@ struct message_arena {
 
 struct message_arena *message_arena_create(void) {
     struct message_arena *arena = g_new0(struct message_arena, 1);
-    arena->bytes = g_malloc(ARENA_BYTES);
+    /* Not from malloc, which under ASan takes 80 ms to mark that much. */
+    arena->bytes = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (arena->bytes == MAP_FAILED)
+        g_error("out of memory");
     return arena;
 }
 
 void message_arena_destroy(struct message_arena *arena) {
-    g_free(arena->bytes);
+    munmap(arena->bytes, ARENA_BYTES);
     g_free(arena);
 }
 

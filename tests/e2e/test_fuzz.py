@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.programs import HEADER_FLAGS
 from harness.simulation import knights_corner
 from harness.tools import CHECKOUT, TIMEOUT_S, run
 
@@ -15,10 +16,15 @@ SECONDS = int(os.environ.get("HOSTPROF_FUZZ_SECONDS", "0"))
 
 
 def recordings(hostprof, build):
-    program = build("report_shapes.c", "-pthread")
-    paths = [CHECKOUT / "tests/recordings/version1.hostprof"]
-    for options in (["--frequency=100"], ["--analysis=monitor"]):
-        paths.append(hostprof.record(program, options=[*options, "--duration=0.8"]).path)
+    tasks = build("marks_tasks.c", *HEADER_FLAGS)
+    runs = [
+        ([tasks], ["--frequency=100", "--analysis=threading"]),
+        ([tasks, "paused"], ["--frequency=100", "--start-paused", "--repeat=2"]),
+        ([build("known_calls.c", "-finstrument-functions"), "all"], ["--frequency=100", "--analysis=callgraph"]),
+        (["sleep", "0.3"], ["--analysis=monitor"]),
+    ]
+    paths = [hostprof.record(*command, options=options).path for command, options in runs]
+    paths.append(CHECKOUT / "tests/recordings/version1.hostprof")
     paths.append(knights_corner().record(hostprof, 0.2, "--analysis=memory", "--frequency=20").path)
     return paths
 

@@ -2,11 +2,13 @@
 #include "tests/fuzz/fuzzer.h"
 
 #include "common/frame.h"
+#include "host/analysis/page.h"
 #include "host/analysis/summary.h"
 #include "host/analysis/views.h"
 #include "host/export/exports.h"
 #include "host/recording/message_arena.h"
 #include "host/render/formats.h"
+#include "host/render/html.h"
 #include "host/render/text_summary.h"
 #include "host/replay/replayer.h"
 
@@ -60,7 +62,12 @@ static struct profile *replay(const uint8_t *data, size_t size) {
 static void report(const struct selection *selection, size_t choice, FILE *out) {
     const struct view *view = &views[choice % view_count];
     struct table_sink *(*const openers[])(FILE *) = {text_open, csv_open, json_open};
-    if (view_shows_code(view)) {
+    if (view_shows_code(view) && choice / view_count % 2) {
+        AUTO(summary) summary = summary_compute(selection);
+        struct page_data page = {html_open(out, "", "page/main.js"), selection, summary, "hostprof report"};
+        page_write(&page);
+        html_close(page.bundle);
+    } else if (view_shows_code(view)) {
         export_pprof(selection, out);
         export_trace(selection, out);
     } else if (view == &views[0] && choice / view_count % 2) {
