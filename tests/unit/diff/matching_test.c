@@ -18,9 +18,11 @@ static struct profile *profile_of(const char *const *functions) {
                                         .path = parts[1],
                                         .build_id = parts[2] ? parts[3] : NULL,
                                         .is_kernel = g_str_equal(parts[1], "[kernel]")};
-        profile_builder_function(builder, &(struct profile_function){parts[0], *parts[0] != '[',
-                                                                     profile_builder_add_module(builder, &module),
-                                                                     .declared_file = parts[2]});
+        profile_builder_function(builder,
+                                 &(struct profile_function){.name = parts[0],
+                                                            .is_named = *parts[0] != '[',
+                                                            .module = profile_builder_add_module(builder, &module),
+                                                            .declared_file = parts[2]});
     }
     return profile_builder_finish(builder);
 }
