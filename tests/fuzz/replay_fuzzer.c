@@ -70,7 +70,7 @@ static void report(const struct selection *selection, size_t choice, FILE *out) 
     } else if (view_shows_code(view)) {
         export_pprof(selection, out);
         export_trace(selection, out);
-    } else if (view == &views[0] && choice / view_count % 2) {
+    } else if (view == &views[0] && choice / view_count % ARRAY_LENGTH(openers) == 0) {
         AUTO(summary) summary = summary_compute(selection);
         struct text_style style = text_style_for(out);
         g_free(text_summary(summary, &style, "hostprof report"));
