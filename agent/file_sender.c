@@ -67,8 +67,12 @@ void file_sender_note_received(struct file_sender *sender, uint32_t size_bytes) 
     sender->unacknowledged_bytes -= size_bytes;
 }
 
+bool file_sender_is_idle(const struct file_sender *sender) {
+    return sender->answered_count == sender->request_count;
+}
+
 bool file_sender_can_send(const struct file_sender *sender, const struct outbox *outbox, bool is_sampling) {
-    return sender->answered_count < sender->request_count && control_has_room(outbox) &&
+    return !file_sender_is_idle(sender) && control_has_room(outbox) &&
            (!is_sampling || sender->unacknowledged_bytes < WINDOW_WHILE_SAMPLING_BYTES);
 }
 

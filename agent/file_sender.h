@@ -16,6 +16,7 @@ void file_sender_request(struct file_sender *sender, const Hp__Fetch *fetch);
 
 void file_sender_note_received(struct file_sender *sender, uint32_t size_bytes);
 
+bool file_sender_is_idle(const struct file_sender *sender);
 bool file_sender_can_send(const struct file_sender *sender, const struct outbox *outbox, bool is_sampling);
 
 void file_sender_pump(struct file_sender *sender, struct collector *collector, struct outbox *outbox, bool is_sampling);

@@ -337,6 +337,8 @@ struct error *run_advance(struct run *run, const struct pollfd fds[RUN_FDS]) {
     program_io_pump(&run->io, run->outbox, fds);
     if (run->phase == ENDING)
         finish_when_quiet(run);
+    if (run->phase == SAMPLING && takes_samples(run) && file_sender_is_idle(run->files))
+        collector_forget_modules(run->collector);
     file_sender_pump(run->files, run->collector, run->outbox, run->phase == SAMPLING);
     return NULL;
 }

@@ -16,6 +16,7 @@
 
 enum {
     FLUSH_MS = 500 - COLLECTOR_POLL_MS,
+    MODULE_SWEEP_S = 30,
     AGENT_NICENESS = -15,
     EXITS_WORTH_A_MOVE = 32,
 };
@@ -41,6 +42,7 @@ struct collector {
     struct busy_time cpu_baseline;
     struct busy_time cpu_at_pause;
     uint64_t next_flush_ns;
+    uint64_t module_sweep_ns; /* from the start */
 };
 
 struct error *collector_create_on(const struct kernel *kernel, const Hp__CollectOptions *options, struct outbox *outbox,
@@ -434,6 +436,14 @@ struct error *collector_finish(struct collector *collector) {
     task_table_send_jit_symbols(&intake->tasks);
     kernel_symbols_finish(intake->kernel_symbols);
     return batch_flush(intake->batch);
+}
+
+void collector_forget_modules(struct collector *collector) {
+    uint64_t elapsed = elapsed_ns(collector);
+    if (elapsed < collector->module_sweep_ns + MODULE_SWEEP_S * NS_PER_S || outbox_backlog(collector->outbox))
+        return;
+    collector->module_sweep_ns = elapsed;
+    task_table_forget_modules(&collector->intake.tasks);
 }
 
 struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content) {

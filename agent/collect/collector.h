@@ -82,6 +82,10 @@ struct module_content {
     uint64_t size_bytes;
 };
 
+/* Now and then forgets the modules of processes that are long gone, so that a long run neither grows nor keeps deleted
+ * files on the disk. Call it only while the host waits for no module. */
+void collector_forget_modules(struct collector *collector);
+
 /* Opens the module that a Module record announced. Works after collector_finish too. */
 MUST_USE struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content);
 

@@ -28,14 +28,14 @@ struct module {
     int fd;      /* or -1 */
     void *image; /* of a vDSO */
     bool used;
+    bool is_kept; /* from the next sweep */
 };
 
 struct module_table {
     const char *root;
     struct outbox *outbox;
-    struct module **modules; /* by id - 1 */
-    size_t count;
-    size_t capacity;
+    struct id_map by_id;
+    uint32_t last_id;
     struct id_map by_key;
     struct module *vdsos[2]; /* of 32-bit and of 64-bit processes */
     size_t held_files;
@@ -48,16 +48,20 @@ struct module_table *module_table_create(const char *root, struct outbox *outbox
     return table;
 }
 
+static void destroy_module(struct module *module) {
+    fd_close(&module->fd);
+    free((char *)module->mapping.path);
+    free(module->image);
+    free(module);
+}
+
 void module_table_destroy(struct module_table *table) {
     if (!table)
         return;
-    for (size_t i = 0; i < table->count; i++) {
-        fd_close(&table->modules[i]->fd);
-        free((char *)table->modules[i]->mapping.path);
-        free(table->modules[i]->image);
-        free(table->modules[i]);
-    }
-    free(table->modules);
+    for (size_t i = 0; i < table->by_id.capacity; i++)
+        if (table->by_id.slots[i].value)
+            destroy_module(table->by_id.slots[i].value);
+    id_map_deinit(&table->by_id);
     id_map_deinit(&table->by_key);
     free(table);
 }
@@ -65,9 +69,8 @@ void module_table_destroy(struct module_table *table) {
 static struct module *add_module(struct module_table *table, const struct mapper *mapper,
                                  const struct mapping *mapping) {
     struct module *module = memory_zeroed(1, sizeof *module);
-    table->modules = memory_reserve(table->modules, &table->capacity, table->count + 1, sizeof *table->modules);
-    table->modules[table->count++] = module;
-    module->id = (uint32_t)table->count;
+    module->id = ++table->last_id;
+    id_map_put(&table->by_id, module->id, module);
     module->mapping = *mapping;
     module->mapping.path = memory_printf("%s", mapping->path);
     module->mapper = *mapper;
@@ -226,13 +229,58 @@ static uint32_t intern_file(struct module_table *table, const struct mapper *map
 uint32_t module_table_intern(struct module_table *table, const struct mapper *mapper, const struct mapping *mapping) {
     if (is_vdso(mapping))
         return intern_vdso(table, mapper, mapping);
-    return mapping_is_file(mapping) ? intern_file(table, mapper, mapping) : 0;
+    uint32_t id = mapping_is_file(mapping) ? intern_file(table, mapper, mapping) : 0;
+    module_table_keep(table, id);
+    return id;
+}
+
+void module_table_keep(struct module_table *table, uint32_t id) {
+    struct module *module = id_map_get(&table->by_id, id);
+    if (module)
+        module->is_kept = true;
+}
+
+static void forget(struct module_table *table, struct module *module) {
+    uint64_t key = key_of(&module->mapping);
+    struct module *newer = id_map_get(&table->by_key, key);
+    while (newer != module && newer->same_key != module)
+        newer = newer->same_key;
+    if (newer != module)
+        newer->same_key = module->same_key;
+    else if (module->same_key)
+        id_map_put(&table->by_key, key, module->same_key);
+    else
+        id_map_remove(&table->by_key, key);
+    id_map_remove(&table->by_id, module->id);
+    table->held_files -= module->fd >= 0;
+    destroy_module(module);
+}
+
+void module_table_sweep(struct module_table *table) {
+    Hp__ModulesForgotten message = HP__MODULES_FORGOTTEN__INIT;
+    AUTO_FREE uint32_t *ids = message.ids = memory_zeroed(table->by_id.count, sizeof *ids);
+    for (size_t i = 0; i < table->by_id.capacity; i++) {
+        struct module *module = table->by_id.slots[i].value;
+        if (module && !module->is_kept && !is_vdso(&module->mapping))
+            ids[message.n_ids++] = module->id;
+        else if (module)
+            module->is_kept = false;
+    }
+    for (size_t i = 0; i < message.n_ids; i++)
+        forget(table, id_map_get(&table->by_id, ids[i]));
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_MODULES_FORGOTTEN;
+    record.modules_forgotten = &message;
+    if (message.n_ids)
+        outbox_add_record(table->outbox, &record);
 }
 
 void module_table_use(struct module_table *table, uint32_t id) {
-    if (table->modules[id - 1]->used)
+    struct module *module = id_map_get(&table->by_id, id);
+    module->is_kept = true; /* the host may ask for it */
+    if (module->used)
         return;
-    table->modules[id - 1]->used = true;
+    module->used = true;
     Hp__ModuleUsed message = HP__MODULE_USED__INIT;
     message.id = id;
     Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
@@ -258,9 +306,9 @@ static struct error *reopen_file(const struct module_table *table, const struct 
 }
 
 struct error *module_table_open(struct module_table *table, uint32_t id, struct module_content *content) {
-    if (id == 0 || id > table->count)
+    const struct module *module = id_map_get(&table->by_id, id);
+    if (!module)
         return error_new("there is no module %u", id);
-    const struct module *module = table->modules[id - 1];
     *content = (struct module_content){-1, (uintptr_t)module->image, module->size_bytes};
     if (!module->identity.size)
         return error_new("the agent could not read %s", module->mapping.path);

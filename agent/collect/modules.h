@@ -22,6 +22,10 @@ struct mapper {
 /* The id of the mapping's module, for which it sends a Module record if it is new; 0 for anonymous memory. */
 uint32_t module_table_intern(struct module_table *table, const struct mapper *mapper, const struct mapping *mapping);
 
+/* A sweep forgets each module that has not been interned, used or kept since the previous one. */
+void module_table_keep(struct module_table *table, uint32_t id);
+void module_table_sweep(struct module_table *table);
+
 /* Sends ModuleUsed, the first time. */
 void module_table_use(struct module_table *table, uint32_t id);
 

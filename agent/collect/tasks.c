@@ -288,6 +288,15 @@ void task_table_trim(struct task_table *table) {
     }
 }
 
+void task_table_forget_modules(struct task_table *table) {
+    for (size_t i = 0; i < table->processes.capacity; i++) {
+        const struct process *process = table->processes.slots[i].value;
+        for (size_t range = 0; process && range < process->code.count; range++)
+            module_table_keep(table->modules, process->code.ranges[range].module);
+    }
+    module_table_sweep(table->modules);
+}
+
 void task_table_send_jit_symbols(struct task_table *table) {
     for (size_t i = 0; i < table->processes.capacity; i++)
         if (table->processes.slots[i].value)

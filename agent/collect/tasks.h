@@ -81,5 +81,8 @@ void task_table_use_code(struct task_table *table, const struct thread *thread, 
 /* If many threads have histories, drops those not sampled since the last call. */
 void task_table_trim(struct task_table *table);
 
+/* Forgets the modules that no process has mapped since the last call. */
+void task_table_forget_modules(struct task_table *table);
+
 /* For the processes that are still running. */
 void task_table_send_jit_symbols(struct task_table *table);

@@ -8,7 +8,8 @@ enum {
 };
 
 struct module_list {
-    GPtrArray *modules;
+    GHashTable *modules; /* by id */
+    uint32_t last_id;
     GHashTable *host_paths; /* by target path */
     GHashTable *needed;     /* identities, as GBytes */
     size_t held_bytes;
@@ -23,14 +24,14 @@ static void module_free(void *pointer) {
 
 struct module_list *module_list_create(void) {
     struct module_list *list = g_new0(struct module_list, 1);
-    list->modules = g_ptr_array_new_with_free_func(module_free);
+    list->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
     list->host_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     list->needed = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     return list;
 }
 
 void module_list_destroy(struct module_list *list) {
-    g_ptr_array_unref(list->modules);
+    g_hash_table_unref(list->modules);
     g_hash_table_unref(list->host_paths);
     g_hash_table_unref(list->needed);
     g_free(list);
@@ -45,7 +46,7 @@ static struct error *add_module(struct module_list *list, const Hp__Module *anno
     list->held_bytes += sizeof(struct listed_module) + strlen(announced->path) + (host_path ? strlen(host_path) : 0);
     if (list->held_bytes > MAX_LIST_BYTES)
         return error_new("the list of the target's modules is past its limit of %d MB", MAX_LIST_BYTES >> 20);
-    if (announced->id != list->modules->len + 1)
+    if (announced->id != ++list->last_id)
         return error_new("the agent numbered a module out of turn");
     struct listed_module *module = g_new(struct listed_module, 1);
     *module = (struct listed_module){
@@ -56,8 +57,16 @@ static struct error *add_module(struct module_list *list, const Hp__Module *anno
             elf_identity_from_bytes(announced->identity.data, announced->identity.len, announced->identity_is_hash),
         .size_bytes = announced->size_bytes,
     };
-    g_ptr_array_add(list->modules, module);
+    g_hash_table_insert(list->modules, GUINT_TO_POINTER(module->id), module);
     return NULL;
+}
+
+static void forget_modules(struct module_list *list, const Hp__ModulesForgotten *forgotten) {
+    for (size_t i = 0; i < forgotten->n_ids; i++) {
+        const struct listed_module *module = g_hash_table_lookup(list->modules, GUINT_TO_POINTER(forgotten->ids[i]));
+        if (module && !module->is_needed)
+            g_hash_table_remove(list->modules, GUINT_TO_POINTER(module->id));
+    }
 }
 
 struct error *module_list_note(struct module_list *list, const Hp__AgentRecord *record,
@@ -65,14 +74,17 @@ struct error *module_list_note(struct module_list *list, const Hp__AgentRecord *
     *needed = NULL;
     if (record->body_case == HP__AGENT_RECORD__BODY_MODULE)
         return add_module(list, record->module);
+    if (record->body_case == HP__AGENT_RECORD__BODY_MODULES_FORGOTTEN)
+        forget_modules(list, record->modules_forgotten);
     if (record->body_case != HP__AGENT_RECORD__BODY_MODULE_USED)
         return NULL;
-    uint32_t index = record->module_used->id - 1;
-    if (index >= list->modules->len)
+    struct listed_module *module = g_hash_table_lookup(list->modules, GUINT_TO_POINTER(record->module_used->id));
+    if (!module)
         return error_new("the agent named a module that it had not announced");
-    const struct listed_module *module = g_ptr_array_index(list->modules, index);
     if (module->identity.size &&
-        g_hash_table_add(list->needed, g_bytes_new(module->identity.bytes, module->identity.size)))
+        g_hash_table_add(list->needed, g_bytes_new(module->identity.bytes, module->identity.size))) {
+        module->is_needed = true;
         *needed = module;
+    }
     return NULL;
 }

@@ -11,6 +11,7 @@ struct listed_module {
     char *host_path; /* or NULL */
     struct elf_identity identity;
     uint64_t size_bytes;
+    bool is_needed;
 };
 
 struct module_list;
