@@ -27,7 +27,7 @@ static const char *const type_names[] = {
     [COLUMN_LIST] = "list",       [COLUMN_STACK] = "list",        [COLUMN_BOOLEAN] = "boolean",
     [COLUMN_ID] = "id",           [COLUMN_DEPTH] = "id",          [COLUMN_COUNT] = "count",
     [COLUMN_SECONDS] = "seconds", [COLUMN_PERCENT] = "percent",   [COLUMN_MEASURE] = "measure",
-    [COLUMN_BAR] = "number",
+    [COLUMN_BAR] = "number",      [COLUMN_NUMBERS] = "list",
 };
 
 struct packed_column {
