@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
+#include "agent/proc/text_file.h"
 #include "common/memory.h"
 
 /* Old headers lack these. */
@@ -91,6 +92,11 @@ static struct error *make_cookie(char cookie[SHARED_COOKIE_BYTES + 1]) {
     return NULL;
 }
 
+static bool clock_is_cycle_counter(void) {
+    AUTO_FREE char *source = text_file_line("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    return source && strcmp(source, "tsc") == 0;
+}
+
 struct error *runtime_memory_init(struct runtime_memory *memory, bool wants_calls) {
     char cookie[SHARED_COOKIE_BYTES + 1];
     TRY(make_cookie(cookie));
@@ -122,6 +128,7 @@ struct error *runtime_memory_init(struct runtime_memory *memory, bool wants_call
     header->size_bytes = memory->size_bytes = (uint32_t)size_bytes;
     header->used_bytes = (sizeof *header / SHARED_ALIGNMENT + 1) * SHARED_ALIGNMENT;
     header->wants_calls = wants_calls;
+    header->clock_is_cycle_counter = wants_calls && clock_is_cycle_counter();
     memory->header = header;
     memory->fd = fd_steal(&fd);
     return NULL;

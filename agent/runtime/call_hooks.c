@@ -4,6 +4,7 @@
  * host, so the shared memory is complete at every moment, however the program ends. */
 #include "agent/runtime/call_hooks.h"
 
+#include "agent/runtime/call_clock.h"
 #include "agent/runtime/call_paths.h"
 #include "agent/runtime/call_stack.h"
 #include "agent/runtime/thread.h"
@@ -25,6 +26,7 @@ struct recorder {
     struct shared_call_path *current;   /* NULL outside all instrumented functions */
     struct shared_call_path *above_cut; /* see struct shared_call_tree */
     uint64_t jump_ns;
+    struct call_clock clock;
     struct call_paths paths;
     struct call_stack stack;
 };
@@ -37,9 +39,11 @@ static uint32_t unload_count;
 
 /* ---- Following the calls ---- */
 
-static inline uint64_t charge(const struct recorder *recorder) {
+static inline uint64_t charge(struct recorder *recorder) {
     struct shared_call_tree *tree = recorder->paths.tree;
-    uint64_t now_ns = system_now_ns();
+    uint64_t now_ns = call_clock_now_ns(&recorder->clock);
+    if (__builtin_expect(now_ns < tree->charged_ns, 0))
+        now_ns = tree->charged_ns;
     uint64_t time_ns = now_ns - tree->charged_ns;
     tree->charged_ns = now_ns;
     if (recorder->current)

@@ -14,7 +14,8 @@
 #define RUNTIME_LIBRARY_VARIABLE "HOSTPROF_RUNTIME"
 
 enum {
-    /* Raised with every change to what is in the memory: a static program holds the runtime that it was linked with. */
+    /* Raised with every change that an older runtime would get wrong: a static program holds the runtime that it was
+     * linked with. */
     SHARED_VERSION = 1,
     SHARED_COOKIE_BYTES = 32,
     SHARED_ALIGNMENT = 64, /* of every block, so that two threads' blocks share no cache line */
@@ -39,4 +40,5 @@ struct shared_header {
     uint32_t wants_calls;                  /* the analysis is the call graph */
     uint32_t roots[SHARED_ROOT_COUNT];     /* each part's first block, or the head of its list */
     char doorbell_path[SHARED_PATH_BYTES]; /* a pipe; a byte in it makes the agent look at once */
+    uint32_t clock_is_cycle_counter;       /* the kernel trusts x86's counter to be steady, and the same on all CPUs */
 };
