@@ -105,6 +105,14 @@ static NOINLINE void jumps(void) {
     usleep(20000);
 }
 
+/* The frame of this has gone by the time of the jump, which _FORTIFY_SOURCE notices. */
+static NOINLINE void set_stale_landing(void) {
+    volatile char buffer[3000];
+    buffer[sink & 1] = 0;
+    if (setjmp(landing))
+        _exit(0);
+}
+
 /* ---- Threads and processes ---- */
 
 static void *worker(void *is_abrupt) {
@@ -271,6 +279,9 @@ int main(int argc, char **argv) {
         signals("");
     } else if (strcmp(name, "after-exec") == 0) {
         after_exec();
+    } else if (strcmp(name, "stale-jump") == 0) {
+        set_stale_landing();
+        jump();
     } else if (strcmp(name, "threads") == 0) {
         threads(number);
     } else if (strcmp(name, "signals") == 0) {
