@@ -8,7 +8,6 @@ enum {
     ADVICE_DONT_DUMP = 16,
 };
 
-char *libc_getenv(const char *name) LIBC_FUNCTION(getenv);
 unsigned long libc_getauxval(unsigned long type) __asm__("getauxval") RUNTIME_EXPORT __attribute__((weak));
 
 struct shared_header *runtime_shared;

@@ -264,10 +264,37 @@ static const struct {
     {"__itt_detach", span_detach},
 };
 
+/* What follows `prefix` in `text`, or NULL if that begins otherwise. */
+static const char *skip_prefix(const char *text, const char *prefix) {
+    while (*prefix && *text == *prefix)
+        text++, prefix++;
+    return *prefix ? NULL : text;
+}
+
 static bool are_equal(const char *a, const char *b) {
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b;
+    const char *rest = skip_prefix(a, b);
+    return rest && !*rest;
+}
+
+struct module_info {
+    const char *path;
+    void *rest[3];
+};
+
+int libc_dladdr(const void *addr, struct module_info *info) __asm__("dladdr") RUNTIME_EXPORT __attribute__((weak));
+
+/* LLVM's and Intel's OpenMP libraries have ITT built in. They would rename the program's threads, and mark each of what
+ * may be a million regions and barriers a second. So they are served only if the user has set their own switch. */
+static bool is_unasked_openmp(const struct itt_global *global) {
+    struct module_info module = {NULL, {NULL}};
+    if (!libc_dladdr || !libc_dladdr(global, &module) || !module.path)
+        return false;
+    const char *name = module.path;
+    for (const char *at = name; *at; at++)
+        if (*at == '/')
+            name = at + 1;
+    bool is_openmp = skip_prefix(name, "libomp") || skip_prefix(name, "libiomp") || skip_prefix(name, "libgomp");
+    return is_openmp && !(libc_getenv && libc_getenv("KMP_FORKJOIN_FRAMES"));
 }
 
 /* The table is the fourth word after the mutex. That takes 24 bytes on 32-bit machines and 40 on 64-bit ones, but a
@@ -283,7 +310,7 @@ static const struct itt_entry *find_table(const struct itt_global *global) {
 }
 
 void itt_api_init(struct itt_global *global, UNUSED int groups) {
-    bool is_profiled = runtime_attach() != NULL;
+    bool is_profiled = !is_unasked_openmp(global) && runtime_attach();
     for (const struct itt_entry *entry = find_table(global); entry && entry->name; entry++) {
         itt_function function = entry->null_stub;
         for (size_t i = 0; is_profiled && i < sizeof implemented / sizeof *implemented; i++)

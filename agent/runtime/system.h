@@ -39,6 +39,7 @@ struct system_time {
     long nanoseconds;
 };
 
+char *libc_getenv(const char *name) LIBC_FUNCTION(getenv);
 int libc_clock_gettime(int clock, struct system_time *time) LIBC_FUNCTION(clock_gettime);
 
 /* CLOCK_MONOTONIC, which the samples have too. */
