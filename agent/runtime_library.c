@@ -1,6 +1,5 @@
 #include "agent/runtime_library.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/proc/text_file.h"
 #include "common/io.h"
 #include "common/memory.h"
 
@@ -72,10 +72,10 @@ static bool write_library(int fd) {
     return is_written;
 }
 
-static char *place_in_folder(const char *private_folder) {
+static char *place_in_folder(const char *private_folder, bool is_preloaded) {
     AUTO_FREE char *folder = realpath(private_folder, NULL);
-    /* The loader splits LD_PRELOAD at the first two, and expands what follows the third. */
-    if (!folder || strpbrk(folder, ": $") || !is_private(folder))
+    /* The loader expands what follows a dollar sign, and splits LD_PRELOAD at the other two. */
+    if (!folder || strpbrk(folder, is_preloaded ? "$: " : "$") || !is_private(folder))
         return NULL;
     AUTO_FREE char *path = memory_printf("%s/hostprof-runtime-%08" PRIx32 ".so", folder, library_hash());
     if (is_loadable_copy(path))
@@ -90,7 +90,28 @@ static char *place_in_folder(const char *private_folder) {
     return NULL;
 }
 
-/* The descriptor stays open for as long as the agent lives. */
+/* Only root can make anything in these folders' parents, so the name stays root's even if the file is deleted. */
+static char *place_in_system_folder(void) {
+    static const char *const folders[] = {"/run/hostprof", "/var/cache/hostprof"};
+    for (size_t i = 0; geteuid() == 0 && i < ARRAY_LENGTH(folders); i++) {
+        bool is_new = mkdir(folders[i], 0755) == 0;
+        char *path = place_in_folder(folders[i], true);
+        if (path)
+            return path;
+        if (is_new)
+            rmdir(folders[i]);
+    }
+    return NULL;
+}
+
+/* Whether the kernel might let the program open what is below another user's /proc/PID/fd. */
+static bool may_see_into_others(void) {
+    const unsigned cap_sys_ptrace = 19;
+    AUTO_FREE char *ambient = text_file_field("CapAmb", "/proc/self/status");
+    return geteuid() == 0 || (ambient && strtoull(ambient, NULL, 16) >> cap_sys_ptrace & 1);
+}
+
+/* The descriptor stays open for as long as the agent lives. After that, anybody may get its process number. */
 static char *place_in_memory(void) {
     AUTO_CLOSE int fd = memory_file_create("hostprof-runtime", true);
     if (fd < 0 || !write_library(fd) || !memory_file_seal(fd, false))
@@ -101,12 +122,13 @@ static char *place_in_memory(void) {
 struct error *runtime_library_offer(const struct runtime_memory *memory, const char *private_folder,
                                     bool is_preloaded) {
     setenv(SHARED_MEMORY_VARIABLE, memory->setting, 1);
-    AUTO_FREE char *path = place_in_folder(private_folder);
+    AUTO_FREE char *path = place_in_folder(private_folder, is_preloaded);
     if (!path)
-        path = place_in_memory();
+        path = may_see_into_others() ? place_in_system_folder() : place_in_memory();
     if (!path)
-        return error_advise(error_from_errno(errno, "cannot put hostprof's runtime library on the target"),
-                            "set XDG_CACHE_HOME there to a folder of your own that allows execution");
+        return error_advise(error_new("the target has no safe place for hostprof's runtime library"),
+                            "set XDG_CACHE_HOME there to a folder that only you can change, that allows execution, "
+                            "and whose path has no space, colon or dollar sign");
     setenv(RUNTIME_LIBRARY_VARIABLE, path, 1);
     setenv(sizeof(void *) == 8 ? "INTEL_LIBITTNOTIFY64" : "INTEL_LIBITTNOTIFY32", path, 1);
     if (is_preloaded) {

@@ -1,7 +1,8 @@
 /* Puts the embedded runtime library where a launched program can load it, and points the program at it.
  *
- * A daemon may load it long after the run, so it is best kept under a name that stays the user's: in the private
- * folder. Where that is missing, shared with others, read-only or noexec, it is a sealed file in the agent's memory. */
+ * A daemon may load it long after the run, so its name must never come to lead to another user's file. It is kept in
+ * the private folder. Where that is missing, shared with others, read-only or noexec, root uses a folder of the system.
+ * Any other user gets a sealed file in the agent's memory, by way of /proc, where the kernel keeps users apart. */
 #pragma once
 
 #include "agent/collect/runtime_memory.h"

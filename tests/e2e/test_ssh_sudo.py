@@ -22,16 +22,11 @@ def sudo_as(request, hostprof, sandbox):
     if request.param == "ssh":
         login_as = sandbox.openssh()
         return lambda user: [EXECUTABLE, *record_command(login_as(user), "--sudo", script=AGENT_UID)]
-    return lambda user: run_inside(sandbox, user, local_command(sandbox))
+    return lambda user: sandbox.as_user(user, local_command(sandbox))
 
 
 def local_command(sandbox, script=AGENT_UID):
     return shlex.join([sandbox.share(EXECUTABLE), *record_command(Target("x86_64", "local"), "--sudo", script=script)])
-
-
-def run_inside(sandbox, user, command, *limits):
-    become = [require("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups", "--reset-env", *limits]
-    return [*sandbox.enter, *become, "sh", "-c", f"cd; {command}"]
 
 
 def on_terminal(hostprof, command):
@@ -71,7 +66,7 @@ def test_a_user_who_may_not(hostprof, sandbox, sudo_as):
 def test_a_local_password_is_remembered_and_no_agent_is_left(hostprof, sandbox):
     require("sudo")
     command = local_command(sandbox)
-    with on_terminal(hostprof, run_inside(sandbox, "admin", f"{command} && {command}")) as terminal:
+    with on_terminal(hostprof, sandbox.as_user("admin", f"{command} && {command}")) as terminal:
         terminal.answer("[sudo] password on", sandbox.password)
         assert terminal.finish() == "0\n0\n"
     assert sandbox.run("find /home /tmp -name 'agent-*'").stdout == ""
@@ -80,7 +75,7 @@ def test_a_local_password_is_remembered_and_no_agent_is_left(hostprof, sandbox):
 def test_ctrl_c_under_local_sudo_reaches_only_the_program(hostprof, sandbox):
     require("sudo")
     script = "trap 'echo interrupted; exit 7' INT; echo started; while :; do sleep 0.1; done"
-    with on_terminal(hostprof, run_inside(sandbox, "trusted", f"exec {local_command(sandbox, script)}")) as terminal:
+    with on_terminal(hostprof, sandbox.as_user("trusted", f"exec {local_command(sandbox, script)}")) as terminal:
         assert terminal.process.stdout.readline() == "started\n"
         terminal.type("\x03")
         assert terminal.finish(7) == "interrupted\n"
@@ -89,7 +84,7 @@ def test_ctrl_c_under_local_sudo_reaches_only_the_program(hostprof, sandbox):
 def test_a_local_root_that_cannot_look_into_processes(hostprof, sandbox):
     """As in a container, where root lacks CAP_SYS_PTRACE and so cannot open the agent in hostprof's memory."""
     require("sudo")
-    command = run_inside(sandbox, "trusted", local_command(sandbox), "--bounding-set=-sys_ptrace")
+    command = sandbox.as_user("trusted", local_command(sandbox), "--bounding-set=-sys_ptrace")
     assert without_terminal(hostprof, command, 0).stdout == "0\n"
     assert sandbox.run("find /home -name 'agent-*'").stdout != ""
 

@@ -85,6 +85,11 @@ class Sandbox:
         """Runs a shell command inside, as root."""
         return run(*self.enter, "sh", "-ec", command, **options)
 
+    def as_user(self, user, command, *limits):
+        """The argument list that runs a shell command inside, in that account's home. `limits` are for setpriv."""
+        become = [require("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups", "--reset-env", *limits]
+        return [*self.enter, *become, "sh", "-c", f"cd; {command}"]
+
     def share(self, file):
         """Copies a file to where every account can run it, and returns its path inside."""
         shutil.copy(file, self.folder)
