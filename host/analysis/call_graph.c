@@ -267,6 +267,11 @@ char *call_graph_describe_cut(const struct call_graph *graph) {
                            quantity_count(graph->cut_calls).text, plural(graph->cut_calls));
 }
 
+char *call_graph_describe_pauses(const struct profile *profile) {
+    return profile->pauses.count ? g_strdup("the calls and their times include those while the collection was paused")
+                                 : NULL;
+}
+
 char *call_graph_describe_loss(const struct profile *profile) {
     uint64_t lost = profile->call_facts.lost_calls;
     if (!lost)

@@ -48,3 +48,6 @@ char *call_graph_describe_distortion(const struct call_graph *graph);
 /* Likewise, what the limits of the recording left out; NULL if nothing. */
 char *call_graph_describe_cut(const struct call_graph *graph);
 char *call_graph_describe_loss(const struct profile *profile);
+
+/* Likewise, that pauses do not stop the counts; NULL if there was none. */
+char *call_graph_describe_pauses(const struct profile *profile);

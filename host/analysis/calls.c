@@ -23,6 +23,7 @@ static struct call_graph *begin(const struct selection *selection, struct table 
     add_finding(table, call_graph_describe_distortion(graph));
     add_finding(table, call_graph_describe_cut(graph));
     add_finding(table, call_graph_describe_loss(selection->profile));
+    add_finding(table, call_graph_describe_pauses(selection->profile));
     return graph;
 }
 

@@ -72,7 +72,7 @@ static void put_each_thread(const struct call_tables *tables, const struct selec
 static void add_notes(struct table *table, const struct selection *selection) {
     AUTO(call_graph) graph = call_graph_create(selection);
     char *notes[] = {call_graph_describe_distortion(graph), call_graph_describe_cut(graph),
-                     call_graph_describe_loss(selection->profile)};
+                     call_graph_describe_loss(selection->profile), call_graph_describe_pauses(selection->profile)};
     for (size_t i = 0; i < ARRAY_LENGTH(notes); i++) {
         if (notes[i])
             table_add_note(table, "%s", notes[i]);

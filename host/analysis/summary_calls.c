@@ -52,6 +52,9 @@ static void judge(struct summary *summary, const struct call_graph *graph) {
     g_autofree char *cut = call_graph_describe_cut(graph);
     if (cut)
         summary_add_finding(summary, FINDING_NOTE, NULL, "%s", cut);
+    g_autofree char *pauses = call_graph_describe_pauses(graph->selection->profile);
+    if (pauses)
+        summary_add_finding(summary, FINDING_NOTE, NULL, "%s", pauses);
     judge_names(summary, graph);
 }
 

@@ -163,5 +163,7 @@ void summary_add_threading(struct summary *summary, const struct selection *sele
     /* With work for every CPU, a thread that sleeps is not why they are idle. */
     if (summary->usage->concurrency.average < summary->usage->target_cpus)
         conclude_from_other_waits(summary, profile, objects);
-    conclude_from_idleness(summary);
+    /* The time outside a task is not idle. */
+    if (!selection->tasks)
+        conclude_from_idleness(summary);
 }

@@ -55,6 +55,12 @@ const struct view folded_view = {.name = "folded", .write = view_folded};
 struct error *view_check(const struct view *view, const struct selection *selection) {
     if (view->write == view_calls || view->write == view_call_edges || view->write == view_call_tree)
         return call_graph_check(selection);
+    bool is_of_whole_program = view->write == view_counters || view->write == view_bandwidth ||
+                               view->write == view_uncore || view->write == view_runs;
+    if (selection->tasks && is_of_whole_program)
+        return error_advise(
+            error_new("--task cannot apply to the %s view, whose figures belong to no thread", view->name),
+            "find when the task ran with --view=task-instances, and choose that stretch with --time");
     if (counters_are_all(selection->profile) && view->write != view_summary && view->write != view_counters &&
         view != &folded_view)
         return error_advise(

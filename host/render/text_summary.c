@@ -299,6 +299,7 @@ static void add_counters_over_time(const struct page *page, const char *report_c
 static void add_details(const struct page *page, const char *report_command) {
     const struct summary *summary = page->summary;
     if (summary->lead == LEAD_WAITS) {
+        page_add_tasks(page);
         add_samples(page);
         add_run(page);
         add_next_views(page, report_command, false);
