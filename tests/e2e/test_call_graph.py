@@ -109,7 +109,7 @@ def test_known_calls(hostprof, target, build):
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
-        ("clang", ()),
+        ("clang", ("-D_FORTIFY_SOURCE=2",)),
         ("gcc", ("-O0", "-no-pie")),
         ("gcc", ("-static", ARCHIVE)),
         ("musl-gcc", (ARCHIVE,)),
@@ -137,6 +137,11 @@ def test_exceptions(hostprof, build, compiler):
         (scan, fail): 50,
         (run, "parser::report"): 25,
     }
+
+
+def test_glibc_still_checks_a_fortified_jump(hostprof, build):
+    program = build("known_calls.c", FLAG, "-D_FORTIFY_SOURCE=2", compiler="clang")
+    assert "longjmp causes" in record(hostprof, program, "stale-jump", status=128 + signal.SIGABRT).stderr
 
 
 def test_a_handler_on_its_own_stack(hostprof, build):
@@ -248,6 +253,12 @@ def test_a_program_that_cannot_report_gets_the_remedy(hostprof, build, flags):
     assert ARCHIVE.name in recording.stderr
     assert FLAG in recording.report()
     assert FLAG in hostprof.run("report", recording.path, "--view=calls", status=125).stderr
+
+
+def test_calls_during_a_pause_are_counted_and_the_report_says_so(hostprof, build):
+    recording = record(hostprof, build("known_calls.c", FLAG), options=["--start-paused"])
+    assert by_function(recording)["fib"]["calls"] == FIB_25_CALLS
+    assert "collection was paused" in " ".join(recording.report("--view=calls").split())
 
 
 def test_attaching_is_refused(hostprof):

@@ -105,6 +105,14 @@ def test_both_packages_hold_the_same_files(packages, prefix):
     assert {f"share/doc/hostprof/{name}" for name in ("copyright", "docs/agents.md", *notices)} <= files
 
 
+def test_a_static_program_builds_with_the_installed_header_and_archive(prefix, hostprof, build):
+    source = hostprof.cwd / "marked.c"
+    source.write_text('#include <hostprof.h>\nint main(void) { HOSTPROF_TASK("all"); return 0; }\n')
+    flags = ("-std=c99", "-Wall", "-Wextra", "-Werror", f"-I{prefix}/include", "-static", "-DHOSTPROF_STATIC")
+    program = build(source, *flags, prefix / "lib/hostprof/x86_64/libhostprof-runtime.a", "-pthread")
+    assert [row["task"] for row in hostprof.record(program).rows("tasks")] == ["all"]
+
+
 def test_the_manual_has_every_option_and_view(prefix, helps, hostprof):
     source = gzip.decompress((prefix / "share/man/man1/hostprof.1.gz").read_bytes()).decode()
     text = re.sub(r"\\f.|\\&", "", source).replace("\\-", "-")

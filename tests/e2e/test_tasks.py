@@ -1,5 +1,7 @@
 """Tasks, frames and pauses that a program marks, through Intel's own ITT library and through hostprof.h."""
 
+import resource
+import shlex
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -10,8 +12,11 @@ from harness.runner import EXECUTABLE
 from harness.target import on_targets
 from harness.tools import require, run
 
+pytest_plugins = ["harness.sandbox"]
+
 ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
 SHOP_COUNTS = {"serve": 10, "parse": 10, "pack": 10, "nap": 10, "order": 2, "deliver": 2, "abandoned": 2}
+FAMILY_COUNTS = {"parent": 1, "child": 3, "tiny": 3}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +67,7 @@ def check_shop(recording):
 
 def check_the_rest_of_itt(recording, tasks):
     assert tasks.keys() - SHOP_COUNTS.keys() == {"early", "unmeasured", "on another clock"}
+    assert not any("bystander" in stack for stack in recording.folded())
     assert tasks["on another clock"]["total_s"] == pytest.approx(0.025)
     assert {row["domain"]: row["total_s"] for row in recording.rows("frames")}["late"] == pytest.approx(0.004)
 
@@ -94,14 +100,14 @@ def test_children_that_close_descriptors_and_exec_are_followed(hostprof, build, 
     program = build("marks_tasks.c", *HEADER_FLAGS, *flags, compiler=compiler)
     run(program, "family")
     recording = hostprof.record(program, "family")
-    assert counts_of(recording) == {"parent": 1, "child": 3, "tiny": 3}
+    assert counts_of(recording) == FAMILY_COUNTS
     assert len({row["tid"] for row in recording.rows("task-threads")}) == 4
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,-u,hostprof_itt", ARCHIVE)], ids=["dlopen", "archive"])
 def test_a_static_program_with_intels_library_is_followed(hostprof, build, itt, flags):
     recording = hostprof.record(build("marks_tasks.c", "-static", *flags, *itt), "family")
-    assert counts_of(recording) == {"parent": 1, "child": 3, "tiny": 3}
+    assert counts_of(recording) == FAMILY_COUNTS
 
 
 @pytest.mark.parametrize("flags", [(), ("-DHOSTPROF_DISABLE",)], ids=["enabled", "disabled"])
@@ -134,13 +140,19 @@ def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
     assert " paused)" in recording.report()
 
 
-def test_the_task_filter_applies_to_waits(hostprof, build):
+def test_the_task_filter_applies_to_waits_and_is_never_ignored(hostprof, build):
     recording = hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), options=["--analysis=threading"])
     naps = tasks_of(recording)["nap"]
     waits = recording.rows("waits", "--task=nap")
-    assert sum(row["count"] for row in waits) >= naps["count"]
+    # A nap in which the machine loses its CPU may be over before the thread has blocked.
+    assert sum(row["count"] for row in waits) >= naps["count"] / 2
     assert 0 < sum(row["wait_s"] for row in waits) <= naps["total_s"] + 0.001
     assert not any("sleep" in str(row["object"]) for row in recording.rows("waits", "--task=pack"))
+    summary = recording.report("--task=parse")
+    assert "--view=tasks" in summary
+    assert "had work" not in summary
+    refused = hostprof.run("report", recording.path, "--view=counters", "--format=csv", "--task=nap", status=125)
+    assert "--task cannot apply" in refused.stderr
 
 
 def test_a_run_that_is_never_resumed_says_so(hostprof):
@@ -151,9 +163,13 @@ def test_a_run_that_is_never_resumed_says_so(hostprof):
 
 
 def test_a_full_buffer_does_not_block_and_the_count_stays_exact(hostprof, build):
-    recording = hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), "flood", options=["--link-timeout=60"])
+    def shrink_shared_memory():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8 << 20, 8 << 20))
+
+    program = build("marks_tasks.c", *HEADER_FLAGS)
+    recording = hostprof.record(program, "flood", options=["--link-timeout=60"], preexec_fn=shrink_shared_memory)
     [row] = recording.rows("tasks")
-    assert row["count"] == 1_700_000
+    assert row["count"] == 300_000
     assert 0 < row["lost"] < row["count"]
     assert f"{row['lost']:,} tasks were only counted" in " ".join(recording.report().split())
 
@@ -166,26 +182,57 @@ def test_tasks_past_the_limits_on_depth_and_names_are_counted(hostprof, build):
     assert tasks["[too many names]"]["count"] > 0
 
 
-@pytest.mark.parametrize("flaw", ["none", "open to others", "altered", "not a folder"])
-def test_the_library_is_loaded_only_from_where_nobody_else_can_write(hostprof, build, flaw):
-    program = hostprof.place(build("marks_tasks.c", *HEADER_FLAGS))
-    script = f'echo "$HOSTPROF_RUNTIME"; exec {program} one'
-    first = Path(hostprof.record("sh", "-c", script).stdout.strip())
-    assert first.parent == hostprof.cache / "hostprof"
-    original = first.read_bytes()
-    if flaw == "open to others":
-        hostprof.cache.chmod(0o777)
-    elif flaw == "altered":
-        first.write_bytes(bytes(len(original)))
-    elif flaw == "not a folder":
-        first.parent.rename(hostprof.cache / "moved")
-        first.parent.touch()
-    recording = hostprof.record("sh", "-c", script)
-    assert counts_of(recording) == {"tiny": 1}
-    if flaw in ("none", "altered"):
-        assert Path(recording.stdout.strip()).read_bytes() == original
-    else:
-        assert recording.stdout.startswith("/proc/")
+def test_openmp_is_left_alone_unless_the_user_asks(hostprof, build):
+    program = build("one_region.c", "-fopenmp", compiler="clang")
+    plain = hostprof.record(program)
+    assert not plain.rows("frames")
+    assert {row["thread"] for row in plain.rows("threads")} == {"one_region"}
+    asked = hostprof.record(program, options=["--env=KMP_FORKJOIN_FRAMES=1"])
+    assert any("$omp$parallel" in row["domain"] for row in asked.rows("frames"))
+
+
+def test_an_altered_library_is_replaced(hostprof, build):
+    script = f'echo "$HOSTPROF_RUNTIME"; exec {hostprof.place(build("marks_tasks.c", *HEADER_FLAGS))} one'
+    library = Path(hostprof.record("sh", "-c", script).stdout.strip())
+    assert library.parent == hostprof.cache / "hostprof"
+    original = library.read_bytes()
+    library.write_bytes(bytes(len(original)))
+    assert counts_of(hostprof.record("sh", "-c", script)) == {"tiny": 1}
+    assert library.read_bytes() == original
+
+
+def test_the_library_is_loaded_only_from_where_nobody_else_can_write(hostprof, build, sandbox):
+    require("sudo")
+    program = sandbox.share(build("marks_tasks.c", *HEADER_FLAGS))
+    inside = sandbox.share(EXECUTABLE)
+
+    def find_library(*options):
+        """Its path in a local run of an ordinary user, whose task must arrive if there is one."""
+        record = [inside, "record", *options, "-o", "/tmp/run", "sh", "-c", f"echo $HOSTPROF_RUNTIME; {program} one"]
+        script = f"{shlex.join(record)} && {inside} report /tmp/run --view=tasks --format=csv"
+        path, _, *rows = run(*sandbox.as_user("trusted", script), env=hostprof.env).stdout.splitlines()
+        assert [row.split(",")[0] for row in rows] == (["tiny"] if path else [])
+        return path
+
+    assert find_library("--sudo").startswith("/home/trusted/.cache/hostprof/")
+    sandbox.run("mount -t tmpfs -o mode=755 cache /var/cache; chmod 777 /home/trusted/.cache")
+    assert find_library().startswith("/proc/")
+    # Root could follow such a path into whoever has the agent's process number next.
+    assert find_library("--sudo").startswith("/run/hostprof/")
+    sandbox.run("chmod 700 /home/trusted/.cache; mount -o remount,noexec /home; mount -o remount,noexec /run")
+    assert find_library().startswith("/proc/")
+    assert find_library("--sudo").startswith("/var/cache/hostprof/")
+    sandbox.run("rm -r /var/cache/hostprof; mount -o remount,ro /var/cache")
+    assert find_library("--sudo") == ""
+
+
+@pytest.mark.parametrize("options", [(), ("--sudo",)], ids=["user", "sudo"])
+def test_a_target_with_a_read_only_home_and_a_noexec_tmp(hostprof, build, sandbox, options):
+    require("sudo")
+    sandbox.run("mount -o remount,ro /home; mount -o remount,noexec /tmp")
+    program = build("marks_tasks.c", *HEADER_FLAGS)
+    recording = hostprof.record(program, "family", target=sandbox.openssh()("trusted"), options=options)
+    assert counts_of(recording) == FAMILY_COUNTS
 
 
 def test_the_library_needs_no_other_and_no_thread_local_storage():

@@ -39,6 +39,10 @@ static __itt_domain *domain;
 #define DETACH hostprof_detach
 #endif
 
+enum {
+    FLOOD_TASKS = 300000
+};
+
 static double now_s(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -91,7 +95,19 @@ static void read_slow_clock(__itt_clock_info *info, void *context) {
     *info = (__itt_clock_info){.clock_freq = 1000, .clock_base = 5000};
 }
 
+static void *bystander(void *context) {
+    __itt_thread_ignore();
+    BEGIN("ignored");
+    unmeasured();
+    END();
+    return context;
+}
+
 static void use_the_rest_of_itt(__itt_string_handle *early) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, bystander, NULL);
+    pthread_join(thread, NULL);
+
     __itt_task_begin(domain, __itt_null, __itt_null, early);
     END();
     __itt_task_begin_fn(domain, __itt_null, __itt_null, (void *)unmeasured);
@@ -170,7 +186,7 @@ static void run_many(long count) {
 /* With the agent stopped, nothing empties the memory. */
 static void run_flood(void) {
     kill(getppid(), SIGSTOP);
-    run_many(1700000);
+    run_many(FLOOD_TASKS);
     kill(getppid(), SIGCONT);
 }
 
