@@ -62,7 +62,7 @@ static const struct wait_kind kinds[] = {
 
 /* These go by the kernel's functions, or by what is left over. */
 static const struct wait_kind futex = {"futex", "futex", ARGUMENT_ADDRESS, ""};
-static const struct wait_kind openmp = {"openmp", "OpenMP barrier", ARGUMENT_IGNORED, ""};
+static const struct wait_kind openmp = {"openmp", "OpenMP barrier or lock", ARGUMENT_IGNORED, ""};
 static const struct wait_kind page_fault = {"page-fault", "page fault", ARGUMENT_IGNORED, ""};
 static const struct wait_kind stopped = {"stopped", "stopped by a signal", ARGUMENT_IGNORED, ""};
 static const struct wait_kind other = {"other", "kernel", ARGUMENT_IGNORED, ""};

@@ -5,7 +5,7 @@
 #include "host/analysis/schedule.h"
 #include "host/profile/row_index.h"
 
-/* The waits of each site, and then those of each thread that have none. */
+/* The waits of each site, and then those of each thread that nothing is known about. */
 struct tally {
     const struct profile *profile;
     const struct wait_sites *sites;
@@ -43,7 +43,8 @@ static void tally_interval(void *context, const struct schedule_interval *interv
     wait.wait_ns = wait.longest_ns = interval->end_ns - interval->start_ns;
     wait.estimated_ns = has_site && profile->wait_sites.at[interval->site].is_estimated ? wait.wait_ns : 0;
     memcpy(wait.usage_ns, interval->usage_ns, sizeof wait.usage_ns);
-    add_total(&tally->parts[has_site ? interval->site : (size_t)profile->wait_sites.count + interval->thread], &wait);
+    bool is_named = has_site && wait.wait->object;
+    add_total(&tally->parts[is_named ? interval->site : (size_t)profile->wait_sites.count + interval->thread], &wait);
 }
 
 static int compare_totals(const void *left, const void *right) {
@@ -54,9 +55,22 @@ static int compare_totals(const void *left, const void *right) {
     return (a->count < b->count) - (a->count > b->count);
 }
 
-static struct group_key key_of(const struct wait_total *part, enum wait_grouping grouping) {
+/* A row shows functions, so stacks that differ only in their lines belong together. */
+static uint64_t hash_functions(const struct profile *profile, uint32_t leaf) {
+    uint64_t hash = 0;
+    for (uint32_t at = leaf; at != PROFILE_NONE; at = profile->stacks.at[at].parent) {
+        uint32_t frame = profile->stacks.at[at].frame;
+        hash = row_hash(hash, frame == PROFILE_NONE ? frame : profile->frames.at[frame].function + UINT64_C(1));
+    }
+    return hash;
+}
+
+static struct group_key key_of(const struct profile *profile, const struct wait_total *part,
+                               enum wait_grouping grouping) {
     const struct wait_description *wait = part->wait;
-    uint32_t place = grouping == WAITS_BY_FUNCTION ? wait->function : grouping == WAITS_BY_STACK ? wait->stack : 0;
+    uint64_t place = grouping == WAITS_BY_FUNCTION ? wait->function : 0;
+    if (grouping == WAITS_BY_STACK)
+        place = hash_functions(profile, wait->stack);
     /* A lock that is waited for in two ways, or once without a stack, is still one object. */
     const char *kind = grouping == WAITS_BY_OBJECT ? NULL : wait->kind;
     return (struct group_key){
@@ -68,12 +82,13 @@ static bool key_equals(const void *key, uint32_t row) {
     return memcmp(&g_array_index(lookup->keys, struct group_key, row), &lookup->wanted, sizeof lookup->wanted) == 0;
 }
 
-static void group_parts(struct wait_totals *totals, const GArray *parts, enum wait_grouping grouping) {
+static void group_parts(struct wait_totals *totals, const struct profile *profile, const GArray *parts,
+                        enum wait_grouping grouping) {
     g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(struct group_key));
     CLEANUP(row_index_deinit) struct row_index index = {0};
     for (unsigned i = 0; i < parts->len; i++) {
         const struct wait_total *part = &g_array_index(parts, struct wait_total, i);
-        struct key_lookup lookup = {keys, key_of(part, grouping)};
+        struct key_lookup lookup = {keys, key_of(profile, part, grouping)};
         uint64_t hash = 0;
         for (size_t field = 0; field < ARRAY_LENGTH(lookup.wanted.fields); field++)
             hash = row_hash(hash, lookup.wanted.fields[field]);
@@ -103,7 +118,7 @@ struct wait_totals *wait_totals_create(const struct selection *selection, enum w
         if (all[i].count)
             g_array_append_val(parts, all[i]);
     g_array_sort(parts, compare_totals);
-    group_parts(totals, parts, grouping);
+    group_parts(totals, profile, parts, grouping);
     g_array_sort(totals->rows, compare_totals);
     return totals;
 }

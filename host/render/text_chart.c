@@ -10,7 +10,7 @@ enum {
     MAX_TALL_CHARTS = 3,
     TALL_LINES = 6,
     NAME_COLUMNS = 32,
-    FIGURE_COLUMNS = 9,
+    FIGURE_COLUMNS = 10,
     MIN_LINE_COLUMNS = 10,
     MAX_LINE_COLUMNS = 80,
     FAIR_LINE_COLUMNS = 32,
@@ -92,10 +92,15 @@ static void append_tall(GString *page, const struct text_style *style, const str
 
 static void append_lines(GString *page, const struct text_style *style, const GArray *charts, size_t columns) {
     const struct chart *all = &g_array_index(charts, struct chart, 0);
-    size_t figure_width = FIGURE_COLUMNS + TEXT_GRID_GAP;
+    size_t figure_width = strlen("Mean");
     size_t name_width = strlen("Counter");
-    for (unsigned i = 0; i < charts->len; i++)
-        name_width = MAX(name_width, MIN(strlen(all[i].name), NAME_COLUMNS));
+    for (const struct chart *chart = all; chart < all + charts->len; chart++) {
+        name_width = MAX(name_width, MIN(strlen(chart->name), NAME_COLUMNS));
+        const double figures[] = {chart->minimum, chart->mean, chart->maximum};
+        for (size_t figure = 0; figure < ARRAY_LENGTH(figures); figure++)
+            figure_width = MAX(figure_width, text_width(chart_quantity(chart->unit, figures[figure]).text));
+    }
+    figure_width += TEXT_GRID_GAP;
     bool has_minimum = name_width + 3 * figure_width + TEXT_GRID_GAP + FAIR_LINE_COLUMNS <= columns;
     size_t used = name_width + (2 + has_minimum) * figure_width + TEXT_GRID_GAP;
     size_t width = CLAMP(columns - MIN(columns, used), MIN_LINE_COLUMNS, MAX_LINE_COLUMNS);

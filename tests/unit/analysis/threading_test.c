@@ -214,7 +214,7 @@ static void waits_are_told_by_the_stack(void **state G_GNUC_UNUSED) {
          "f,page-fault,page fault"},
         {"main|f|syscall@libc.so.6", {.argument = 0x7f0010}, "f,futex,0x7f0010"},
         {"main|f|epoll_wait@libc.so.6", {.argument = 4}, "f,poll,I/O (poll)"},
-        {"main|f|GOMP_parallel@libgomp.so.1|?@libgomp.so.1", {.argument = 0x7f0010}, "f,openmp,OpenMP barrier"},
+        {"main|f|GOMP_parallel@libgomp.so.1|?@libgomp.so.1", {.argument = 0x7f0010}, "f,openmp,OpenMP barrier or lock"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct synthetic s = begin();
@@ -227,9 +227,20 @@ static void waits_are_told_by_the_stack(void **state G_GNUC_UNUSED) {
 static void waits_without_unwinding_get_no_kind(void **state G_GNUC_UNUSED) {
     struct synthetic s = begin();
     s.run->unwind = "none";
-    enter(&s, 1, 0, THREAD_BLOCKED, site_of(&s, "__schedule@[kernel]", (struct profile_wait_object){0}, false));
+    uint32_t site = site_of(&s, "__schedule@[kernel]", (struct profile_wait_object){0}, false);
+    enter(&s, 1, 0, THREAD_BLOCKED, site);
+    enter(&s, 2, 1, THREAD_BLOCKED, site);
+    AUTO(profile) profile = finish(&s, 3);
+    assert_rows(profile, (struct view_request){.view = "waits"}, "kind,object,tid",
+                "unknown,null,100 unknown,null,101");
+}
+
+static void two_calls_from_one_function_are_one_stack(void **state G_GNUC_UNUSED) {
+    struct synthetic s = begin();
+    enter(&s, 1, 0, THREAD_BLOCKED, site_of(&s, "main#10|nanosleep@libc.so.6", (struct profile_wait_object){0}, false));
+    enter(&s, 1, 1, THREAD_BLOCKED, site_of(&s, "main#20|nanosleep@libc.so.6", (struct profile_wait_object){0}, false));
     AUTO(profile) profile = finish(&s, 2);
-    assert_rows(profile, (struct view_request){.view = "waits"}, "kind,object,tid", "unknown,null,100");
+    assert_rows(profile, (struct view_request){.view = "wait-stacks"}, "count,stack", "2,main|nanosleep");
 }
 
 int main(void) {
@@ -245,6 +256,7 @@ int main(void) {
         cmocka_unit_test(spinning_is_told_by_the_stack),
         cmocka_unit_test(waits_are_told_by_the_stack),
         cmocka_unit_test(waits_without_unwinding_get_no_kind),
+        cmocka_unit_test(two_calls_from_one_function_are_one_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
