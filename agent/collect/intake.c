@@ -111,6 +111,7 @@ bool intake_add_stack(struct intake *intake, struct thread *thread, const struct
         return false;
     intake->sampled_thread = thread;
     struct process *process = thread->process;
+    intake->scrubber->stack_top = task_table_stack_top(&intake->tasks, thread);
     intake->scrubber->tid = thread->tid;
     intake->scrubber->code_version = intake->tasks.code_version;
     scrub_sample(intake->scrubber, &process->code, parsed,

@@ -183,7 +183,10 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
     if (!snapshot->word_bytes)
         return;
     scrub_registers(&rules);
-    snapshot->shortened = sample->stack_bytes > stack_limit_bytes;
-    snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : (uint32_t)sample->stack_bytes;
+    uint64_t below_top_bytes = scrubber->stack_top - snapshot->stack_addr;
+    bool passes_top = scrubber->stack_top > snapshot->stack_addr && below_top_bytes < sample->stack_bytes;
+    uint32_t stack_bytes = (uint32_t)(passes_top ? below_top_bytes : sample->stack_bytes);
+    snapshot->shortened = stack_bytes > stack_limit_bytes;
+    snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : stack_bytes;
     scrub_stack(&rules, sample->stack);
 }

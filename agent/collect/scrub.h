@@ -40,6 +40,7 @@ struct scrubber {
     /* Set by the owner for each sample */
     uint32_t tid;          /* 0 to reuse nothing */
     uint64_t code_version; /* changes whenever that thread's code map does */
+    uint64_t stack_top;    /* a copy that reaches it ends there; or 0 */
 
     /* The latest result, and the storage behind it */
     struct stack_snapshot snapshot;

@@ -82,6 +82,12 @@ static void only_code_and_upward_stack_pointers_stay(void **state) {
     assert_false(snapshot->shortened);
     assert_int_equal(scrub(bench, stack, sizeof stack, 16)->word_count, 2);
     assert_true(snapshot->shortened);
+
+    bench->scrubber.stack_top = sp + 16;
+    assert_int_equal(scrub(bench, stack, sizeof stack, 16)->stack_bytes, 16);
+    assert_false(snapshot->shortened);
+    bench->scrubber.stack_top = sp - 16;
+    assert_int_equal(scrub(bench, stack, sizeof stack, UINT32_MAX)->stack_bytes, sizeof stack);
 }
 
 static void the_user_chain_ends_before_the_first_data(void **state) {
