@@ -52,31 +52,53 @@ static void scrub_registers(const struct rules *rules) {
     }
 }
 
+/* The values, with any authentication code removed, outside which nothing is kept. */
+struct bounds {
+    uint64_t lowest;
+    uint64_t span;
+    uint64_t mask;
+};
+
+static struct bounds find_bounds(const struct rules *rules) {
+    if (rules->scrubber->keep_data)
+        return (struct bounds){1, UINT64_MAX - 1, UINT64_MAX};
+    uint64_t sp = rules->scrubber->snapshot.stack_addr;
+    uint64_t code_end = rules->code->lowest + rules->code->span;
+    uint64_t reach_end = sp + SNAPSHOT_MAX_STACK_BYTES + STACK_REACH_BYTES;
+    uint64_t lowest = rules->code->lowest < sp ? rules->code->lowest : sp;
+    uint64_t highest = code_end > reach_end ? code_end : reach_end;
+    return (struct bounds){lowest, highest - lowest, rules->address_mask};
+}
+
+static inline __attribute__((always_inline)) uint64_t load_word(const uint8_t *at, const size_t word_bytes) {
+    uint64_t wide = 0;
+    uint32_t narrow = 0;
+    memcpy(word_bytes == 8 ? (void *)&wide : (void *)&narrow, at, word_bytes);
+    return wide | narrow;
+}
+
 /* Adds what is kept of the copy's first `size_bytes` to the snapshot's words. */
 static inline __attribute__((always_inline)) void scrub_words(const struct rules *given, const uint8_t *copy,
                                                               size_t size_bytes, const size_t word_bytes) {
     const struct rules rules = *given; /* so that it can stay in registers */
+    const struct bounds bounds = find_bounds(&rules);
     struct stack_snapshot *snapshot = &rules.scrubber->snapshot;
-    const uint64_t stack_addr = snapshot->stack_addr;
     const bool keep_data = rules.scrubber->keep_data;
-    size_t skipped = (size_t)(0 - stack_addr) & (word_bytes - 1);
-    size_t count = size_bytes > skipped ? (size_bytes - skipped) / word_bytes : 0;
+    size_t skipped = (size_t)(0 - snapshot->stack_addr) & (word_bytes - 1);
+    if (size_bytes <= skipped)
+        return;
+    const uint8_t *first = copy + skipped;
     struct stack_word *next = snapshot->words + snapshot->word_count;
-    while (count--) {
-        size_t offset = skipped + count * word_bytes;
-        uint64_t value;
-        if (word_bytes == 8) {
-            memcpy(&value, copy + offset, sizeof value);
-        } else {
-            uint32_t narrow;
-            memcpy(&narrow, copy + offset, sizeof narrow);
-            value = narrow;
-        }
-        if (!value)
+    for (const uint8_t *at = first + (size_bytes - skipped) / word_bytes * word_bytes; at > first;) {
+        at -= word_bytes;
+        uint64_t value = load_word(at, word_bytes);
+        /* Zeroes, text and most numbers go no further than this. */
+        if (__builtin_expect((value & bounds.mask) - bounds.lowest > bounds.span, true))
             continue;
-        uint64_t kept = scrub_value(&rules, value, stack_addr + offset);
+        uint64_t place = snapshot->stack_addr + (uint64_t)(at - copy);
+        uint64_t kept = scrub_value(&rules, value, place);
         if (kept || keep_data)
-            *next++ = (struct stack_word){stack_addr + offset, keep_data ? value : kept};
+            *next++ = (struct stack_word){place, keep_data ? value : kept};
     }
     snapshot->word_count = (uint32_t)(next - snapshot->words);
 }
