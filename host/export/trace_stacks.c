@@ -8,6 +8,7 @@ struct open_stack {
     uint32_t node;
     uint64_t since_ns; /* its last sample */
     uint64_t width_ns;
+    uint64_t free_ns; /* the earliest time for the track's next event */
 };
 
 struct chart {
@@ -21,10 +22,13 @@ static uint32_t level_of(const struct call_tree *tree, uint32_t node) {
     return node == CALL_TREE_TOP ? 0 : tree->nodes[node].depth + 1;
 }
 
+/* Perfetto sorts ends before the beginnings of the same moment, so a slice of no length would never end. */
 static void move_to(struct chart *chart, uint32_t thread, uint32_t node, uint64_t time_ns) {
     const struct call_tree *tree = chart->tree;
     uint32_t left = chart->open[thread].node;
+    time_ns = MAX(time_ns, chart->open[thread].free_ns);
     chart->open[thread].node = node;
+    chart->open[thread].free_ns = time_ns + (node != CALL_TREE_TOP);
     g_array_set_size(chart->entered, 0);
     while (left != node) {
         if (level_of(tree, left) >= level_of(tree, node)) {
@@ -47,7 +51,7 @@ static void close_stack(struct chart *chart, uint32_t thread) {
     const struct open_stack *open = &chart->open[thread];
     uint64_t end_ns = MIN(open->since_ns + open->width_ns, chart->writer->selection->to_ns);
     end_ns = MIN(end_ns, chart->tree->profile->threads.at[thread].end_ns);
-    move_to(chart, thread, CALL_TREE_TOP, MAX(end_ns, open->since_ns));
+    move_to(chart, thread, CALL_TREE_TOP, end_ns);
 }
 
 /* A sample of an event that is no clock has no length of its own, so it is drawn as long as the timer's. */
@@ -73,8 +77,10 @@ void trace_put_stacks(struct trace_writer *writer) {
         /* After an exec, another of the profile's threads has the same id, and so the same track. */
         void *tid = GUINT_TO_POINTER(profile->threads.at[sample->thread].tid);
         uint32_t previous = GPOINTER_TO_UINT(g_hash_table_lookup(thread_by_tid, tid));
-        if (previous && previous - 1 != sample->thread)
+        if (previous && previous - 1 != sample->thread) {
             close_stack(&chart, previous - 1);
+            open->free_ns = MAX(open->free_ns, stacks[previous - 1].free_ns);
+        }
         g_hash_table_insert(thread_by_tid, tid, GUINT_TO_POINTER(sample->thread + 1));
         /* A sample that is late by half a period follows time off the CPU, or outside the filters. */
         if (time_ns - open->since_ns > open->width_ns * 3 / 2)

@@ -87,8 +87,12 @@ def test_a_trace_has_our_stacks_and_states(recording, filters):
             assert event["ts"] >= last_us[event["tid"]]
             last_us[event["tid"]] = event["ts"]
             stack = stacks[event["tid"]]
-            stack.append(event["name"]) if event["ph"] == "B" else stack.pop()
-            seen.add(tuple(stack))
+            if event["ph"] == "B":
+                stack.append(event)
+            else:
+                begun = stack.pop()
+                assert (begun["name"], begun["ts"] < event["ts"]) == (event["name"], True)
+            seen.add(tuple(begun["name"] for begun in stack))
         elif event["ph"] == "X" and event["name"] == "running":
             running_us[event["tid"]] += event["dur"]
     assert not any(stacks.values())

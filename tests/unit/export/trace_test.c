@@ -89,6 +89,14 @@ static void test_successive_samples_share_slices(void **state G_GNUC_UNUSED) {
                  "B 3 main, B 3 b, E 4, E 4");
 }
 
+static void test_no_slice_ends_as_it_begins(void **state G_GNUC_UNUSED) {
+    struct synthetic run = synthetic_begin();
+    synthetic_time(&run, "main|a", 1);
+    run.now_ns = 0;
+    synthetic_time(&run, "main|b", 1);
+    assert_trace(run, (struct filters){0}, "sample", "B 0 main, B 0 a, E 1e-06, B 1e-06 b, E 1, E 1");
+}
+
 static void test_states_tasks_frames_and_counters(void **state G_GNUC_UNUSED) {
     assert_trace(busy_run(), (struct filters){.threads = (const char *const[]){"100", NULL}}, "state",
                  "X 0 running +4, X 4 blocked +4, X 8 running +2");
@@ -113,9 +121,8 @@ static void test_bandwidth_is_a_counter(void **state G_GNUC_UNUSED) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_successive_samples_share_slices),
-        cmocka_unit_test(test_states_tasks_frames_and_counters),
-        cmocka_unit_test(test_filters_cut_what_is_no_sample),
+        cmocka_unit_test(test_successive_samples_share_slices),  cmocka_unit_test(test_no_slice_ends_as_it_begins),
+        cmocka_unit_test(test_states_tasks_frames_and_counters), cmocka_unit_test(test_filters_cut_what_is_no_sample),
         cmocka_unit_test(test_bandwidth_is_a_counter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
