@@ -139,7 +139,7 @@ static void note_causes(const struct chart *chart) {
         table_add_note(chart->table, "Caused by, as estimated from core events (--view=traffic lists all):");
     for (unsigned i = 0; i < MIN(rows->len, LISTED_FUNCTIONS); i++) {
         const struct traffic_row *row = &g_array_index(rows, struct traffic_row, i);
-        g_autofree char *name = function_name_without_parameters(function_name(profile, row->function));
+        g_autofree char *name = function_name_brief(function_name(profile, row->function), "<...>");
         table_add_note(chart->table, "  %6s  %s", quantity_percent(row->percent).text, name);
     }
     if (rows->len && !chart->selection->filter_text)

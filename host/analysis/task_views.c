@@ -100,7 +100,7 @@ static void note_top_functions(struct table *table, const struct profile *profil
         if (i && percent < 1)
             break;
         g_autofree char *function =
-            function_name_without_parameters(profile->functions.at[content->functions[i].function].name);
+            function_name_brief(profile->functions.at[content->functions[i].function].name, "<...>");
         g_string_append_printf(text, "%s%s", i ? ", " : "", function);
         if (content->weight.samples >= MANY_SAMPLES)
             g_string_append_printf(text, " %.0f%%", percent);

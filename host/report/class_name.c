@@ -4,29 +4,17 @@
 #include <stdbool.h>
 #include <string.h>
 
-static bool is_word_character(char c) {
-    return g_ascii_isalnum(c) || c == '_';
-}
-
-/* Passes what holds brackets that nest nothing, such as "operator<<" and "->"; or else one character. */
-static const char *next_token(const char *name, const char *at) {
-    if (g_str_has_prefix(at, "->"))
-        return at + 2;
-    if (!g_str_has_prefix(at, "operator") || (at > name && is_word_character(at[-1])))
-        return at + 1;
-    at += strlen("operator");
-    return at + strspn(at, "<>=-");
-}
+#include "host/report/function_name.h"
 
 /* Finds `text` outside all brackets, or returns NULL. Within parentheses, angle brackets may be comparisons. */
 static const char *find_unnested(const char *name, const char *text) {
     int angles = 0;
     int others = 0;
-    for (const char *at = name; *at; at = next_token(name, at)) {
+    for (const char *at = name; *at; at += MAX(function_name_sign_length(name, at), 1)) {
         if (angles <= 0 && others <= 0 && g_str_has_prefix(at, text))
             return at;
         others += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
-        if (others <= 0)
+        if (others <= 0 && !function_name_sign_length(name, at))
             angles += (*at == '<') - (*at == '>');
     }
     return NULL;

@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "common/memory.h"
+
+enum {
+    BRIEF_BYTES = 48
+};
+
 /* Whether `text` is only what may follow a parameter list. */
 static bool is_qualifiers(const char *text) {
     return text[strspn(text, " &abcdefghijklmnopqrstuvwxyz")] == '\0' || g_str_has_prefix(text, " [clone ");
@@ -11,7 +17,21 @@ static bool is_qualifiers(const char *text) {
 
 static bool follows_operator(const char *name, const char *at) {
     size_t length = strlen("operator");
-    return (size_t)(at - name) >= length && memcmp(at - length, "operator", length) == 0;
+    if ((size_t)(at - name) < length || memcmp(at - length, "operator", length) != 0)
+        return false;
+    const char *word = at - length;
+    return word == name || !(g_ascii_isalnum(word[-1]) || word[-1] == '_');
+}
+
+size_t function_name_sign_length(const char *name, const char *at) {
+    /* Longest first. Template arguments may follow at once, as in "operator-<int>". */
+    static const char *const signs[] = {"<=>", "<<", ">>", "->", "<", ">"};
+    if (!follows_operator(name, at))
+        return g_str_has_prefix(at, "->") ? strlen("->") : 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(signs); i++)
+        if (g_str_has_prefix(at, signs[i]))
+            return strlen(signs[i]);
+    return 0;
 }
 
 char *function_name_without_parameters(const char *name) {
@@ -31,9 +51,8 @@ char *function_name_without_templates(const char *name, const char *replacement)
     GString *out = g_string_new(NULL);
     size_t depth = 0;
     for (const char *at = name; *at;) {
-        /* The angle brackets of "operator<<" and "->" nest nothing. Nor does Rust's leading "<T as Trait>", which is
-         * the only place that names the type. */
-        size_t literal = follows_operator(name, at) ? strspn(at, "<>=-") : g_str_has_prefix(at, "->") ? 2 : 0;
+        size_t literal = function_name_sign_length(name, at);
+        /* Rust's leading "<T as Trait>" stays, as the only place that names the type. */
         if (!literal && *at == '<' && at != name) {
             if (depth++ == 0)
                 g_string_append(out, replacement);
@@ -51,4 +70,11 @@ char *function_name_without_templates(const char *name, const char *replacement)
     if (depth)
         g_string_assign(out, name);
     return g_string_free(out, FALSE);
+}
+
+char *function_name_brief(const char *name, const char *replacement) {
+    if (strlen(name) <= BRIEF_BYTES || !strstr(name, "::"))
+        return g_strdup(name);
+    g_autofree char *bare = function_name_without_parameters(name);
+    return strlen(bare) <= BRIEF_BYTES ? g_steal_pointer(&bare) : function_name_without_templates(bare, replacement);
 }

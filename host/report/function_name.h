@@ -2,8 +2,16 @@
  * through unchanged. Results are g_malloc'ed. */
 #pragma once
 
+#include <stddef.h>
+
 /* "ns::f<int>(char) const" gives "ns::f<int>". */
 char *function_name_without_parameters(const char *name);
 
 /* Puts `replacement` for each outermost "<...>": with "", "ns::f<int>(char)" gives "ns::f(char)". */
 char *function_name_without_templates(const char *name, const char *replacement);
+
+/* A long name with scopes loses its parameters, and if need be gets `replacement` for its template arguments. */
+char *function_name_brief(const char *name, const char *replacement);
+
+/* The length of the sign at `at` in `name` if its angle brackets nest nothing, as in "operator<<" and "->"; else 0. */
+size_t function_name_sign_length(const char *name, const char *at);

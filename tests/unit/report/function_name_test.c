@@ -26,6 +26,11 @@ static void test_short_forms(void **state G_GNUC_UNUSED) {
         {"A::operator()", "A::operator()", "A::operator()"},
         {"A<int>::operator<<(long)", "A<int>::operator<<", "A::operator<<"},
         {"A<int>::operator->() const", "A<int>::operator->", "A::operator->"},
+        {"std::operator==<char>(int)", "std::operator==<char>", "std::operator=="},
+        {"std::operator<=><char>", "std::operator<=><char>", "std::operator<=>"},
+        {"std::operator>>=<char>", "std::operator>>=<char>", "std::operator>>="},
+        {"my_operator<int>(int)", "my_operator<int>", "my_operator"},
+        {"my_operator(int)", "my_operator", "my_operator"},
         {"<a::B<T> as c::D>::next", "<a::B<T> as c::D>::next", "<a::B as c::D>::next"},
         {"un<balanced)", "un<balanced)", "un<balanced)"},
     };
@@ -37,7 +42,20 @@ static void test_short_forms(void **state G_GNUC_UNUSED) {
     }
 }
 
+static void test_only_long_names_are_made_brief(void **state G_GNUC_UNUSED) {
+    static const char *const names[][2] = {
+        {"sum<int>(long)", "sum<int>(long)"},
+        {"sum<int>(std::vector<int, std::allocator<int> > const&)", "sum<int>"},
+        {"std::vector<double, std::allocator<double> >::push_back", "std::vector<>::push_back"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        g_autofree char *brief = function_name_brief(names[i][0], "<>");
+        assert_string_equal(brief, names[i][1]);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_short_forms)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_short_forms),
+                                       cmocka_unit_test(test_only_long_names_are_made_brief)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
