@@ -2,6 +2,7 @@
 #include "host/analysis/call_tree.h"
 #include "host/analysis/page.h"
 #include "host/analysis/traffic.h"
+#include "host/report/function_name.h"
 
 static void add_events(const struct page_data *page) {
     const struct selection *selection = page->selection;
@@ -47,13 +48,15 @@ static void add_modules(const struct page_data *page) {
 static void add_functions(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
     AUTO(table) table = bundle_table(page->bundle, "functions");
-    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "file");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "brief", "file");
     TABLE_ADD_KEYS(table, COLUMN_ID, "line", "module");
     TABLE_ADD_KEYS(table, COLUMN_BOOLEAN, "in_focus");
     const struct profile_function cut = {.name = function_name(profile, PROFILE_NONE)};
     for (uint32_t i = 0; i <= profile->functions.count; i++) {
         const struct profile_function *function = i < profile->functions.count ? &profile->functions.at[i] : &cut;
+        g_autofree char *brief = function_name_brief(function->name, "<…>");
         table_put_text(table, function->name);
+        table_put_text(table, g_str_equal(brief, function->name) ? NULL : brief);
         table_put_text(table, function->declared_file);
         table_put_integer(table, function->declared_line);
         table_put_integer_if(table, function != &cut, function->module);

@@ -3,6 +3,7 @@
 #include "host/analysis/weight_columns.h"
 #include "host/diff/gate.h"
 #include "host/diff/tables.h"
+#include "host/report/function_name.h"
 
 /* A path below this share would not be a pixel wide, even zoomed in ten times. */
 #define LEAST_PATH_SHARE 2e-5
@@ -36,13 +37,16 @@ static void write_about(const struct comparison *comparison, const GPtrArray *do
 }
 
 static void add_weight_columns(struct table *table) {
-    TABLE_ADD_KEYS(table, COLUMN_TEXT, "function", "module", "self_verdict", "total_verdict");
+    TABLE_ADD_KEYS(table, COLUMN_TEXT, "function", "brief", "module", "self_verdict", "total_verdict");
     TABLE_ADD_KEYS(table, COLUMN_MEASURE, "self_before", "self_after", "self_margin", "total_before", "total_after",
                    "total_margin");
 }
 
+/* Ends the row. */
 static void put_weights(struct table *table, struct matched_function function, const struct change changes[2]) {
+    g_autofree char *brief = function.name ? function_name_brief(function.name, "<…>") : NULL;
     table_put_text(table, function.name);
+    table_put_text(table, brief);
     table_put_text(table, function.module);
     for (int i = 0; i < 2; i++)
         table_put_text(table, change_verdict(&changes[i]));
@@ -51,6 +55,7 @@ static void put_weights(struct table *table, struct matched_function function, c
         table_put_measure(table, (struct measure){.value = changes[i].sides[AFTER].mean});
         table_put_measure(table, (struct measure){.value = changes[i].margin});
     }
+    table_end_row(table);
 }
 
 static void write_functions(const struct comparison *comparison, struct pruning pruning, struct bundle *bundle) {
@@ -62,7 +67,6 @@ static void write_functions(const struct comparison *comparison, struct pruning 
         if (!table_admits(table, row->percent, 0))
             continue;
         put_weights(table, matching_function(comparison->matching, row->key), (struct change[]){row->self, row->total});
-        table_end_row(table);
     }
 }
 
@@ -101,13 +105,12 @@ static void write_paths(const struct comparison *comparison, struct bundle *bund
         all_totals += bulk;
     }
     AUTO(table) table = bundle_table(bundle, "paths");
-    add_weight_columns(table);
     table_add_column(table, "depth", NULL, COLUMN_DEPTH);
+    add_weight_columns(table);
     uint32_t node = 0;
     do {
-        put_path(comparison, table, node, all_totals);
         table_put_integer(table, links[node].depth);
-        table_end_row(table);
+        put_path(comparison, table, node, all_totals);
         uint32_t child = links[node].first_child;
         while (!child && node && !links[node].next_sibling)
             node = nodes[node].parent;

@@ -1,6 +1,7 @@
 // The recording as the page has it. It never changes. host/analysis/page.h describes its tables.
 
 import { Groups, once } from "page/data/arrays.js";
+import { Calls } from "page/data/calls.js";
 import { Intervals } from "page/data/intervals.js";
 import { listSeries } from "page/data/series.js";
 import { Tasks } from "page/data/tasks.js";
@@ -58,10 +59,13 @@ export class CallTree extends TreeShape {
 
 /** @param {import("page/data/tables.js").Table} table */
 function readFunctions(table) {
+    const [names, briefs] = [table.texts("name"), table.texts("brief")];
     return {
         count: table.rowCount,
         /** @type {string[]} */
-        name: table.texts("name"),
+        name: names,
+        /** @type {string[]} For labels: the long names are without parameters and template arguments. */
+        brief: names.map((name, fn) => briefs[fn] ?? name),
         /** @type {(string | null)[]} */
         file: table.texts("file"),
         line: table.indexes("line"),
@@ -97,6 +101,8 @@ export class Report {
                 pauses ? Array.from(pauses.startUs, (fromUs, row) => ({ fromUs, toUs: pauses.endUs[row] })) : [],
             );
         });
+        /** @type {() => Calls} Only if the page has the table "call_functions". */
+        this.calls = once(() => new Calls(tables));
         this.series = once(() => listSeries(tables));
 
         this.functions = readFunctions(tables.get("functions"));

@@ -57,7 +57,8 @@ export function diffFlames(paths, about) {
     const names = paths.texts("function");
     const modules = paths.texts("module");
     const changes = weightChanges(paths, about.unit);
-    names[0] = "All";
+    const briefs = paths.texts("brief");
+    names[0] = briefs[0] = "All";
     let width = "Both";
     /** @type {Parameters<typeof show>} */
     let shown = ["self", null];
@@ -84,7 +85,7 @@ export function diffFlames(paths, about) {
         graph.show({
             shape,
             total,
-            label: (node) => labelOf(names[node], changeOf(node)),
+            label: (node) => labelOf(briefs[node], changeOf(node)),
             color: (node) => themeValue(colorOf(changeOf(node))),
             matches: matches && ((node) => matches(names[node])),
             tooltip: (node) =>

@@ -60,7 +60,7 @@ function outcome(about, doubts) {
  */
 function readRows(tables, unit) {
     const functions = tables.get("functions");
-    const modules = functions.texts("module");
+    const [modules, briefs] = [functions.texts("module"), functions.texts("brief")];
     const changes = weightChanges(functions, unit);
     /** @param {Change} change */
     const size = ({ before, after }) => Math.abs(after - before) || 0;
@@ -68,7 +68,12 @@ function readRows(tables, unit) {
     const weights = (reach) =>
         functions
             .texts("function")
-            .map((name, row) => ({ function: name, module: modules[row], change: changes[reach](row) }))
+            .map((name, row) => ({
+                function: name,
+                brief: briefs[row],
+                module: modules[row],
+                change: changes[reach](row),
+            }))
             .filter(({ change }) => change.before || change.after)
             .sort((a, b) => Number(isReal(b.change)) - Number(isReal(a.change)) || size(b.change) - size(a.change));
     const metrics = [...tables.get("whole").rows(), ...tables.get("function_metrics").rows()].map((row) => ({
@@ -122,7 +127,9 @@ function changePanes(tables, about) {
         const real = found.filter((row) => isReal(row.change)).length;
         caption.textContent = `${real} of ${found.length} changed beyond the noise.`;
         const columns = changeColumns((/** @type {Row} */ row) => row.change);
-        const names = textColumn("function", "Function");
+        /** @param {Row} row */
+        const cell = (row) => el("span", { class: "name", title: row.function }, row.brief ?? row.function);
+        const names = { ...textColumn("function", "Function"), cell };
         if (id === "metrics") grid.setColumns([textColumn("label", "Metric"), ...columns, { ...names, width: 260 }]);
         else grid.setColumns([names, ...columns, textColumn("module", "Module", 260)]);
         grid.setRows(found);

@@ -31,6 +31,18 @@ const ROW = 20;
 const LEAST_WIDTH = 0.6;
 const TRUNK_SHARE = 0.8;
 const TRUNK_ROWS_KEPT = 3;
+const LONGEST_SCOPED_LABEL = 300;
+
+/**
+ * A label is cut at its end, which would leave only "std::" of many.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} label
+ * @param {number} room
+ */
+function withoutScopesIfLong(context, label, room) {
+    if (room < 0 || label.length > LONGEST_SCOPED_LABEL || !label.includes("::")) return label;
+    return context.measureText(label).width > room ? label.replace(/\w+(<[^<>]*>)?::/g, "") : label;
+}
 
 export class FlameGraph {
     /** @type {Flames | null} */
@@ -200,7 +212,8 @@ export class FlameGraph {
 
         context.globalAlpha = isFaded ? 0.6 : 1;
         context.fillStyle = context.strokeStyle = themeValue("flame-text");
-        drawLabel(context, marked?.has(node) ? `◆ ${label(node)}` : label(node), x + 5, y + ROW / 2, width - 9);
+        const text = withoutScopesIfLong(context, marked?.has(node) ? `◆ ${label(node)}` : label(node), width - 9);
+        drawLabel(context, text, x + 5, y + ROW / 2, width - 9);
         if (isMatch || node === this.#chosen) {
             context.lineWidth = node === this.#chosen && node ? 2 : 1;
             const inset = context.lineWidth / 2;

@@ -1,11 +1,10 @@
 // Exact counts and times of instrumented calls: by function with its callers and callees, or as a tree.
 
-import { Calls } from "page/data/calls.js";
 import { criticalMark, functionLabel, matchFunctions } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
 import { countColumn, numberColumn, shareColumn } from "page/ui/columns.js";
 import { choice, el, noteList, searchField } from "page/ui/dom.js";
-import { asSentence, formatDuration, formatSeconds } from "page/ui/format.js";
+import { asSentence, formatDuration } from "page/ui/format.js";
 import { Grid } from "page/ui/grid.js";
 
 /** @typedef {import("page/app.js").App} App */
@@ -26,8 +25,8 @@ function columnsFor({ report }, roots, critical) {
         return label;
     };
     const times = [
-        shareColumn("self", "Self", formatSeconds, roots),
-        shareColumn("total", "Total", formatSeconds, roots),
+        shareColumn("self", "Self", formatDuration, roots),
+        shareColumn("total", "Total", formatDuration, roots),
     ];
     return [
         {
@@ -50,7 +49,7 @@ function withMean(sum) {
 
 /**
  * @param {App} app
- * @param {Calls} calls
+ * @param {import("page/data/calls.js").Calls} calls
  */
 function createGrids(app, calls) {
     /** @param {Row} row */
@@ -82,7 +81,7 @@ function createGrids(app, calls) {
 
 /** @param {App} app */
 function create(app) {
-    const calls = new Calls(app.report.tables);
+    const calls = app.report.calls();
     const { functions, tree } = createGrids(app, calls);
     /** @type {Uint8Array | null} */
     let matches = null;

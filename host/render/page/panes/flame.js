@@ -16,10 +16,11 @@ import { tooltipFacts } from "page/ui/tooltip.js";
  */
 function flamesOf({ report, selection }, matches) {
     const { tree } = report;
+    const { name, brief } = report.functions;
     const total = selection.nodeTotal();
     const marked = new Set(selection.criticalPath());
     /** @param {number} node */
-    const label = (node) => (node ? report.functions.name[tree.function[node]] : `All: ${selection.amount(total[0])}`);
+    const label = (node) => (node ? brief[tree.function[node]] : `All: ${selection.amount(total[0])}`);
     return {
         shape: tree,
         total,
@@ -28,7 +29,7 @@ function flamesOf({ report, selection }, matches) {
         color: (node) => themeValue(moduleColor(report, tree.function[node])),
         matches: matches && ((node) => matches[tree.function[node]] > 0),
         tooltip: (node) => [
-            ...tooltipFacts(label(node), [
+            ...tooltipFacts(node ? name[tree.function[node]] : label(node), [
                 ["Total", selection.describe(total[node])],
                 ["Self", selection.describe(selection.nodeSelf[node])],
                 ["Module", report.moduleName(tree.function[node]) || "none"],

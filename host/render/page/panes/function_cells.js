@@ -37,7 +37,7 @@ export function functionLabel(report, fn, namesModule) {
         "span",
         { class: "function", title: name },
         swatch(moduleColor(report, fn)),
-        el("span", "name", name),
+        el("span", "name", report.functions.brief[fn]),
         module,
     );
 }

@@ -1,6 +1,7 @@
 // The run on one page: what took the time, what looks wrong, what to do next, and how far to trust it.
 
 import { criticalPathCard, topFunctionsCard, trafficCard } from "page/summary/function_cards.js";
+import { callsCard, conclusionsCard, tasksCard, waitsCard } from "page/summary/leader_cards.js";
 import { metricCard, metricFigures } from "page/summary/metric_card.js";
 import { findings, headlineFigures, nextStepsCard, platformCard, qualityCard } from "page/summary/run_cards.js";
 import { usageCard } from "page/summary/usage_card.js";
@@ -29,7 +30,9 @@ function create(app) {
         if (report.summary.analysis === "snapshot") fill(wide, metrics, functions);
         else if (hasHardware) fill(wide, functions, trafficCard(app), metrics);
         else fill(wide, functions, path, metrics);
-        fill(narrow, next, usage, (hasHardware || report.summary.analysis === "snapshot") && path, quality, platform);
+        wide.prepend(...[conclusionsCard(app), waitsCard(app), callsCard(app)].filter((card) => card !== null));
+        const isPathAside = hasHardware || report.summary.analysis === "snapshot";
+        fill(narrow, next, usage, tasksCard(app), isPathAside && path, quality, platform);
     }
     return { element: el("div", "summary", content), update };
 }

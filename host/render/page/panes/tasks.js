@@ -25,7 +25,7 @@ function withMean(tally) {
  * @param {App} app
  * @returns {Row[]}
  */
-function taskRows({ report, selection, filter }) {
+export function taskRows({ report, selection, filter }) {
     const tasks = report.tasks();
     const weights = tasks.weigh(selection);
     const times = new TimeSet([selection.range]);
@@ -62,18 +62,20 @@ function taskRows({ report, selection, filter }) {
     return rows.filter(({ count }) => count);
 }
 
+/** @param {Row} row */
+export function taskLabel(row) {
+    return el("span", "function", row.threads && swatch(taskColor(row.task)), el("span", "name", row.name));
+}
+
 /**
  * @param {App} app
  * @param {Row[]} rows
  */
-function columnsFor({ selection }, rows) {
-    /** @param {Row} row */
-    const label = (row) =>
-        el("span", "function", row.threads && swatch(taskColor(row.task)), el("span", "name", row.name));
+function columnsFor({ report, selection }, rows) {
     const sampled = weightColumns(selection, "Sampled", (/** @type {Row} */ row) => row.weight ?? NaN);
     return [
-        { ...textColumn("name", "Task", 220), cell: label },
-        textColumn("domain", "Domain", 160),
+        { ...textColumn("name", "Task", 220), cell: taskLabel },
+        ...(report.tasks().labels.some(({ domain }) => domain) ? [textColumn("domain", "Domain", 160)] : []),
         countColumn("count", "Count"),
         shareColumn("seconds", "Total", formatSeconds, rows),
         numberColumn("mean", "Mean", formatDuration),

@@ -71,6 +71,19 @@ function group(waits, level, objectLevel) {
     });
 }
 
+/** @param {App} app */
+export function waitsByObject(app) {
+    return group(selectWaits(app, readStacks(app)), 0, 0);
+}
+
+/**
+ * @param {import("page/data/report.js").Report} report
+ * @param {Row} row
+ */
+export function waitLabel(report, row) {
+    return row.key in report.functions.name ? functionLabel(report, row.key) : el("code", "name", row.name);
+}
+
 /**
  * @param {App} app
  * @param {Row[]} roots
@@ -78,15 +91,12 @@ function group(waits, level, objectLevel) {
  */
 function columnsFor({ report }, roots, objectLevel) {
     const longest = roots.reduce((most, row) => Math.max(most, row.seconds), 0);
-    /** @param {Row} row */
-    const label = (row) =>
-        row.key in report.functions.name ? functionLabel(report, row.key) : el("code", "name", row.name);
     return [
         {
             key: "name",
             heading: objectLevel ? "Function, object, callers" : "Object, function, callers",
             isText: true,
-            cell: label,
+            cell: (/** @type {Row} */ row) => waitLabel(report, row),
         },
         textColumn("kind", "Kind", 150),
         secondsColumn("seconds", "Wait"),

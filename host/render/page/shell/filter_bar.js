@@ -49,7 +49,7 @@ function chips(app) {
     const others = [
         filter.task >= 0 && chip("task", report.tasks().nameOf(filter.task), () => app.setFilter({ task: -1 })),
         filter.function >= 0 &&
-            chip("function", report.functions.name[filter.function], () => app.setFilter({ function: -1 })),
+            chip("function", report.functions.brief[filter.function], () => app.setFilter({ function: -1 })),
     ];
     return [
         report.scope.filters && el("span", "badge", `written for ${report.scope.filters}`),

@@ -15,7 +15,7 @@ import { Grid } from "page/ui/grid.js";
  */
 function describeFunction(app, fn) {
     const { report, selection } = app;
-    const { name, file, line } = report.functions;
+    const { name, brief, file, line } = report.functions;
     const { self, total } = selection.functionWeights();
     const place = file[fn] && `${file[fn].split("/").at(-1)}${line[fn] ? `:${line[fn]}` : ""}`;
     /** @type {(label: string, weight: number) => HTMLElement} */
@@ -31,7 +31,7 @@ function describeFunction(app, fn) {
     const toggleFilter = () => app.setFilter({ function: isFiltered ? -1 : fn });
     const hasVerdicts = app.metrics.columns.some((metric) => metric.evidence);
     return [
-        el("h2", { title: name[fn] }, name[fn]),
+        el("h2", { title: name[fn] }, brief[fn]),
         el("p", { class: "dim", title: file[fn] }, [report.moduleName(fn), place].filter(Boolean).join(" · ")),
         el("div", "weights", figure("Self", self[fn]), figure("Total", total[fn])),
         el(

@@ -97,7 +97,7 @@ export class CodeGrid {
         const widest = rows.reduce((most, row) => Math.max(most, row.label.length), 2);
         this.element.style.setProperty("--label-width", `${widest}ch`);
         this.#grid.setColumns([
-            { key: "code", heading: this.#title, isText: true, width: 340, cell: (row) => this.#codeCell(row) },
+            { key: "code", heading: this.#title, isText: true, width: 280, cell: (row) => this.#codeCell(row) },
             weightColumn(selection, "self", "Self", rows),
             weightColumn(selection, "total", "Total", rows),
             ...eventColumns(selection, rows),

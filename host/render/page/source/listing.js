@@ -66,7 +66,7 @@ export class Listing {
         /** @type {Set<string>} */
         this.problems = new Set();
         this.#addLines();
-        this.#addInstructions(report.functions.name);
+        this.#addInstructions(report.functions.brief);
     }
 
     #addLines() {

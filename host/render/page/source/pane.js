@@ -67,17 +67,15 @@ class SourcePane {
         const { notes } = this.#app.report.tables.get("code_modules");
         const summary = el("summary", "", `This page holds lines of ${formatCounted(files.length, "source file")}`);
         const list = el("ul", "", ...files.map((path) => el("li", "", el("code", "", path))));
-        const details = el("details", "code-files", summary, list, "--no-source leaves them out, and the assembly.");
-        const footer = noteList(notes);
-        if (files.length) footer.append(details);
-        return footer;
+        const remarks = noteList([...notes, "--no-source leaves out all source and assembly."]);
+        return el("details", "notes code-files", summary, list, remarks);
     }
 
     /** @param {CodeRow} row */
     #inlinedName({ origin }) {
         if (origin < 0) return null;
         const { function: functions, name: names } = this.#code.origins;
-        const name = names[origin] ?? this.#app.report.functions.name[functions[origin]];
+        const name = names[origin] ?? this.#app.report.functions.brief[functions[origin]];
         return el("span", { class: "code-inlined name", title: `Inlined from ${name}` }, name);
     }
 
@@ -133,7 +131,7 @@ class SourcePane {
         const { report, selection } = this.#app;
         const { self } = selection.functionWeights();
         const options = (ranking.includes(fn) ? ranking : [fn, ...ranking]).map((value) =>
-            el("option", { value }, `${report.functions.name[value]}  ·  ${selection.amount(self[value])}`),
+            el("option", { value }, `${report.functions.brief[value]}  ·  ${selection.amount(self[value])}`),
         );
         fill(this.#picker, ...options).value = String(fn);
     }

@@ -36,7 +36,9 @@ export function headlineFigures({ summary: run }) {
         figure(
             "Elapsed",
             run.elapsed_s === null ? MISSING : formatSeconds(run.elapsed_s),
-            run.complete ? outcome : "incomplete",
+            run.complete
+                ? [run.runs > 1 && `${run.runs} runs in all`, outcome].filter(Boolean).join(", ")
+                : "incomplete",
         ),
         figure(
             "CPU time",
@@ -107,9 +109,9 @@ export function qualityCard(report) {
                     : "all found"),
         ],
         [
-            "Counters",
+            "Hardware",
             run.no_hardware_reason &&
-                `none: ${[run.no_hardware_reason, report.scope.no_hardware_remedy].filter(Boolean).join("; ")}`,
+                [run.no_hardware_reason, report.scope.no_hardware_remedy].filter(Boolean).join("; "),
         ],
     ]);
     const notes = report.pageNotes().map((note) => el("p", "finding", el("b", "", "Note"), el("span", "", note)));

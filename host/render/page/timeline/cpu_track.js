@@ -61,7 +61,7 @@ export function cpuTrack(app) {
             });
         },
         describe({ fromUs }) {
-            const names = ["Busy CPUs", `In ${report.functions.name[app.chosenFunction]}`];
+            const names = ["Busy CPUs", `In ${report.functions.brief[app.chosenFunction]}`];
             const bin = Math.floor(binned.xOf(fromUs));
             return tooltipFacts(
                 `At ${formatSeconds(fromUs / 1e6)}`,

@@ -63,7 +63,7 @@ function describeWait(report, thread, at) {
         .find((candidate) => waits.measure(candidate, times).seconds * 2e6 > at.toUs - at.fromUs);
     if (!lane) return [];
     const site = report.waitSites()[lane.kind];
-    const caller = site.function === null ? "" : `, in ${report.functions.name[site.function]}`;
+    const caller = site.function === null ? "" : `, in ${report.functions.brief[site.function]}`;
     return [["Waiting for", `${site.object ?? site.kind}${caller}`]];
 }
 

@@ -31,6 +31,8 @@ const TRACKS_IN_VIEW = 4; // at the least
 const DRAG_PIXELS = 4;
 const LEAST_VIEW_US = 20;
 const KEY_STEPS = 20;
+/** In such a window, the tracks would leave the panes only a few rows. */
+const CRAMPED = "(width < 600px), (height < 600px)";
 
 function legend() {
     const items = ["running", "preempted", "blocked"].map((state) => el("li", "", el("i", `swatch ${state}`), state));
@@ -80,19 +82,21 @@ export class Timeline {
         this.#list.element.setAttribute("aria-multiselectable", "true");
         const head = el("div", "tracks-head", el("div", "track", el("div"), this.#axisCell), this.#overviewRow);
         const body = el("div", "tracks", head, this.#list.element, this.#overlay);
-        const hint = el("p", "caption", "Drag to select a time range. Click a name to filter to it.");
+        const hasThreads = this.#tracks.some((track) => track.pick);
+        const hint = el("p", "caption", "Drag to select a time range.", hasThreads && " Click a name to filter to it.");
         const bar = el(
             "div",
             "toolbar",
             el("h2", "", this.#title),
             hint,
-            legend(),
+            hasThreads && legend(),
             this.#zoomIn,
             this.#zoomOut,
             this.#expand,
         );
         this.element = el("section", { class: "timeline", "aria-label": "Timeline" }, bar, body);
         this.#list.setCount(this.#tracks.length);
+        this.#setFolded(Boolean(this.#overview) && matchMedia(CRAMPED).matches);
         this.#expand.hidden =
             this.#allTracks.length <= TRACKS_IN_VIEW && this.#allTracks.length === this.#tracks.length;
 
