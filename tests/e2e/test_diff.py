@@ -45,16 +45,19 @@ def test_functions_match_across_a_rebuild(versions):
     assert rows["validate", "self_s"]["change_percent"] is None
 
 
-@pytest.mark.quiet
 def test_the_verdicts_and_the_gate(versions):
     hostprof, old, new = versions
     rows = changes(*versions)
-    verdicts = [rows[function, "total_s"]["verdict"] for function in ("compress", "validate", "legacy_sort", "parse")]
-    assert verdicts == ["worse", "worse", "better", "noise"]
+    verdicts = [rows[function, "total_s"]["verdict"] for function in ("compress", "validate", "legacy_sort")]
+    assert verdicts == ["worse", "worse", "better"]
+    # A stall of the machine may make the same work take longer, so what is noise follows from the figures.
+    parse = rows["parse", "total_s"]
+    assert (parse["verdict"] == "noise") == (abs(parse["change"]) <= parse["margin"])
+    assert {row["verdict"] for row in changes(hostprof, old, old).values()} <= {"noise", None}
     assert "regression above 10%: CPU time rose by" in diff(*versions, "--fail-above=10%", status=1).stderr
     diff(*versions, "--fail-above=200")
     diff(hostprof, new, old, "--fail-above=0")
-    diff(*versions, "--fail-above=10", "--function=parse")
+    diff(*versions, "--fail-above=10", "--function=parse", "--function=legacy_sort")
     diff(*versions, "--fail-above=10", "--module=old", "--function=store", status=1)
 
 

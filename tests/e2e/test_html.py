@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness.browser import count, seconds, write_page
+from harness.browser import count, duration, seconds, write_page
 from harness.runner import Hostprof
 from harness.tools import CHECKOUT, require, run
 from harness.waiting import wait_until
@@ -36,6 +36,18 @@ def page(open_page, recording):
 def time_option(page):
     ends = [page.find(f"#range-{end}").get_property("value") for end in ("from", "to")]
     return f"--time={ends[0]}-{ends[1]}"
+
+
+def middle_of(recording, task):
+    """As a share of the run. A stall of the machine moves it, so no fixed share is sure to be in a task."""
+    events = json.loads(recording.report("--format=trace"))["traceEvents"]
+    middle_us = next(event["ts"] + event["dur"] / 2 for event in events if event.get("name") == task)
+    return middle_us / 1e6 / recording.summary()["elapsed_s"]
+
+
+def leaders(page, card):
+    cells = page.texts(f"#card-{card} td")
+    return {name: (count(times), duration(time)) for name, times, time in zip(*[iter(cells)] * 3, strict=True)}
 
 
 def assert_functions_match(page, recording, *options):
@@ -74,13 +86,15 @@ def test_the_summary_has_the_figures_of_the_text(page, recording):
     assert f"{summary['samples']:,} at" in page.text("#card-quality")
     assert summary["kernel"] in page.text("#card-platform")
     assert_usage_matches(page, recording)
+    assert page.texts("#card-findings li") == summary["threading_findings"] != []
+    assert leaders(page, "tasks") == {row["task"]: (row["count"], row["total_s"]) for row in recording.rows("tasks")}
     hottest = recording.rows("functions")[0]["function"]
     page.click("#card-functions .link")
     assert [row["function"] for row in page.grid_rows() if row["is_chosen"]] == [hottest]
 
 
 def test_dragging_a_range_filters_every_pane_as_time_does(page, recording):
-    option = time_option(page.drag(".overview .plot", 0.3, 0.75))
+    option = time_option(page.drag(".overview .plot", middle_of(recording, "plan"), middle_of(recording, "finish")))
     assert 0 < recording.summary(option)["samples"] < recording.summary()["samples"]
     assert_functions_match(page, recording, option)
     assert_usage_matches(page, recording, option)
@@ -114,12 +128,10 @@ def test_picking_a_thread_or_a_task(page, recording):
     assert_usage_matches(page, recording, "--task=glue")
 
     page.keys("ESCAPE", "t")
-    events = json.loads(recording.report("--format=trace"))["traceEvents"]
-    plan_s = next(event["ts"] + event["dur"] / 2 for event in events if event.get("name") == "plan") / 1e6
     main_tasks = page.run("""return [...document.querySelectorAll(".track .name")]
         .find((name) => name.textContent === "workshop").closest(".track").nextSibling.id""")
     page.run("document.getElementById(arguments[0]).scrollIntoView()", main_tasks)
-    page.settle().point_at(f"#{main_tasks} .plot", plan_s / recording.summary()["elapsed_s"]).click().perform()
+    page.settle().point_at(f"#{main_tasks} .plot", middle_of(recording, "plan")).click().perform()
     assert page.settle().texts(".chip .name") == ["plan"]
 
 
@@ -160,12 +172,14 @@ def test_columns_sort_and_events_weigh(page, recording):
 def test_waits_are_those_of_the_report(page, recording):
     if not any(row["object"] for row in recording.rows("waits")):
         pytest.skip("this user may not sample context switches")
-    rows = page.show("waits").click("#pane button", "By object").grid_rows()
-    found = {row["name"]: (seconds(row["seconds"]), count(row["count"])) for row in rows}
-    expected = {row["object"]: (row["wait_s"], row["count"]) for row in recording.rows("wait-objects")}
-    assert (found["bench_lock"], found["sleep"]) == (expected["bench_lock"], expected["sleep"])
-    page.click("#pane [role=row] .name", "bench_lock").keys("*")
-    assert "bench_lock glue work" in " ".join(row["name"] for row in page.grid_rows())
+    expected = {row["object"]: (row["count"], row["wait_s"]) for row in recording.rows("wait-objects")}
+    assert leaders(page, "waits")["sleep"] == expected["sleep"]
+    rows = page.click("#card-waits .link").click("#pane button", "By object").grid_rows()
+    found = {row["name"]: (count(row["count"]), seconds(row["seconds"])) for row in rows}
+    # The threads do not meet at the lock if one of them is stalled throughout.
+    assert (found.get("bench_lock"), found["sleep"]) == (expected.get("bench_lock"), expected["sleep"])
+    page.click("#pane [role=row] .name", "sleep").keys("*")
+    assert "sleep glue work" in " ".join(row["name"] for row in page.grid_rows())
 
 
 def test_the_flame_graph_searches_and_zooms(page, recording):
@@ -224,6 +238,16 @@ def test_hostile_names_stay_text(open_page, hostprof, workshop):
     assert page.run("return document.images.length") == 0
 
 
+def test_long_templates_leave_the_method_in_view(open_page, hostprof, workshop):
+    name = "std::vector<std::pair<double, double>, std::allocator<std::pair<double, double> > >::resize"
+    program = hostprof.cwd / "templates"
+    renaming = f"--redefine-sym=measure={name}"
+    run(require("objcopy"), "--strip-debug", "--remove-section=.note.gnu.build-id", renaming, workshop, program)
+    page = open_page(write_page(hostprof.record(program))).keys("2", "/", "allocator<std::pair")
+    assert [row["function"] for row in page.grid_rows()] == ["std::vector<…>::resize"]
+    assert page.find("#pane .function").get_attribute("title") == name
+
+
 def test_the_policy_forbids_requests(page):
     script = """document.addEventListener("securitypolicyviolation", (event) => arguments[0](event.violatedDirective));
         fetch("data:,").catch(() => {})"""
@@ -233,12 +257,15 @@ def test_the_policy_forbids_requests(page):
 
 def test_calls_are_exact_for_all_threads_and_for_one(open_page, hostprof, build):
     program = build("known_calls.c", "-finstrument-functions", "-pthread")
-    recording = hostprof.record(program, "threads", options=["--analysis=callgraph"])
-    page = open_page(write_page(recording)).show("calls")
+    recording = hostprof.record(program, "threads", options=["--analysis=callgraph", "--repeat=2"])
+    page = open_page(write_page(recording))
+    assert "2 runs" in page.text(".figures")
+    assert leaders(page, "calls")["mainknown_calls"][0] == 2
+    page.show("calls")
 
     def assert_calls_match(*options):
         rows = [row for row in page.grid_rows() if not row["depth"]]
-        assert {row["function"]: (count(row["calls"]), seconds(row["total"])) for row in rows} == {
+        assert {row["function"]: (count(row["calls"]), duration(row["total"])) for row in rows} == {
             row["function"]: (row["calls"], row["total_s"]) for row in recording.rows("calls", *options)
         }
 

@@ -59,6 +59,7 @@ def test_an_interrupt_ends_them_all(hostprof):
     [
         (["--repeat=0", "true"], 125, "from 1 to 1000"),
         (["--repeat=2", "--duration=1", "true"], 125, "whole runs"),
+        (["--repeat=2", "--analysis=monitor", "true"], 125, "takes no samples"),
         (["--repeat=2", "--pid=1"], 125, "a program that hostprof starts"),
         (["--repeat=2", "/etc/passwd"], 126, "Permission denied"),
     ],

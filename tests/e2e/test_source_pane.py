@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness.browser import page_text
+from harness.browser import page_text, write_page
 from harness.programs import PROGRAMS, marked_line
 from harness.runner import Hostprof
 from harness.tools import CHECKOUT
@@ -18,12 +18,6 @@ HOT = marked_line("listed.c", "the hot")
 def listed(tmp_path_factory, build):
     with contextlib.closing(Hostprof(tmp_path_factory.mktemp("pane"))) as hostprof:
         yield hostprof.record(build("listed.c"), "0.3", options=["--event=page-faults"])
-
-
-def write_page(recording, *options):
-    path = recording.path.with_suffix(".html")
-    recording.report("--format=html", "-o", path, *options)
-    return path
 
 
 def shown_weights(page, side):
@@ -77,7 +71,7 @@ def test_a_user_goes_from_a_tree_to_a_line_and_its_instructions(listed, tall):
 def test_the_pane_follows_the_time_filter(listed, tall):
     page = tall(write_page(listed)).show("source")
     page.find(".code-picker").send_keys("main")
-    page.keys("TAB").drag(".track canvas", 0.3, 0.7)
+    page.keys("TAB").drag(".track canvas", 0.1, 0.9)
     start_s, end_s = page.run("return [...document.querySelectorAll('[id^=range-]')].map(({value}) => value)")
     assert 0 < float(start_s) < float(end_s)
     assert_agrees_with_the_views(page, listed, "main", f"--time={start_s}-{end_s}")

@@ -29,6 +29,9 @@ WAIT_UNTIL_BUILT = """
     check();
 """
 
+FIRST_VISIBLE = """[...document.querySelectorAll(arguments[0])]
+    .find((element) => element.checkVisibility() && element.textContent.includes(arguments[1]))"""
+
 GRID_ROWS = """
     const grid = [...document.querySelectorAll(arguments[0])].find((element) => element.offsetParent);
     const keys = [...grid.querySelectorAll("[role=columnheader]")].map((heading) => heading.dataset.key);
@@ -60,6 +63,13 @@ def write_page(recording, *options, name=None):
 def seconds(text):
     """Equals the times that a page shows so, such as "1.234 s". Edges in time may move by microseconds."""
     return pytest.approx(float(text.removesuffix(" s")), abs=0.00055)
+
+
+def duration(text):
+    """Equals the times that a page shows in the unit that suits them, such as "45.6 ms"."""
+    digits, unit = text.split()
+    scale = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}[unit]
+    return pytest.approx(float(digits.replace(",", "")) * scale, abs=scale * 10 ** -len(digits.partition(".")[2]))
 
 
 def count(text):
@@ -104,11 +114,12 @@ class Browser:
 
     def check_conduct(self):
         """The page has logged no error and asked for nothing but itself."""
-        assert [entry["message"][-500:] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"] == []
+        errors = [entry["message"][-500:] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]
+        assert not errors, errors
         events = (json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance"))
         requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
         fetched = [request["request"]["url"] for request in requests if request.get("type") != "Document"]
-        assert [url for url in fetched if not url.startswith("data:")] == []
+        assert all(url.startswith("data:") for url in fetched), [url[:200] for url in fetched]
 
     def run(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
@@ -119,14 +130,15 @@ class Browser:
         return self
 
     def find(self, selector, text=""):
-        script = """return [...document.querySelectorAll(arguments[0])]
-            .find((element) => element.checkVisibility() && element.textContent.includes(arguments[1]))"""
-        element = self.run(script, selector, text)
+        element = self.run(f"return {FIRST_VISIBLE}", selector, text)
         assert element, f"nothing visible matches {selector} {text}"
         return element
 
     def text(self, selector):
-        return self.find(selector).text
+        """As it is shown, without blank lines. WebDriver's own way to that takes ten times as long."""
+        shown = self.run(f"return {FIRST_VISIBLE}?.innerText", selector, "")
+        assert shown is not None, f"nothing visible matches {selector}"
+        return re.sub(r"\n+", "\n", shown.strip())
 
     def texts(self, selector):
         script = """return [...document.querySelectorAll(arguments[0])]
