@@ -112,7 +112,8 @@ def test_exports(recordings):
     trace = output_of(hostprof, "report", path, "--format=trace")
     check_table(trace, "json")
     exact = os.fsencode(HOSTILE).decode(errors="replace")
-    named = {event["cat"] for event in json.loads(trace)["traceEvents"] if event.get("name", "").startswith(exact)}
+    events = [event for event in json.loads(trace)["traceEvents"] if event["ph"] != "E"]
+    named = {event["cat"] for event in events if event["name"].startswith(exact)}
     assert named == {"sample", "task", "frame"}
 
     hostprof.run("report", path, "--format=pprof", "-o", "out.pb.gz")
