@@ -8,6 +8,7 @@
 #include "agent/file_sender.h"
 #include "agent/launch.h"
 #include "agent/monitor/monitor.h"
+#include "agent/private_folder.h"
 #include "agent/process_list.h"
 #include "agent/pulse.h"
 #include "agent/repetition.h"
@@ -147,8 +148,10 @@ static struct error *start_sampling(struct run *run) {
     monitor_attach(run->monitor, pid, start->launch != NULL, start->system_wide);
     if (takes_samples(run))
         TRY(collector_start(run->collector, scope, pid, start->delay_ns));
-    if (start->launch && takes_samples(run))
-        collector_keep_symbols_in(run->collector, start->launch->private_folder);
+    AUTO_FREE char *folder =
+        start->launch && takes_samples(run) ? private_folder_resolve(start->launch->private_folder) : NULL;
+    if (folder)
+        collector_keep_symbols_in(run->collector, folder);
     run->delay_end_ns = clock_now_ns() + start->delay_ns;
     monitor_begin(run->monitor, run->delay_end_ns);
     if (start->duration_ns)

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/private_folder.h"
 #include "agent/proc/text_file.h"
 #include "common/io.h"
 #include "common/memory.h"
@@ -30,32 +31,12 @@ static uint32_t library_hash(void) {
     return hash;
 }
 
-/* Under sudo, the agent itself comes from the user who asked. */
-static bool is_trusted(uid_t owner) {
-    const char *invoker = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
-    return owner == 0 || owner == geteuid() || (invoker && owner == strtoul(invoker, NULL, 10));
-}
-
-/* Whether no other user can change what is in `folder`, which has no links, or where that path leads. */
-static bool is_private(const char *folder) {
-    AUTO_FREE char *path = memory_printf("%s", folder);
-    for (bool is_above = false; *path; is_above = true) {
-        struct stat status;
-        if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode) || !is_trusted(status.st_uid))
-            return false;
-        if (status.st_mode & (S_IWGRP | S_IWOTH) && !(is_above && status.st_mode & S_ISVTX))
-            return false;
-        *strrchr(path, '/') = '\0';
-    }
-    return true;
-}
-
 /* Maps it as a loader will, which a noexec mount refuses. */
 static bool is_loadable_copy(const char *path) {
     struct stat status;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) < 0 || !is_trusted(status.st_uid) || status.st_mode & (S_IWGRP | S_IWOTH) ||
-        status.st_size != (off_t)library_size())
+    if (fd < 0 || fstat(fd, &status) < 0 || !private_folder_trusts(status.st_uid) ||
+        status.st_mode & (S_IWGRP | S_IWOTH) || status.st_size != (off_t)library_size())
         return false;
     void *content = mmap(NULL, library_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
     if (content == MAP_FAILED)
@@ -73,9 +54,9 @@ static bool write_library(int fd) {
 }
 
 static char *place_in_folder(const char *private_folder, bool is_preloaded) {
-    AUTO_FREE char *folder = realpath(private_folder, NULL);
+    AUTO_FREE char *folder = private_folder_resolve(private_folder);
     /* The loader expands what follows a dollar sign, and splits LD_PRELOAD at the other two. */
-    if (!folder || strpbrk(folder, is_preloaded ? "$: " : "$") || !is_private(folder))
+    if (!folder || strpbrk(folder, is_preloaded ? "$: " : "$"))
         return NULL;
     AUTO_FREE char *path = memory_printf("%s/hostprof-runtime-%08" PRIx32 ".so", folder, library_hash());
     if (is_loadable_copy(path))

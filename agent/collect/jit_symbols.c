@@ -15,7 +15,6 @@ enum {
     MAX_BLOCKS = 1 << 18,
     MAX_HELD_FOLDERS = 32,
     MAX_MAP_BYTES = 512 << 20,
-    MAX_NAME_BYTES = 1024,
     BLOCKS_WORTH_A_NOTICE = 8, /* fewer are likely a trampoline, such as libffi's */
 };
 
@@ -120,7 +119,6 @@ void jit_symbols_send(struct jit_symbols *symbols) {
         size_t index = sorted_keys_lower_bound(blocks, block_count, entry.runtime_addr >> BLOCK_SHIFT);
         if (index == block_count || blocks[index] > (entry.runtime_addr + entry.size_bytes) >> BLOCK_SHIFT)
             continue;
-        entry.name[strnlen(entry.name, MAX_NAME_BYTES)] = '\0';
         Hp__Symbol symbol = HP__SYMBOL__INIT;
         symbol.pid = symbols->pid;
         symbol.runtime_addr = entry.runtime_addr;

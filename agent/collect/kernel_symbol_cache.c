@@ -93,7 +93,8 @@ static bool load(struct kernel_symbol_cache *cache) {
     struct stat status;
     struct trailer found;
     cache->fd = open(cache->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (cache->fd < 0 || fstat(cache->fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+    if (cache->fd < 0 || fstat(cache->fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
+        status.st_mode & (S_IWGRP | S_IWOTH))
         return false;
     off_t trailer_offset = status.st_size - (off_t)sizeof found;
     if (pread(cache->fd, &found, sizeof found, trailer_offset) != sizeof found ||

@@ -1,6 +1,9 @@
 #include "agent/collect/scrub.h"
 
+#include <elf.h>
 #include <string.h>
+
+#include "common/memory.h"
 
 /* How far up a pointer may lead and still count as the same stack: the usual limit of one. The copy's end will not
  * do, since the unwinder tells a cut stack from a broken one by a frame that lies beyond the copy. */
@@ -14,8 +17,9 @@ enum {
 struct rules {
     struct scrubber *scrubber;
     const struct code_map *code;
-    uint64_t address_mask; /* clears a pointer-authentication code */
-    uint64_t misalignment; /* the bits that a pointer into the stack has clear */
+    uint64_t address_mask;  /* clears a pointer-authentication code */
+    uint64_t misalignment;  /* the bits that a pointer into the stack has clear */
+    uint64_t data_end_addr; /* below it, every word of the stack is kept */
 };
 
 static inline bool is_code(const struct rules *rules, uint64_t runtime_addr) {
@@ -83,7 +87,6 @@ static inline __attribute__((always_inline)) void scrub_words(const struct rules
     const struct rules rules = *given; /* so that it can stay in registers */
     const struct bounds bounds = find_bounds(&rules);
     struct stack_snapshot *snapshot = &rules.scrubber->snapshot;
-    const bool keep_data = rules.scrubber->keep_data;
     size_t skipped = (size_t)(0 - snapshot->stack_addr) & (word_bytes - 1);
     if (size_bytes <= skipped)
         return;
@@ -97,10 +100,30 @@ static inline __attribute__((always_inline)) void scrub_words(const struct rules
             continue;
         uint64_t place = snapshot->stack_addr + (uint64_t)(at - copy);
         uint64_t kept = scrub_value(&rules, value, place);
+        bool keep_data = place < rules.data_end_addr;
         if (kept || keep_data)
             *next++ = (struct stack_word){place, keep_data ? value : kept};
     }
     snapshot->word_count = (uint32_t)(next - snapshot->words);
+}
+
+/* Above a process's first frame the kernel puts its auxiliary vector, and above that the text of its arguments and its
+ * environment. Returns the offset in the copy of three entries that the vector always has in a row, or else its size.
+ */
+static size_t find_auxiliary_vector(const struct stack_snapshot *snapshot, const uint8_t *copy) {
+    static const uint32_t types[] = {AT_PAGESZ, AT_CLKTCK, AT_PHDR};
+    const size_t word_bytes = snapshot->word_bytes;
+    const size_t span_bytes = 2 * word_bytes * ARRAY_LENGTH(types);
+    for (size_t at = (size_t)(0 - snapshot->stack_addr) & (word_bytes - 1); at + span_bytes <= snapshot->stack_bytes;
+         at += word_bytes) {
+        size_t matched = 0;
+        while (matched < ARRAY_LENGTH(types) &&
+               load_word(copy + at + 2 * word_bytes * matched, word_bytes) == types[matched])
+            matched++;
+        if (matched == ARRAY_LENGTH(types))
+            return at;
+    }
+    return snapshot->stack_bytes;
 }
 
 /* How many bytes at the end of the copy are as the memo has them. */
@@ -200,7 +223,7 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
         load_registers(scrubber, sample);
 
     struct rules rules = {scrubber, code, find_address_mask(scrubber, code, snapshot->stack_addr),
-                          snapshot->word_bytes - 1U};
+                          snapshot->word_bytes - 1U, 0};
     split_chain(&rules, sample);
     if (!snapshot->word_bytes)
         return;
@@ -210,5 +233,7 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
     uint32_t stack_bytes = (uint32_t)(passes_top ? below_top_bytes : sample->stack_bytes);
     snapshot->shortened = stack_bytes > stack_limit_bytes;
     snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : stack_bytes;
+    if (scrubber->keep_data)
+        rules.data_end_addr = snapshot->stack_addr + find_auxiliary_vector(snapshot, sample->stack);
     scrub_stack(&rules, sample->stack);
 }

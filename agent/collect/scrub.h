@@ -32,7 +32,7 @@ struct scrubber {
     /* Set by the owner */
     const struct register_layout *layout; /* may be NULL if regs_mask is 0 */
     uint64_t regs_mask;
-    bool keep_data;       /* keep every nonzero word and register */
+    bool keep_data;       /* keep every nonzero word and register, but for the environment */
     uint32_t chain_limit; /* at most SNAPSHOT_MAX_CHAIN */
     scrub_code_callback *on_code;
     void *context;

@@ -179,6 +179,7 @@ static struct error *parse_alias(const struct pmu_list *pmus, const char *name, 
 static struct error *parse_with_libpfm(const struct pmu_list *pmus, const char *name, struct event_spec *spec) {
     struct perf_event_attr attr;
     memset(&attr, 0, sizeof attr);
+    attr.size = sizeof attr; /* with 0, libpfm4 stops before config2 */
     pfm_perf_encode_arg_t request;
     memset(&request, 0, sizeof request);
     request.attr = &attr;

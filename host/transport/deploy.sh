@@ -54,6 +54,7 @@ hp_judge_entry() {
             hp_fail 'a folder above it belongs to another user'
         case $1 in
         d????????[tT]* | d????-??-*) ;;
+        d?????????+) hp_fail 'an access list may open it or a folder above it to other users' ;;
         d???????-*) [ "$4" = 0 ] || hp_fail 'it or a folder above it is open to other users' ;;
         *) hp_fail 'it or a folder above it is open to other users' ;;
         esac
