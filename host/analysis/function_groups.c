@@ -1,4 +1,5 @@
 /* The `functions` view with --group-by: one row for each class or source file of each module. */
+#include "common/text_hash.h"
 #include "host/analysis/call_tree.h"
 #include "host/analysis/metric_columns.h"
 #include "host/analysis/ranking.h"
@@ -52,7 +53,7 @@ static uint32_t *find_groups(const struct selection *selection, const struct gro
         if (!is_ranked[i])
             g_array_append_vals(ranking, &(struct key_weight){.key = i}, 1);
 
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
     g_autofree uint32_t *of_function = g_new(uint32_t, (size_t)profile->functions.count + 1);
     for (unsigned i = 0; i < ranking->len; i++) {
         uint32_t function = g_array_index(ranking, struct key_weight, i).key;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/edit_distance.h"
+#include "common/text_hash.h"
 #include "host/profile/series.h"
 #include "host/profile/spans.h"
 #include "host/report/function_name.h"
@@ -144,7 +145,7 @@ static int compare_suggestions(const void *left, const void *right) {
 
 /* Returns a g_malloc'ed list, which may be empty. */
 static char *near_names(const struct profile *profile, enum name_kind kind, const char *pattern) {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) near = g_array_new(FALSE, FALSE, sizeof(struct suggestion));
     size_t tolerance = edit_distance_tolerance(pattern);
     struct candidate candidate;

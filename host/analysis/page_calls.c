@@ -96,7 +96,7 @@ void page_add_calls(const struct page_data *page) {
     add_notes(functions, page->selection);
 
     struct call_tables tables = {functions, edges, nodes};
-    uint64_t pass = (uint64_t)profile->call_paths.count + profile->functions.count;
+    uint64_t pass = (uint64_t)profile->call_paths.count + profile->cut_calls.count + profile->functions.count;
     if (pass * profile->threads.count <= MAX_THREADS_TIMES_PATHS) {
         put_each_thread(&tables, page->selection);
         return;

@@ -4,7 +4,8 @@
 #include "host/analysis/span_groups.h"
 
 enum {
-    MAX_OPEN_LABELS = 64
+    MAX_OPEN_LABELS = 64,
+    MAX_SETS = 1 << 20,
 };
 
 struct open_label {
@@ -22,6 +23,7 @@ struct label_sets {
     struct table *table;
     GHashTable *by_parts;
     bool is_cut;
+    bool is_full;
 };
 
 static uint32_t add_to_set(struct label_sets *sets, uint32_t set, uint32_t label) {
@@ -29,6 +31,9 @@ static uint32_t add_to_set(struct label_sets *sets, uint32_t set, uint32_t label
     uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(sets->by_parts, &parts));
     if (found)
         return found;
+    sets->is_full |= sets->table->row_count == MAX_SETS;
+    if (sets->is_full)
+        return set;
     table_put_integer(sets->table, set);
     table_put_integer(sets->table, label);
     table_end_row(sets->table);
@@ -95,7 +100,7 @@ static void add_sample_tasks(const struct page_data *page) {
     g_autoptr(GHashTable) by_parts = g_hash_table_new_full(hash_parts, g_int64_equal, g_free, NULL);
     AUTO(table) set_table = bundle_table(page->bundle, "task_sets");
     TABLE_ADD_KEYS(set_table, COLUMN_ID, "rest", "label");
-    struct label_sets sets = {set_table, by_parts, false};
+    struct label_sets sets = {set_table, by_parts, false, false};
 
     AUTO(table) table = bundle_table(page->bundle, "sample_tasks");
     TABLE_ADD_KEYS(table, COLUMN_ID, "set");
@@ -107,6 +112,8 @@ static void add_sample_tasks(const struct page_data *page) {
                           find_open_set(profile, next_of_span, &threads[sample->thread], sample->time_ns, &sets));
         table_end_row(table);
     }
+    if (sets.is_full)
+        table_add_note(table, "Tasks overlap in too many ways for the page, so later samples lack some of theirs.");
     if (sets.is_cut)
         table_add_note(table, "A sample counts for at most %d different tasks at once.", MAX_OPEN_LABELS);
     for (size_t i = 0; i < thread_count; i++)

@@ -173,23 +173,12 @@ void selection_destroy(struct selection *selection) {
     g_free(selection);
 }
 
-static uint64_t in_task_ns(const struct selection *selection, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
-    if (selection->tasks)
-        return task_cover_ns(selection->tasks, thread, from_ns, to_ns);
-    return to_ns > from_ns ? to_ns - from_ns : 0;
-}
-
 uint64_t selection_thread_ns(const struct selection *selection, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {
-    const struct profile *profile = selection->profile;
     from_ns = MAX(from_ns, selection->from_ns);
     to_ns = MIN(to_ns, selection->to_ns);
-    uint64_t total_ns = 0;
-    for (uint32_t i = first_pause_after(profile, from_ns);
-         i < profile->pauses.count && profile->pauses.at[i].begin_ns < to_ns; i++) {
-        total_ns += in_task_ns(selection, thread, from_ns, profile->pauses.at[i].begin_ns);
-        from_ns = profile->pauses.at[i].end_ns;
-    }
-    return total_ns + in_task_ns(selection, thread, from_ns, to_ns);
+    if (selection->tasks)
+        return task_cover_ns(selection->tasks, thread, from_ns, to_ns);
+    return to_ns > from_ns ? to_ns - from_ns - paused_ns_between(selection->profile, from_ns, to_ns) : 0;
 }
 
 char *selection_describe(const struct selection *selection) {

@@ -12,6 +12,7 @@ enum {
 
 struct span_content {
     struct weight weight;
+    bool lacks_functions; /* so many groups hold the same samples that they were not looked for */
     unsigned function_count;
     struct span_function {
         uint32_t function;

@@ -11,14 +11,19 @@
 #include "host/analysis/summary_threading.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
+#include "host/profile/row_index.h"
 
 enum {
     HOT_PATH_PERCENT = 5
 };
 
+static unsigned hash_id(const void *id) {
+    return (unsigned)row_hash(0, *(const uint32_t *)id);
+}
+
 /* An exec gives a process and its thread new rows, but to a user they are the same ones. */
 static void count_tasks(struct summary *summary, const struct profile *profile) {
-    g_autoptr(GHashTable) ids = g_hash_table_new(g_int_hash, g_int_equal);
+    g_autoptr(GHashTable) ids = g_hash_table_new(hash_id, g_int_equal);
     for (uint32_t i = 0; i < profile->processes.count; i++)
         summary->process_count += g_hash_table_add(ids, (void *)&profile->processes.at[i].pid);
     g_hash_table_remove_all(ids);

@@ -5,16 +5,23 @@
 struct stretch {
     uint64_t begin_ns;
     uint64_t end_ns;
-    uint64_t earlier_ns; /* the length of the thread's stretches before it */
+    uint64_t earlier_ns; /* the length of the thread's stretches before it, less their pauses */
 };
 
 struct task_cover {
+    const struct profile *profile;
     uint32_t thread_count;
     GArray *stretches[]; /* by thread: in time order and apart; or NULL */
 };
 
+static uint64_t length_until(const struct profile *profile, const struct stretch *stretch, uint64_t time_ns) {
+    uint64_t end_ns = MIN(time_ns, stretch->end_ns);
+    return stretch->earlier_ns + end_ns - stretch->begin_ns - paused_ns_between(profile, stretch->begin_ns, end_ns);
+}
+
 struct task_cover *task_cover_create(const struct profile *profile, const bool *labels) {
     struct task_cover *cover = g_malloc0(sizeof *cover + profile->threads.count * sizeof *cover->stretches);
+    cover->profile = profile;
     cover->thread_count = profile->threads.count;
     for (uint32_t i = 0; i < profile->spans.count; i++) {
         const struct profile_span *span = &profile->spans.at[i];
@@ -26,8 +33,7 @@ struct task_cover *task_cover_create(const struct profile *profile, const bool *
             last->end_ns = MAX(last->end_ns, span->end_ns);
             continue;
         }
-        struct stretch next = {span->begin_ns, span->end_ns,
-                               last ? last->earlier_ns + last->end_ns - last->begin_ns : 0};
+        struct stretch next = {span->begin_ns, span->end_ns, last ? length_until(profile, last, last->end_ns) : 0};
         if (!*stretches)
             *stretches = g_array_new(FALSE, FALSE, sizeof next);
         g_array_append_val(*stretches, next);
@@ -62,7 +68,7 @@ bool task_cover_holds(const struct task_cover *cover, uint32_t thread, uint64_t 
 
 static uint64_t covered_until(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {
     const struct stretch *stretch = find_stretch(cover, thread, time_ns);
-    return stretch ? stretch->earlier_ns + MIN(time_ns, stretch->end_ns) - stretch->begin_ns : 0;
+    return stretch ? length_until(cover->profile, stretch, time_ns) : 0;
 }
 
 uint64_t task_cover_ns(const struct task_cover *cover, uint32_t thread, uint64_t from_ns, uint64_t to_ns) {

@@ -12,5 +12,5 @@ void task_cover_destroy(struct task_cover *cover);
 /* A task holds the moments of its begin and of its end. */
 bool task_cover_holds(const struct task_cover *cover, uint32_t thread, uint64_t time_ns);
 
-/* How much of the time between two moments is covered. */
+/* How much of the time between two moments is covered, and not paused. */
 uint64_t task_cover_ns(const struct task_cover *cover, uint32_t thread, uint64_t from_ns, uint64_t to_ns);

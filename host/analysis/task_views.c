@@ -137,6 +137,18 @@ static bool has_samples(const struct span_groups *groups, const struct span_cont
     return false;
 }
 
+static void note_missing_functions(struct table *table, const struct span_groups *groups,
+                                   const struct span_content *contents) {
+    uint64_t count = 0;
+    for (unsigned i = 0; i < groups->groups->len; i++)
+        count += contents[i].lacks_functions;
+    if (count)
+        table_add_note(table,
+                       "Too many were open at once to find the top functions of %s of them; --task=NAME with "
+                       "--view=functions shows those of one task.",
+                       quantity_count(count).text);
+}
+
 static void write_tasks(const struct selection *selection, struct table *table, enum span_grouping grouping) {
     AUTO(span_groups) groups = span_groups_create(selection, grouping);
     g_autofree struct span_content *contents = span_contents_measure(selection, groups);
@@ -158,6 +170,7 @@ static void write_tasks(const struct selection *selection, struct table *table, 
         if (!by_thread && contents[i].function_count)
             note_top_functions(table, selection->profile, group->label->name, &contents[i]);
     }
+    note_missing_functions(table, groups, contents);
     add_notes(table, selection, groups, "task", groups->counts_lost);
 }
 
@@ -206,6 +219,7 @@ void view_frames(const struct selection *selection, struct table *table) {
         if (contents[i].function_count)
             note_top_functions(table, selection->profile, domain, &contents[i]);
     }
+    note_missing_functions(table, groups, contents);
     add_notes(table, selection, groups, "frame", groups->counts_lost);
 }
 

@@ -222,7 +222,7 @@ static char *name_address(const struct profile_wait_object *object, const struct
     bool is_whole = object->symbol_bytes <= MAX_LOCK_BYTES && (kind != &kinds[0] || offset_bytes < 8);
     if (object->symbol && (is_whole || !offset_bytes))
         return g_strdup(object->symbol);
-    return g_strdup_printf("%s+%#" PRIx64, object->symbol ? object->symbol : object->module, offset_bytes);
+    return g_strdup_printf("%.1024s+%#" PRIx64, object->symbol ? object->symbol : object->module, offset_bytes);
 }
 
 static char *name_descriptor(const struct profile_wait_object *object, const char *words, const char *medium) {
@@ -255,7 +255,7 @@ static void describe(const struct describer *describer, const struct profile_wai
     g_autofree char *name = NULL;
     if (object && object->joined_thread != PROFILE_NONE) {
         kind = kind_named("pthread_join");
-        name = g_strdup_printf("%s (%s)", kind->words, profile->threads.at[object->joined_thread].name);
+        name = g_strdup_printf("%s (%.256s)", kind->words, profile->threads.at[object->joined_thread].name);
     } else if (is_address && object && object->argument >= MIN_ADDRESS) {
         name = name_address(object, kind);
         wait->process = object->process;
@@ -264,8 +264,8 @@ static void describe(const struct describer *describer, const struct profile_wai
     } else {
         name = g_strdup(kind->words);
     }
-    wait->kind = g_string_chunk_insert_const(describer->sites->strings, kind->name);
-    wait->object = name ? g_string_chunk_insert_const(describer->sites->strings, name) : NULL;
+    wait->kind = text_pool_intern(describer->sites->strings, kind->name);
+    wait->object = name ? text_pool_intern(describer->sites->strings, name) : NULL;
 }
 
 struct wait_sites *wait_sites_describe(const struct selection *selection) {
@@ -273,7 +273,7 @@ struct wait_sites *wait_sites_describe(const struct selection *selection) {
     struct wait_sites *sites = g_new(struct wait_sites, 1);
     sites->count = profile->wait_sites.count + 1;
     sites->at = g_new(struct wait_description, sites->count);
-    sites->strings = g_string_chunk_new(1024);
+    sites->strings = text_pool_create();
     g_autofree struct clue *clues = g_new0(struct clue, (size_t)profile->functions.count + 1);
     g_autofree const char **media = g_new0(const char *, (size_t)profile->wait_objects.count + 1);
     const struct describer describer = {selection, sites, clues, media};
@@ -286,7 +286,7 @@ struct wait_sites *wait_sites_describe(const struct selection *selection) {
 }
 
 void wait_sites_destroy(struct wait_sites *sites) {
-    g_string_chunk_free(sites->strings);
+    text_pool_destroy(sites->strings);
     g_free(sites->at);
     g_free(sites);
 }

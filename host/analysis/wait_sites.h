@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "host/analysis/selection.h"
+#include "host/profile/text_pool.h"
 
 /* Equal strings are the same pointer. */
 struct wait_description {
@@ -20,7 +21,7 @@ struct wait_description {
 struct wait_sites {
     struct wait_description *at; /* one for each of the profile's wait_sites, and a last for waits with no site */
     uint32_t count;              /* with that last one */
-    GStringChunk *strings;
+    struct text_pool *strings;
 };
 
 struct wait_sites *wait_sites_describe(const struct selection *selection);

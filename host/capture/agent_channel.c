@@ -11,6 +11,7 @@ enum {
     WAIT_MS = 200,
     RECEIVE_BYTES = 256 << 10,
     MAX_MESSAGE_LENGTH = 2000,
+    MAX_BACKLOG_BYTES = 64 << 20, /* the host answers what it is sent, whether or not the agent reads */
 };
 
 struct agent_channel {
@@ -83,6 +84,8 @@ struct error *agent_channel_exchange(struct agent_channel *channel, struct pollf
         agent_channel_send(channel, TO_AGENT(HEARTBEAT, heartbeat, &(Hp__Empty)HP__EMPTY__INIT));
         channel->next_heartbeat_ns = clock_now_ns() + HP__PROTOCOL__HEARTBEAT_MS * NS_PER_MS;
     }
+    if (channel->outgoing.size > MAX_BACKLOG_BYTES)
+        return error_new("the agent on %s goes on sending, but has stopped reading", channel->target);
     int timeout_ms = send_queued(channel) ? 0 : WAIT_MS;
     TRY(agent_link_wait(channel->link, channel->outgoing.size > 0, others, other_count, timeout_ms));
 

@@ -113,12 +113,25 @@ static struct error *import_chunk(struct fetches *fetches, const struct listed_m
     return chunk->is_last ? module_import_commit(fetches->import) : NULL;
 }
 
+/* The user chose `top`, which may be a link. What lies below it is the target's choice. */
+static struct error *check_way(const char *top, char *const *parts) {
+    g_autoptr(GString) path = g_string_new(top);
+    for (; *parts; parts++) {
+        g_string_append_printf(path, "/%s", *parts);
+        if (!is_plain_name(*parts))
+            return error_new("the target sent a name that leads out of the folder");
+        if (g_file_test(path->str, G_FILE_TEST_IS_SYMLINK))
+            return error_new("%s is a symbolic link here, which may lead out of the folder", path->str);
+    }
+    return NULL;
+}
+
 static struct error *begin_download(struct fetches *fetches, const char *target_path, const Hp__FileChunk *chunk) {
     g_auto(GStrv) parts = g_strsplit(chunk->name, "/", -1);
-    for (char **part = parts; *part; part++)
-        if (!is_plain_name(*part))
-            return error_new("the target sent a name that leads out of the folder");
     g_autofree char *top = fetches_download_name(target_path);
+    if (strlen(chunk->name) > PATH_MAX)
+        return error_new("the target sent a name of more than %d bytes", PATH_MAX);
+    TRY(check_way(top, parts));
     g_autofree char *path = g_build_filename(top, chunk->name, NULL);
     if (S_ISDIR(chunk->mode))
         return g_mkdir_with_parents(path, 0777) < 0 ? error_from_errno(errno, "cannot create %s", path) : NULL;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/text_hash.h"
 #include "host/symbolize/function_bounds.h"
 
 struct search {
@@ -176,7 +177,7 @@ struct code_pieces *code_pieces_find(struct code_reader *reader, const bool *wan
         .heat = heat,
         .all = g_array_new(FALSE, FALSE, sizeof(struct code_piece)),
         .frames = g_new(uint32_t, (size_t)profile->frames.count + 1),
-        .function_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .function_by_key = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL),
     };
     g_array_set_clear_func(pieces->all, clear_piece);
     for (uint32_t i = 0; i < profile->functions.count; i++) {
@@ -185,7 +186,7 @@ struct code_pieces *code_pieces_find(struct code_reader *reader, const bool *wan
                             function_key(function->module, function->name, function->declared_file),
                             GUINT_TO_POINTER(i + 1));
     }
-    g_autoptr(GHashTable) index_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) index_by_key = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
     add_sites(&(struct search){pieces, profile, index_by_key});
     sort_pieces(pieces);
     find_problems(pieces, max_bytes);

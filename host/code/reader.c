@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "common/text_hash.h"
 #include "host/object/module_cache.h"
 
 static void destroy_source(void *pointer) {
@@ -16,7 +17,7 @@ struct code_reader *code_reader_create(const struct profile *profile, const stru
         .profile = profile,
         .places = *places,
         .modules = g_new0(struct code_module, (size_t)profile->modules.count + 1),
-        .sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_source),
+        .sources = g_hash_table_new_full(text_hash, g_str_equal, g_free, destroy_source),
         .strings = g_string_chunk_new(64 << 10),
         .shown_problems = g_ptr_array_new(),
     };

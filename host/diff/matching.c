@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/text_hash.h"
 #include "host/analysis/call_tree.h"
 #include "host/report/function_name.h"
 
@@ -29,7 +30,7 @@ struct matcher {
 /* "libfoo.so.1.2", "libfoo-1.3.so" and "libfoo.cpython-311-x86_64-linux-gnu.so" give "libfoo". */
 static const char *module_family(struct matching *matching, const GRegex *decoration, const char *name) {
     g_autofree char *stem = g_regex_replace_literal(decoration, name, -1, 0, "", 0, NULL);
-    return g_string_chunk_insert_const(matching->strings, stem && *stem ? stem : name);
+    return text_pool_intern(matching->strings, stem && *stem ? stem : name);
 }
 
 /* The module that holds main, or else the one that is named like the command. */
@@ -71,7 +72,7 @@ static void match_modules(struct matcher *matcher) {
     g_autoptr(GRegex) decoration =
         g_regex_new("(?:(?<=^ld)-(?:linux|musl).*|\\.cpython-.*|[-_.]v?[0-9][0-9.]*+(?:so\\b.*)?|\\.so\\b.*)$",
                     G_REGEX_RAW, 0, NULL);
-    g_autoptr(GHashTable) earlier_builds = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) earlier_builds = g_hash_table_new(text_hash, g_str_equal);
     for (int side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = matcher->profiles[side];
         matcher->matching->family_of_module[side] = g_new(const char *, profile->modules.count);
@@ -129,7 +130,7 @@ static uint32_t add_key(const struct matcher *matcher, enum side side, uint32_t 
     struct matched_function row = {function->name, function_module_name(profile, index), function->declared_file};
     if (is_faceless(matcher, side, function)) {
         g_autofree char *name = *row.module == '[' ? g_strdup(row.module) : g_strconcat("[", row.module, "]", NULL);
-        row.name = g_string_chunk_insert_const(matcher->matching->strings, name);
+        row.name = text_pool_intern(matcher->matching->strings, name);
     }
     g_array_append_val(matcher->matching->functions, row);
     return matcher->matching->functions->len - 1;
@@ -150,7 +151,7 @@ static struct group *join_group(GHashTable *groups, char *description, enum side
 
 static void match_functions(const struct matcher *matcher, enum likeness likeness) {
     uint32_t *const *keys = matcher->matching->key_of_function;
-    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(text_hash, g_str_equal, g_free, g_free);
     struct group **group_of[SIDE_COUNT];
     for (int side = 0; side < SIDE_COUNT; side++) {
         group_of[side] = g_new0(struct group *, matcher->profiles[side]->functions.count);
@@ -176,8 +177,8 @@ static void match_functions(const struct matcher *matcher, enum likeness likenes
 struct matching *matching_create(const struct profile *const profiles[SIDE_COUNT]) {
     struct matching *matching = g_new0(struct matching, 1);
     matching->functions = g_array_new(FALSE, FALSE, sizeof(struct matched_function));
-    matching->strings = g_string_chunk_new(1024);
-    g_autoptr(GHashTable) shared_builds = g_hash_table_new(g_str_hash, g_str_equal);
+    matching->strings = text_pool_create();
+    g_autoptr(GHashTable) shared_builds = g_hash_table_new(text_hash, g_str_equal);
     struct matcher matcher = {matching, profiles, shared_builds};
     match_modules(&matcher);
     for (int side = 0; side < SIDE_COUNT; side++) {
@@ -196,7 +197,7 @@ void matching_destroy(struct matching *matching) {
         g_free(matching->key_of_function[side]);
     }
     g_array_unref(matching->functions);
-    g_string_chunk_free(matching->strings);
+    text_pool_destroy(matching->strings);
     g_free(matching);
 }
 

@@ -6,6 +6,7 @@
 
 #include "host/diff/noise.h"
 #include "host/profile/profile.h"
+#include "host/profile/text_pool.h"
 
 /* Named as in AFTER, if it is there. */
 struct matched_function {
@@ -18,7 +19,7 @@ struct matching {
     const char **family_of_module[SIDE_COUNT]; /* equal pointers for builds and versions of one module */
     uint32_t *key_of_function[SIDE_COUNT];
     GArray *functions; /* of struct matched_function, by key */
-    GStringChunk *strings;
+    struct text_pool *strings;
 };
 
 /* Borrows the profiles' names. */

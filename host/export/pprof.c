@@ -2,6 +2,7 @@
  * and the whole is never in memory. */
 #include <zlib.h>
 
+#include "common/text_hash.h"
 #include "host/analysis/call_tree.h"
 #include "host/export/exports.h"
 #include "host/render/terminal.h"
@@ -272,8 +273,8 @@ static void put_samples(struct pprof *pprof) {
 void export_pprof(const struct selection *selection, FILE *out) {
     const struct profile *profile = selection->profile;
     g_autoptr(GByteArray) pending = g_byte_array_new();
-    g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) strings = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) functions = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
     g_autofree bool *is_location_out = g_new0(bool, (size_t)profile->frames.count + 1);
     g_autofree uint32_t *value_of_event = g_new0(uint32_t, profile->events.count);
     g_autoptr(GArray) location_ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));

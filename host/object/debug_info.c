@@ -6,8 +6,10 @@
 #include <zstd.h>
 
 enum {
-    COMPRESSION_ZSTD = 2,        /* ELFCOMPRESS_ZSTD, which older headers lack */
-    MAX_COMPRESSION_RATIO = 1024 /* deflate's own limit, and far above what debug info reaches */
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+    /* For all of a file's sections together, since they may overlap. Debug info shrinks 3 to 10 times. */
+    MAX_EXPANSION = 32,
+    EXPANSION_ALLOWANCE_BYTES = 64 << 20,
 };
 
 /* What follows ".debug_" or ".zdebug_", or NULL for any other section. */
@@ -60,13 +62,14 @@ static void release_pages(const struct elf_file *file, const Elf_Data *data) {
 }
 
 static struct error *decompress(struct debug_info *info, const struct elf_file *file, Elf_Scn *section,
-                                GElf_Shdr *header) {
+                                GElf_Shdr *header, uint64_t *room_bytes) {
     Elf *elf = file->elf;
     GElf_Chdr compression;
     if (!gelf_getchdr(section, &compression))
         return error_new("%s", elf_errmsg(-1));
-    if (compression.ch_size / MAX_COMPRESSION_RATIO > header->sh_size)
+    if (compression.ch_size > *room_bytes)
         return error_new("it claims an impossible size");
+    *room_bytes -= compression.ch_size;
     size_t size = compression.ch_size;
     void *buffer = g_try_malloc(MAX(size, 1));
     if (!buffer)
@@ -90,6 +93,9 @@ struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info)
     unpacked->elf = file->elf;
     unpacked->buffers = g_ptr_array_new_with_free_func(g_free);
     GElf_Shdr header;
+    size_t file_bytes = 0;
+    elf_rawfile(file->elf, &file_bytes);
+    uint64_t room_bytes = EXPANSION_ALLOWANCE_BYTES + (uint64_t)MAX_EXPANSION * file_bytes;
     bool is_split = !file->header.e_phnum && elf_section_named(file->elf, ".debug_info.dwo", &header);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
@@ -100,7 +106,7 @@ struct error *debug_info_unpack(struct elf_file *file, struct debug_info **info)
             header.sh_name = 0; /* libdw tells a .dwo file from others by the names alone */
             gelf_update_shdr(section, &header);
         } else if (debug_suffix(name) && (header.sh_flags & SHF_COMPRESSED)) {
-            TRY(error_wrap(decompress(unpacked, file, section, &header), "cannot decompress %s", name));
+            TRY(error_wrap(decompress(unpacked, file, section, &header, &room_bytes), "cannot decompress %s", name));
         }
     }
     *info = STEAL(unpacked);

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 enum {
-    MINI_SYMBOLS_MAX_BYTES = 256 << 20
+    MINI_SYMBOLS_MAX_BYTES = 256 << 20,
+    MAX_SEGMENTS = 256, /* each address is looked for in all of them; linkers make about a dozen */
 };
 
 static struct error *system_error(int errnum) {
@@ -142,6 +143,8 @@ static bool is_cut_short(const struct elf_file *file) {
 static struct error *examine(struct elf_file *file) {
     if (elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header))
         return error_new("not an ELF file");
+    if (file->header.e_phnum > MAX_SEGMENTS)
+        return error_new("it has more than %d segments", MAX_SEGMENTS);
     file->has_code = file->header.e_phnum > 0 && !has_placeholder_code(file->elf);
     file->detail = read_detail(file->elf);
     return is_cut_short(file) ? error_new("the file is cut short") : NULL;

@@ -5,15 +5,12 @@
 #include "host/profile/counters.h"
 #include "host/profile/row_index.h"
 #include "host/profile/switches.h"
-
-enum {
-    STRING_BLOCK_BYTES = 64 * 1024
-};
+#include "host/profile/text_pool.h"
 
 /* What every `struct profile` really is. */
 struct owned_profile {
     struct profile profile;
-    GStringChunk *strings;
+    struct text_pool *strings;
 };
 
 struct profile_builder {
@@ -75,14 +72,14 @@ void profile_destroy(struct profile *profile) {
     free((void *)profile->repetitions.at);
     free((void *)profile->repetition_counts.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
-    g_string_chunk_free(owned->strings);
+    text_pool_destroy(owned->strings);
     g_free(owned);
 }
 
 struct profile_builder *profile_builder_create(void) {
     struct profile_builder *builder = g_new0(struct profile_builder, 1);
     builder->owned = g_new0(struct owned_profile, 1);
-    builder->owned->strings = g_string_chunk_new(STRING_BLOCK_BYTES);
+    builder->owned->strings = text_pool_create();
     builder->profile = &builder->owned->profile;
 
     struct profile_run *run = &builder->profile->run;
@@ -103,7 +100,7 @@ void profile_builder_destroy(struct profile_builder *builder) {
 }
 
 const char *profile_builder_intern(struct profile_builder *builder, const char *text) {
-    return text ? g_string_chunk_insert_const(builder->owned->strings, text) : NULL;
+    return text_pool_intern(builder->owned->strings, text);
 }
 
 const struct profile *profile_builder_peek(const struct profile_builder *builder) {
@@ -314,7 +311,11 @@ void profile_builder_add_span(struct profile_builder *builder, const struct prof
 }
 
 void profile_builder_add_pause(struct profile_builder *builder, const struct profile_pause *pause) {
-    APPEND(builder, pauses, *pause);
+    const struct profile *profile = builder->profile;
+    const struct profile_pause *last = profile->pauses.count ? &profile->pauses.at[profile->pauses.count - 1] : NULL;
+    struct profile_pause row = {pause->begin_ns, pause->end_ns,
+                                last ? last->earlier_ns + last->end_ns - last->begin_ns : 0};
+    APPEND(builder, pauses, row);
 }
 
 void profile_builder_add_repetition(struct profile_builder *builder, const struct profile_repetition *repetition,

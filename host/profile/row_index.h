@@ -23,9 +23,10 @@ struct row_index {
 void row_index_deinit(struct row_index *index);
 void row_index_grow(struct row_index *index);
 
-/* Folds one more field of a key into its hash. Start from 0. */
+/* Folds one more field of a key into its hash. Start from 0. A recording chooses the keys, so the hash has a secret:
+ * where this code was loaded. */
 static inline uint64_t row_hash(uint64_t hash, uint64_t field) {
-    hash = (hash ^ field) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = ((hash + (uintptr_t)row_index_grow) ^ field) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ (hash >> 32);
 }
 

@@ -19,10 +19,12 @@ bool is_paused_at(const struct profile *profile, uint64_t time_ns) {
     return index < profile->pauses.count && profile->pauses.at[index].begin_ns <= time_ns;
 }
 
+static uint64_t paused_until(const struct profile *profile, uint64_t time_ns) {
+    const struct profile_pause *pause =
+        &profile->pauses.at[MIN(first_pause_after(profile, time_ns), profile->pauses.count - 1)];
+    return pause->earlier_ns + CLAMP(time_ns, pause->begin_ns, pause->end_ns) - pause->begin_ns;
+}
+
 uint64_t paused_ns_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns) {
-    uint64_t total_ns = 0;
-    for (uint32_t i = first_pause_after(profile, from_ns);
-         from_ns < to_ns && i < profile->pauses.count && profile->pauses.at[i].begin_ns < to_ns; i++)
-        total_ns += MIN(profile->pauses.at[i].end_ns, to_ns) - MAX(profile->pauses.at[i].begin_ns, from_ns);
-    return total_ns;
+    return profile->pauses.count && from_ns < to_ns ? paused_until(profile, to_ns) - paused_until(profile, from_ns) : 0;
 }

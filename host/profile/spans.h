@@ -34,6 +34,7 @@ struct profile_span {
 struct profile_pause {
     uint64_t begin_ns;
     uint64_t end_ns;
+    uint64_t earlier_ns; /* the length of those before it; the builder sets it */
 };
 
 static inline const struct profile_span_label *span_label(const struct profile *profile,

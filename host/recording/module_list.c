@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/text_hash.h"
+
 enum {
     MAX_LIST_BYTES = 256 << 20
 };
@@ -11,7 +13,7 @@ struct module_list {
     GHashTable *modules; /* by id */
     uint32_t last_id;
     GHashTable *host_paths; /* by target path */
-    GHashTable *needed;     /* identities, as GBytes */
+    GTree *needed;          /* identities, as GBytes */
     size_t held_bytes;
 };
 
@@ -22,18 +24,22 @@ static void module_free(void *pointer) {
     g_free(module);
 }
 
+static int compare_identities(const void *left, const void *right, G_GNUC_UNUSED void *context) {
+    return g_bytes_compare(left, right);
+}
+
 struct module_list *module_list_create(void) {
     struct module_list *list = g_new0(struct module_list, 1);
     list->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
-    list->host_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    list->needed = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    list->host_paths = g_hash_table_new_full(text_hash, g_str_equal, g_free, g_free);
+    list->needed = g_tree_new_full(compare_identities, NULL, (GDestroyNotify)g_bytes_unref, NULL);
     return list;
 }
 
 void module_list_destroy(struct module_list *list) {
     g_hash_table_unref(list->modules);
     g_hash_table_unref(list->host_paths);
-    g_hash_table_unref(list->needed);
+    g_tree_unref(list->needed);
     g_free(list);
 }
 
@@ -81,8 +87,9 @@ struct error *module_list_note(struct module_list *list, const Hp__AgentRecord *
     struct listed_module *module = g_hash_table_lookup(list->modules, GUINT_TO_POINTER(record->module_used->id));
     if (!module)
         return error_new("the agent named a module that it had not announced");
-    if (module->identity.size &&
-        g_hash_table_add(list->needed, g_bytes_new(module->identity.bytes, module->identity.size))) {
+    int count = g_tree_nnodes(list->needed);
+    g_tree_insert(list->needed, g_bytes_new(module->identity.bytes, module->identity.size), NULL);
+    if (module->identity.size && g_tree_nnodes(list->needed) > count) {
         module->is_needed = true;
         *needed = module;
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "common/text_hash.h"
 #include "host/render/terminal.h"
 
 enum {
@@ -252,7 +253,7 @@ struct table_sink *packed_table_open(packed_table_receiver *receive, void *conte
         .receive = receive,
         .context = context,
         .texts = json_array(),
-        .index_of_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .index_of_text = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL),
     };
     return &packer->sink;
 }

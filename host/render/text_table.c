@@ -15,6 +15,9 @@ enum {
     FILE_COLUMNS = 132,     /* spare columns must fit these where there is no terminal */
     FAIR_NAME_COLUMNS = 22, /* and leave a name these */
     BAR_COLUMNS = 16,
+    /* The page is held in memory, where one long name can fill every row, or pad it. */
+    ROOM_BYTES = 16 << 20,
+    SHORT_NAME_BYTES = 200,
 };
 
 struct text_column {
@@ -49,6 +52,8 @@ struct text_sink {
     bool is_tree;
     bool is_listing;
     bool has_rough_values;
+    size_t long_name_bytes; /* so far */
+    bool has_cut_names;
     GPtrArray *crowded_out; /* the headings of columns of measures */
 };
 
@@ -88,20 +93,33 @@ static void choose_columns(struct text_sink *text, const struct table *table) {
         g_array_index(text->columns, struct text_column, i).slot = i;
 }
 
+static char *format_name(struct text_sink *text, const char *name) {
+    if (strnlen(name, SHORT_NAME_BYTES + 1) <= SHORT_NAME_BYTES)
+        return text_display(&text->style, name);
+    if (text->long_name_bytes < ROOM_BYTES) {
+        char *whole = text_display(&text->style, name);
+        text->long_name_bytes += strlen(whole);
+        return whole;
+    }
+    text->has_cut_names = true;
+    g_autofree char *start = g_strdup_printf("%.*s...", SHORT_NAME_BYTES, name);
+    return text_fit_start(&text->style, start, SHORT_NAME_BYTES);
+}
+
 /* Leaf first, with a run of direct recursion as one entry. */
-static GPtrArray *format_stack(const struct text_style *style, const GPtrArray *names) {
+static GPtrArray *format_stack(struct text_sink *text, const GPtrArray *names) {
     GPtrArray *entries = g_ptr_array_new_with_free_func(g_free);
     for (unsigned end = names->len, start = 0; end > 0; end = start) {
         for (start = end - 1; start > 0 && names->pdata[start - 1] == names->pdata[start];)
             start--;
-        g_autofree char *name = text_display(style, names->pdata[start]);
+        g_autofree char *name = format_name(text, names->pdata[start]);
         g_ptr_array_add(entries,
                         end - start > 1 ? g_strdup_printf("%u x %s", end - start, name) : g_steal_pointer(&name));
     }
     return entries;
 }
 
-static char *format_cell(const struct text_style *style, const struct column *column, const struct cell *cell) {
+static char *format_cell(struct text_sink *text, const struct column *column, const struct cell *cell) {
     if (cell->is_missing)
         return g_strdup("-");
     if (column->is_fine && cell->number != 0)
@@ -110,11 +128,11 @@ static char *format_cell(const struct text_style *style, const struct column *co
     case COLUMN_TEXT:
     case COLUMN_FUNCTION:
     case COLUMN_GROUP:
-        return text_display(style, cell->text);
+        return format_name(text, cell->text);
     case COLUMN_LIST:
     case COLUMN_NUMBERS:
     case COLUMN_STACK:
-        return text_display(style, cell->list->len ? cell->list->pdata[cell->list->len - 1] : "");
+        return format_name(text, cell->list->len ? cell->list->pdata[cell->list->len - 1] : "");
     case COLUMN_BOOLEAN:
         return g_strdup(cell->integer ? "yes" : "no");
     case COLUMN_ID:
@@ -173,7 +191,7 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
         else if (column->type == COLUMN_GROUP)
             row.group = find_group(text->groups, cells[i].text);
         else if (column->type == COLUMN_STACK)
-            row.callers = format_stack(&text->style, cells[i].list);
+            row.callers = format_stack(text, cells[i].list);
         else if (column->type == COLUMN_PERCENT && column->heading && row.percent < 0)
             row.percent = cells[i].number;
     }
@@ -183,9 +201,8 @@ static bool keep_row(struct table_sink *sink, const struct table *table, const s
             g_ptr_array_add(row.cells, g_strdup(""));
             continue;
         }
-        char *cell = column->column->type == COLUMN_STACK
-                         ? g_ptr_array_steal_index(row.callers, 0)
-                         : format_cell(&text->style, column->column, &cells[column->index]);
+        char *cell = column->column->type == COLUMN_STACK ? g_ptr_array_steal_index(row.callers, 0)
+                                                          : format_cell(text, column->column, &cells[column->index]);
         column->width = MAX(column->width, text_width(cell));
         g_ptr_array_add(row.cells, cell);
         note_cell(text, column, &cells[column->index], &row);
@@ -250,8 +267,11 @@ static void fit_columns(struct text_sink *text) {
     size_t used = 0;
     for (unsigned i = 0; i < text->columns->len; i++) {
         struct text_column *column = &g_array_index(text->columns, struct text_column, i);
+        bool pads_too_much = !screen && i < text->columns->len - 1 && column->width > SHORT_NAME_BYTES &&
+                             column->width * text->rows->len > ROOM_BYTES;
+        text->has_cut_names |= pads_too_much;
         if (!screen)
-            column->width = 0;
+            column->width = pads_too_much ? SHORT_NAME_BYTES : 0;
         else if (i == text->columns->len - 1)
             column->width = MAX(screen - MIN(used, screen), MIN_NAME_COLUMNS);
         else if (!is_number(column->column->type) && wanted > screen)
@@ -411,7 +431,8 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
         g_string_append(page, "Nothing to show.\n");
 
     unsigned hidden_flags = append_explanations(text, table, page, columns);
-    if (is_compact || table->refused_rows || table->notes->len || text->has_rough_values || text->crowded_out->len)
+    if (is_compact || text->has_cut_names || table->refused_rows || table->notes->len || text->has_rough_values ||
+        text->crowded_out->len)
         g_string_append_c(page, '\n');
     append_measure_notes(text, hidden_flags, page, columns);
     if (is_compact)
@@ -419,6 +440,9 @@ static void append_page(struct text_sink *text, const struct table *table, GStri
                             "A function straight below another is the only one shown under it. A number before a "
                             "function is its depth.",
                             columns);
+    if (text->has_cut_names)
+        text_append_wrapped(page, style, COLOR_NONE, "", 0,
+                            "Long names are cut, to keep this text small; --format=csv has them whole.", columns);
     if (table->refused_rows) {
         g_autofree char *pruned = describe_pruning(table, text->is_tree);
         text_append_wrapped(page, style, COLOR_NONE, "", 0, pruned, columns);

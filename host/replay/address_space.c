@@ -23,7 +23,7 @@ static void release(struct address_space *space, struct mapping_node *node) {
         return;
     release(space, node->below);
     release(space, node->above);
-    space->budget->memory_bytes -= sizeof *node;
+    replay_budget_hold(space->budget, -(int64_t)sizeof *node);
     g_free(node);
 }
 
@@ -31,7 +31,7 @@ static struct mapping_node *node_new(struct address_space *space, const struct m
     struct mapping_node *node = g_new(struct mapping_node, 1);
     *node = (struct mapping_node){
         .mapping = *mapping, .priority = (uint32_t)replay_hash(mapping->runtime_addr, 0), .references = 1};
-    space->budget->memory_bytes += sizeof *node;
+    replay_budget_hold(space->budget, sizeof *node);
     return node;
 }
 

@@ -21,9 +21,19 @@ bool replay_budget_is_spent(const struct replay_budget *budget) {
            budget->steps > BASE_STEPS + STEPS_PER_BYTE * budget->recording_bytes;
 }
 
+bool replay_budget_is_overdrawn(const struct replay_budget *budget) {
+    return replay_budget_is_spent(&(struct replay_budget){.recording_bytes = budget->recording_bytes,
+                                                          .memory_bytes = budget->memory_bytes / 3 * 2,
+                                                          .steps = budget->steps / 3 * 2});
+}
+
+void replay_budget_hold(struct replay_budget *budget, int64_t size_bytes) {
+    budget->memory_bytes += (uint64_t)size_bytes;
+    budget->lasting_bytes += (uint64_t)size_bytes;
+}
+
 void replay_budget_renew(struct replay_budget *budget) {
-    /* What outlasts the window is subtracted when it goes. */
-    budget->memory_bytes = MIN(budget->memory_bytes, BASE_MEMORY_BYTES);
+    budget->memory_bytes = budget->lasting_bytes;
     budget->steps = 0;
 }
 
@@ -34,18 +44,10 @@ const char *replay_intern_name(struct profile_builder *builder, const char *name
     return profile_builder_intern(builder, cut);
 }
 
-/* The secret is where this code was loaded. */
 uint64_t replay_hash(uint64_t a, uint64_t b) {
-    return row_hash(row_hash((uintptr_t)replay_hash, a), b);
+    return row_hash(row_hash(0, a), b);
 }
 
 unsigned replay_hash_number(const void *key) {
     return (unsigned)replay_hash(GPOINTER_TO_UINT(key), 0);
-}
-
-unsigned replay_hash_text(const void *key) {
-    uint64_t hash = replay_hash(0, 0);
-    for (const unsigned char *next = key; *next; next++)
-        hash = row_hash(hash, *next);
-    return (unsigned)hash;
 }

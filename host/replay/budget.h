@@ -10,8 +10,8 @@
 #include "host/profile/builder.h"
 
 enum {
-    REPLAY_MAX_NAME_BYTES = 4096, /* longer ones are cut */
-    REPLAY_MAX_NOTICES = 100,     /* later ones are dropped, as are search paths past their limit */
+    REPLAY_MAX_NAME_BYTES = 16384, /* longer ones are cut */
+    REPLAY_MAX_NOTICES = 100,      /* later ones are dropped, as are search paths past their limit */
     REPLAY_MAX_SEARCH_PATHS = 256,
     REPLAY_MAX_EVENTS = 256,
     REPLAY_MAX_MODULES = 1 << 18,
@@ -21,13 +21,21 @@ enum {
 
 struct replay_budget {
     uint64_t recording_bytes;
-    uint64_t memory_bytes; /* an estimate of what is held */
-    uint64_t steps;        /* frames walked, and bytes decoded */
+    uint64_t memory_bytes;  /* an estimate of what is held */
+    uint64_t lasting_bytes; /* the part of that in mappings and modules, which outlast a window */
+    uint64_t steps;         /* frames walked, and bytes decoded */
 };
 
 bool replay_budget_is_spent(const struct replay_budget *budget);
 
-/* Forgets what has been spent, for a replay that has given back a window's memory. */
+/* Whether it is far past that. What was read until then still needs its names, which this leaves room for. */
+bool replay_budget_is_overdrawn(const struct replay_budget *budget);
+
+/* Charges for lasting memory, or with a negative size gives it back. */
+void replay_budget_hold(struct replay_budget *budget, int64_t size_bytes);
+
+/* Forgets all but the lasting memory, for a replay that has given back a window's. The tasks and symbols that it
+ * carries over are charged for again. */
 void replay_budget_renew(struct replay_budget *budget);
 
 /* The profile's copy of a name from the recording, cut to the limit. */
@@ -36,6 +44,5 @@ const char *replay_intern_name(struct profile_builder *builder, const char *name
 /* A hash for numbers that a recording chooses, which it cannot make collide. */
 uint64_t replay_hash(uint64_t a, uint64_t b);
 
-/* The same for GHashTable, of a number held in a pointer, and of a string. */
+/* The same for GHashTable, of a number held in a pointer. */
 unsigned replay_hash_number(const void *key);
-unsigned replay_hash_text(const void *key);

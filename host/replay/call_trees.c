@@ -5,6 +5,7 @@
 enum {
     TREE_BYTES = 128,
     PATH_BYTES = 192,  /* here, in the profile and in an analysis */
+    MAX_DEPTH = 4096,  /* as of a sampled stack; the runtime stops at 1,000 */
     NO_CALLER_ADDR = 1 /* see proto/calls.proto */
 };
 
@@ -13,6 +14,7 @@ struct raw_path {
     uint32_t parent; /* an index of `paths`, or for a cut path its caller; PROFILE_NONE if there is none */
     uint32_t location;
     uint32_t thread;
+    uint16_t depth; /* 0 at a root */
     bool is_cut;
     uint64_t calls;
     uint64_t self_ns;
@@ -80,6 +82,9 @@ static const char *add_paths(struct call_trees *trees, struct tree *tree, const 
             path.parent = g_array_index(tree->paths, uint32_t, tree->paths->len - distance);
         if (distance && path_at(trees, path.parent)->is_cut)
             return "a call path continues one that is cut";
+        path.depth = distance ? path_at(trees, path.parent)->depth + 1 : 0;
+        if (path.depth == MAX_DEPTH)
+            return "a call path is more than 4,096 calls deep";
         if (caller_addr > NO_CALLER_ADDR)
             path.parent = locate(trees->raw, process, caller_addr);
         path.location = locate(trees->raw, process, changes->function_addr[i]);

@@ -2,7 +2,15 @@
 
 enum {
     MAX_THREADS = 8, /* each holds a module's debug info */
-    STRING_BLOCK_BYTES = 16 << 10,
+    /* For the names and frames of all modules together. A short symbol can stand for a long name. */
+    BASE_ROOM_BYTES = 128 << 20,
+    ROOM_BYTES_PER_PLACE = 512,
+};
+
+/* What the threads share. */
+struct shared_work {
+    GAsyncQueue *finished;
+    int64_t room_bytes; /* atomic */
 };
 
 struct module_names *module_names_create(struct module *module) {
@@ -11,7 +19,7 @@ struct module_names *module_names_create(struct module *module) {
                                    .places = g_array_new(false, false, sizeof(struct named_place)),
                                    .frames = g_array_new(false, false, sizeof(struct symbol_frame)),
                                    .level = MODULE_NOT_FOUND,
-                                   .strings = g_string_chunk_new(STRING_BLOCK_BYTES)};
+                                   .strings = text_pool_create()};
     return names;
 }
 
@@ -20,7 +28,7 @@ void module_names_destroy(struct module_names *names) {
         return;
     g_array_unref(names->places);
     g_array_unref(names->frames);
-    g_string_chunk_free(names->strings);
+    text_pool_destroy(names->strings);
     g_free(names);
 }
 
@@ -30,7 +38,11 @@ void module_names_want(struct module_names *names, uint32_t location, uint64_t f
 }
 
 static const char *keep(struct module_names *names, const char *text) {
-    return text ? g_string_chunk_insert_const(names->strings, text) : NULL;
+    return text_pool_intern(names->strings, text);
+}
+
+static int64_t held_bytes(const struct module_names *names) {
+    return (int64_t)(text_pool_bytes(names->strings) + names->frames->len * sizeof(struct symbol_frame));
 }
 
 static void look_up_place(struct module_names *names, struct symbolizer *symbolizer, struct named_place *place) {
@@ -54,7 +66,7 @@ static int compare_places(const void *left, const void *right) {
     return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
 }
 
-static void look_up_module(struct module_names *names) {
+static void look_up_module(struct module_names *names, struct shared_work *shared) {
     static const enum module_symbols levels[] = {[SYMBOLS_NONE] = MODULE_NO_SYMBOLS,
                                                  [SYMBOLS_EXPORTED] = MODULE_EXPORTED_SYMBOLS,
                                                  [SYMBOLS_FUNCTIONS] = MODULE_FUNCTIONS,
@@ -66,19 +78,27 @@ static void look_up_module(struct module_names *names) {
         module->symbolizer = symbolizer_create(module->object);
     struct symbolizer *symbolizer = module->symbolizer;
     g_array_sort(names->places, compare_places);
-    for (unsigned i = 0; i < names->places->len; i++)
-        look_up_place(names, symbolizer, &g_array_index(names->places, struct named_place, i));
+    bool has_room = true;
+    for (unsigned i = 0; i < names->places->len; i++) {
+        int64_t before_bytes = held_bytes(names);
+        has_room &= __atomic_load_n(&shared->room_bytes, __ATOMIC_RELAXED) > 0;
+        look_up_place(names, has_room ? symbolizer : NULL, &g_array_index(names->places, struct named_place, i));
+        __atomic_fetch_sub(&shared->room_bytes, held_bytes(names) - before_bytes, __ATOMIC_RELAXED);
+    }
     if (symbolizer)
         names->level = levels[symbolizer_level(symbolizer)];
     names->problem = keep(names, symbolizer ? symbolizer_problem(symbolizer) : names->module->problem);
+    if (symbolizer && !has_room)
+        names->problem = "some of its names were left out, since the recording's would take far too much memory";
 }
 
-static void work(void *job, void *finished) {
+static void work(void *job, void *context) {
+    struct shared_work *shared = context;
     struct module_names *names = job;
-    look_up_module(names);
+    look_up_module(names, shared);
     if (!names->module->stays_open)
         module_close(names->module);
-    g_async_queue_push(finished, names);
+    g_async_queue_push(shared->finished, names);
 }
 
 /* The longest job starts first, so that the others fit beside it. */
@@ -101,7 +121,8 @@ void module_names_look_up(GPtrArray *all, void (*on_progress)(void *context, dou
     g_ptr_array_sort(jobs, compare_jobs);
 
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
-    GThreadPool *pool = g_thread_pool_new(work, finished, (int)MIN(g_get_num_processors(), MAX_THREADS), false, NULL);
+    struct shared_work shared = {finished, BASE_ROOM_BYTES + ROOM_BYTES_PER_PLACE * (int64_t)places};
+    GThreadPool *pool = g_thread_pool_new(work, &shared, (int)MIN(g_get_num_processors(), MAX_THREADS), false, NULL);
     for (unsigned i = 0; i < jobs->len; i++)
         g_thread_pool_push(pool, jobs->pdata[i], NULL);
     double done = 0;

@@ -1,6 +1,7 @@
 /* Looks up the sampled places of the modules that are files, each module on a thread of a pool. */
 #pragma once
 
+#include "host/profile/text_pool.h"
 #include "host/replay/modules.h"
 #include "host/symbolize/symbolizer.h"
 
@@ -19,7 +20,7 @@ struct module_names {
     GArray *frames; /* of `struct symbol_frame`: those of each place in turn, innermost first */
     enum module_symbols level;
     const char *problem; /* or NULL */
-    GStringChunk *strings;
+    struct text_pool *strings;
 };
 
 struct module_names *module_names_create(struct module *module);

@@ -1,9 +1,17 @@
 #include "host/replay/modules.h"
 
+#include <limits.h>
 #include <string.h>
 
+#include "common/text_hash.h"
+
 enum {
-    MAX_IDLE_WINDOWS = 20
+    MAX_IDLE_WINDOWS = 20,
+    /* What a search costs of the budget. It asks the file system about each part of the path, in each place. */
+    USUAL_PLACES = 8,
+    STEPS_PER_PLACE = 512,
+    STEPS_PER_PATH_BYTE = 8,
+    MAX_SEARCHED_BYTES = 8 << 10,
 };
 
 struct modules {
@@ -44,8 +52,8 @@ struct modules *modules_create(const struct replay_options *options, const char 
         .budget = budget,
         .all = g_ptr_array_new_with_free_func(module_destroy),
         .by_id = g_hash_table_new(replay_hash_number, NULL),
-        .by_key = g_hash_table_new_full(replay_hash_text, g_str_equal, g_free, NULL),
-        .host_copies = g_hash_table_new_full(replay_hash_text, g_str_equal, g_free, g_free),
+        .by_key = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL),
+        .host_copies = g_hash_table_new_full(text_hash, g_str_equal, g_free, g_free),
         .sysroot = g_strdup(options->sysroot),
         .symbols = g_ptr_array_new_with_free_func(g_free),
         .packed_folder = g_strdup(packed_folder),
@@ -69,8 +77,8 @@ void modules_destroy(struct modules *modules) {
 }
 
 static char *copy_name(struct modules *modules, const char *name) {
-    size_t length = strnlen(name, REPLAY_MAX_NAME_BYTES);
-    modules->budget->memory_bytes += length;
+    size_t length = strnlen(name, PATH_MAX);
+    replay_budget_hold(modules->budget, (int64_t)length);
     return g_strndup(name, length);
 }
 
@@ -92,7 +100,7 @@ void modules_add_host_copy(struct modules *modules, const Hp__HostCopy *copy) {
 /* Files that the agent could not read can be told apart by their paths alone. */
 static char *make_key(const struct elf_identity *identity, const char *path) {
     if (!identity->size)
-        return g_strdup_printf("path %.*s", REPLAY_MAX_NAME_BYTES, path);
+        return g_strdup_printf("path %.*s", PATH_MAX, path);
     g_autofree char *bytes = g_base64_encode(identity->bytes, identity->size);
     return g_strconcat(identity->is_hash ? "hash " : "id ", bytes, NULL);
 }
@@ -126,6 +134,33 @@ uint32_t modules_count(const struct modules *modules) {
     return modules->all->len;
 }
 
+static bool affords_search(struct modules *modules, const struct module *module) {
+    uint64_t place_steps = STEPS_PER_PLACE + STEPS_PER_PATH_BYTE * strlen(module->target_path);
+    if (replay_budget_is_overdrawn(modules->budget))
+        return false;
+    modules->budget->steps += module->identity.size ? (USUAL_PLACES + modules->symbols->len) * place_steps : 0;
+    return true;
+}
+
+/* The list is held here, and again in the profile. */
+static void shorten_searched(struct modules *modules, GPtrArray *searched) {
+    size_t size_bytes = 0;
+    unsigned count = searched->len;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        size_t length = strlen(searched->pdata[i]);
+        modules->budget->steps += length;
+        if (size_bytes < MAX_SEARCHED_BYTES) {
+            size_bytes += length;
+            kept++;
+        }
+    }
+    modules->budget->memory_bytes += 2 * size_bytes;
+    g_ptr_array_set_size(searched, (int)kept);
+    if (kept < count)
+        g_ptr_array_add(searched, g_strdup_printf("and %u more", count - kept));
+}
+
 static void look_for(struct modules *modules, struct module *module) {
     if (!modules->store) {
         g_ptr_array_add(modules->symbols, NULL);
@@ -138,11 +173,13 @@ static void look_for(struct modules *modules, struct module *module) {
     module->host_path = g_strdup(g_hash_table_lookup(modules->host_copies, module->target_path));
     struct module_ref reference = {module->target_path, module->host_path, module->identity};
     module->searched = g_ptr_array_new_with_free_func(g_free);
-    module->object = module_store_open(modules->store, &reference, module->searched);
+    if (affords_search(modules, module))
+        module->object = module_store_open(modules->store, &reference, module->searched);
+    else if (!module->problem)
+        module->problem = g_strdup("it was not looked for, since the recording asks too much of this machine");
     if (module->object)
         module->tables = unwind_tables_create(module->object);
-    for (unsigned i = 0; i < module->searched->len; i++)
-        modules->budget->memory_bytes += strlen(module->searched->pdata[i]);
+    shorten_searched(modules, module->searched);
 }
 
 struct module *modules_open(struct modules *modules, uint32_t index) {

@@ -1,9 +1,16 @@
 #include "host/replay/naming.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "host/replay/module_names.h"
+
+/* Real code has two or three frames to an address, and crafted debug info can have hundreds. */
+enum {
+    BASE_NAMED_STACKS = 1 << 20,
+    NAMED_STACKS_PER_STACK = 8,
+};
 
 /* A location's run of `struct naming.frames`, innermost first. */
 struct frame_span {
@@ -27,6 +34,12 @@ static char *make_stand_in(const char *module_name, uint64_t function_addr) {
     return function_addr ? g_strdup_printf("[%s+%#" PRIx64 "]", bare, function_addr) : g_strdup_printf("[%s]", bare);
 }
 
+static void add_frame(struct naming *naming, uint32_t location, const struct profile_frame *frame) {
+    uint32_t row = profile_builder_frame(naming->builder, frame);
+    g_array_append_val(naming->frames, row);
+    naming->input->function_of_location[location] = frame->function;
+}
+
 static void add_frames(struct naming *naming, uint32_t location, uint32_t module_row, const char *module_name,
                        uint64_t elf_addr, const struct symbol_frame *found, uint32_t count) {
     naming->spans[location] = (struct frame_span){naming->frames->len, count};
@@ -43,9 +56,7 @@ static void add_frames(struct naming *naming, uint32_t location, uint32_t module
                                       .file = found[i].file,
                                       .elf_addr = elf_addr,
                                       .is_inlined = i + 1 < count};
-        uint32_t row = profile_builder_frame(naming->builder, &frame);
-        g_array_append_val(naming->frames, row);
-        naming->input->function_of_location[location] = frame.function;
+        add_frame(naming, location, &frame);
     }
 }
 
@@ -72,6 +83,7 @@ static char *join_lines(const GPtrArray *lines) {
 static void add_file(struct naming *naming, const struct module_names *names) {
     const struct module *module = names->module;
     g_autofree char *name = *module->target_path ? g_path_get_basename(module->target_path) : g_strdup("[unknown]");
+    name[strnlen(name, NAME_MAX)] = '\0';
     g_autofree char *build_id = format_build_id(&module->identity);
     g_autofree char *searched = join_lines(module->searched);
     uint32_t row =
@@ -151,11 +163,19 @@ static void name_fileless(struct naming *naming) {
     for (uint32_t i = 0; i < raw->location_count; i++)
         if (find_sent(naming, &raw->locations[i]))
             has_names[raw->locations[i].module] = true;
+    /* From a symbol to its function + 1, so that a long name is read once and not at each of its addresses. */
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < raw->location_count; i++) {
         const struct raw_location *location = &raw->locations[i];
         if (location->module >= MODULE_FIRST_FILE)
             continue;
         const struct sent_symbol *symbol = find_sent(naming, location);
+        uint32_t known = symbol ? GPOINTER_TO_UINT(g_hash_table_lookup(functions, symbol)) : 0;
+        if (known) {
+            naming->spans[i] = (struct frame_span){naming->frames->len, 1};
+            add_frame(naming, i, &(struct profile_frame){.function = known - 1, .elf_addr = location->offset});
+            continue;
+        }
         g_autofree char *loadable = NULL;
         if (symbol && location->module == MODULE_KERNEL && *symbol->kernel_module)
             loadable = g_strdup_printf("[%s]", symbol->kernel_module);
@@ -164,12 +184,15 @@ static void name_fileless(struct naming *naming) {
         uint32_t row = fileless_row(naming, location->module, name, has_names[location->module]);
         add_frames(naming, i, row, name, location->offset,
                    &(struct symbol_frame){.function = symbol ? symbol->name : NULL}, 1);
+        g_hash_table_insert(functions, (void *)symbol, GUINT_TO_POINTER(naming->input->function_of_location[i] + 1));
     }
 }
 
 static void add_stacks(struct naming *naming) {
     const struct raw_stacks *raw = naming->input->raw;
     g_autofree uint32_t *named = g_new(uint32_t, raw->stack_count);
+    uint64_t most_stacks = BASE_NAMED_STACKS + (uint64_t)NAMED_STACKS_PER_STACK * raw->stack_count;
+    bool is_cut = false;
     for (uint32_t i = 0; i < raw->stack_count; i++) {
         const struct raw_stack *stack = &raw->stacks[i];
         named[i] = stack->parent == PROFILE_NONE ? PROFILE_NONE : named[stack->parent];
@@ -178,11 +201,20 @@ static void add_stacks(struct naming *naming) {
             continue;
         }
         struct frame_span span = naming->spans[stack->location];
+        if (span.count > 1 && profile_builder_peek(naming->builder)->stacks.count > most_stacks) {
+            span = (struct frame_span){span.first + span.count - 1, 1};
+            is_cut = true;
+        }
         for (uint32_t left = span.count; left > 0; left--)
             named[i] = profile_builder_stack(naming->builder, named[i],
                                              g_array_index(naming->frames, uint32_t, span.first + left - 1));
     }
     profile_builder_map_sample_stacks(naming->builder, named);
+    if (is_cut)
+        profile_builder_add_notice(
+            naming->builder,
+            &(struct profile_notice){
+                .message = "some stacks lack their inlined frames, since the debug info has far too many"});
 }
 
 void naming_apply(const struct naming_input *input, struct profile_builder *builder) {

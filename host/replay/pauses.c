@@ -18,7 +18,7 @@ static void add_merged(GArray *pauses, struct profile_builder *builder) {
     g_array_sort(pauses, compare_pauses);
     const struct profile_pause *sent = (const struct profile_pause *)pauses->data;
     uint64_t elapsed_ns = profile_builder_run(builder)->elapsed_ns;
-    struct profile_pause merged = {0, 0};
+    struct profile_pause merged = {0};
     for (unsigned i = 0; i < pauses->len; i++) {
         bool is_ended_later = i + 1 < pauses->len && sent[i + 1].begin_ns == sent[i].begin_ns;
         uint64_t end_ns = sent[i].end_ns ? MIN(sent[i].end_ns, elapsed_ns) : elapsed_ns;

@@ -312,13 +312,13 @@ struct profile *replayer_take_window(struct replayer *replayer) {
     name_frames(replayer);
     struct profile *window = profile_builder_restart(replayer->builder);
 
+    replay_budget_renew(&replayer->budget);
     run_facts_carry_over(&replayer->facts, window);
     tasks_carry_over(replayer->tasks, window);
     g_autoptr(GHashTable) living_scopes = tasks_jit_scopes(replayer->tasks);
     sent_symbols_prune(replayer->sent_symbols, living_scopes);
     raw_stacks_deinit(&replayer->raw);
     modules_age(replayer->modules);
-    replay_budget_renew(&replayer->budget);
     return window;
 }
 

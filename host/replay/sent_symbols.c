@@ -1,6 +1,7 @@
 #include "host/replay/sent_symbols.h"
 
 #include <glib.h>
+#include <limits.h>
 #include <string.h>
 
 #include "host/symbolize/demangle.h"
@@ -34,8 +35,12 @@ void sent_symbols_destroy(struct sent_symbols *symbols) {
     g_free(symbols);
 }
 
-static char *copy_name(const char *name) {
-    return g_strndup(name, strnlen(name, REPLAY_MAX_NAME_BYTES));
+static char *copy_name(const char *name, size_t max_bytes) {
+    return g_strndup(name, strnlen(name, max_bytes));
+}
+
+static void charge(struct sent_symbols *symbols, const struct sent_symbol *symbol) {
+    symbols->budget->memory_bytes += 2 * sizeof *symbol + strlen(symbol->name) + strlen(symbol->kernel_module);
 }
 
 void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp__Symbol *record) {
@@ -48,12 +53,12 @@ void sent_symbols_add(struct sent_symbols *symbols, uint32_t jit_scope, const Hp
         .arrival = symbols->arrivals++,
         .runtime_addr = record->runtime_addr,
         .size_bytes = record->size_bytes,
-        .name = copy_name(plain ? plain : record->name),
-        .kernel_module = copy_name(record->kernel_module),
+        .name = copy_name(plain ? plain : record->name, REPLAY_MAX_NAME_BYTES),
+        .kernel_module = copy_name(record->kernel_module, NAME_MAX),
     };
     g_array_append_val(symbols->all, symbol);
     symbols->is_sorted = false;
-    symbols->budget->memory_bytes += 2 * sizeof symbol + strlen(symbol.name) + strlen(symbol.kernel_module);
+    charge(symbols, &symbol);
 }
 
 static int compare_symbols(const void *left, const void *right) {
@@ -104,6 +109,7 @@ void sent_symbols_prune(struct sent_symbols *symbols, GHashTable *living_scopes)
             continue;
         all[i] = all[kept];
         all[kept++] = symbol;
+        charge(symbols, &symbol);
     }
     g_array_set_size(symbols->all, kept);
 }

@@ -150,8 +150,8 @@ const char *span_facts_add(struct span_facts *facts, const struct tasks *tasks, 
         label_at(facts, loss->label)->row.lost_ns = loss->duration_ns;
     }
     for (size_t i = 0; i < spans->n_pauses; i++)
-        g_array_append_val(facts->pauses,
-                           ((struct profile_pause){spans->pauses[i]->begin_ns, spans->pauses[i]->end_ns}));
+        g_array_append_val(facts->pauses, ((struct profile_pause){.begin_ns = spans->pauses[i]->begin_ns,
+                                                                  .end_ns = spans->pauses[i]->end_ns}));
     return add_spans(facts, spans, last_ns);
 }
 

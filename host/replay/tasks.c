@@ -279,6 +279,7 @@ static gboolean carry_thread_over(G_GNUC_UNUSED void *tid, void *value, void *co
     row.end_ns = STILL_RUNNING;
     thread->row = profile_builder_add_thread(tasks->builder, &row);
     tasks->thread_rows++;
+    tasks->budget->memory_bytes += TASK_BYTES + strlen(row.name) + (thread->stacks ? thread->stacks->charged_bytes : 0);
     /* Its frames are tagged with stacks that are gone. */
     if (thread->stacks)
         thread->stacks->trail.layout = 0;

@@ -1,5 +1,6 @@
 #include "host/symbolize/symbol_table.h"
 
+#include "common/text_hash.h"
 #include "host/object/dynamic_section.h"
 #include "host/object/elf_file.h"
 
@@ -178,7 +179,7 @@ struct symbol_table *symbol_table_create(struct object *object, const struct cod
     table->layout = layout;
     table->has_thumb_bit = object_machine(object) == EM_ARM;
     table->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-    table->public_names = g_hash_table_new(g_str_hash, g_str_equal);
+    table->public_names = g_hash_table_new(text_hash, g_str_equal);
     bool has_all = add_full_table(table, object_debug_elf(object)) || add_full_table(table, object_elf(object)) ||
                    add_full_table(table, object_mini_elf(object));
     add_dynamic_table(table, object_elf(object));

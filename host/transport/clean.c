@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/text_hash.h"
 #include "host/transport/deploy.h"
 
 enum {
@@ -75,7 +76,7 @@ static struct error *start_root_shell(void *context, struct command **shell) {
 struct error *clean_through_shell(const struct shell_source *source, const char *target_name, bool sudo,
                                   bool is_dry_run, const struct leftover_listener *listener) {
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) heard = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) heard = g_hash_table_new_full(text_hash, g_str_equal, g_free, NULL);
     const struct cleaner cleaner = {listener, folders, heard};
     AUTO(shell_dialog) dialog = NULL;
     TRY(open_dialog(source, target_name, &dialog));

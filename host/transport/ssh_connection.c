@@ -127,6 +127,12 @@ static struct error *establish(struct ssh_connection *connection, const struct s
     return error;
 }
 
+/* Even a client's session queues the requests that its peer makes, without limit, unless a callback takes them. */
+static int refuse_request(ssh_session session, ssh_message request, void *context) {
+    (void)session, (void)request, (void)context;
+    return 1;
+}
+
 struct error *ssh_connection_open(const struct ssh_settings *settings, struct ssh_connection **connection) {
     AUTO(ssh_connection) opened = g_new0(struct ssh_connection, 1);
     opened->name = g_strdup(settings->alias);
@@ -135,6 +141,7 @@ struct error *ssh_connection_open(const struct ssh_settings *settings, struct ss
     if (!session)
         return error_new("cannot initialize libssh");
     ssh_set_blocking(session, 0);
+    ssh_set_message_callback(session, refuse_request, NULL);
     ssh_set_counters(session, &opened->traffic, NULL);
     TRY(configure(session, settings));
     TRY(establish(opened, settings));

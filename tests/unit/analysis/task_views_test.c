@@ -27,7 +27,7 @@ static int set_up(void **state) {
                                                                  .thread = 1});
     profile_builder_add_span(
         builder, &(struct profile_span){150 * NS_PER_MS, 200 * NS_PER_MS, .label = stuck, .is_unfinished = true});
-    profile_builder_add_pause(builder, &(struct profile_pause){160 * NS_PER_MS, 170 * NS_PER_MS});
+    profile_builder_add_pause(builder, &(struct profile_pause){.begin_ns = 160 * NS_PER_MS, .end_ns = 170 * NS_PER_MS});
     *state = synthetic_finish(&synthetic);
     return 0;
 }

@@ -118,7 +118,7 @@ static void a_pause_is_not_idle_time(void **state G_GNUC_UNUSED) {
         struct synthetic s = begin();
         s.run->switches_recorded = has_switches;
         synthetic_time(&s, "main|work", 300);
-        profile_builder_add_pause(s.builder, &(struct profile_pause){301 * MS, 801 * MS});
+        profile_builder_add_pause(s.builder, &(struct profile_pause){.begin_ns = 301 * MS, .end_ns = 801 * MS});
         s.now_ns = 801 * MS;
         synthetic_time(&s, "main|work", 199);
         AUTO(profile) profile = finish(&s, 1000);
