@@ -1,20 +1,13 @@
 """An agent that says what no real one would, played from a script through --agent."""
 
+import random
+import signal
 import stat
 
 import pytest
 
-CONTROL, AGENT_RECORD = 1, 3
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
+from harness.waiting import wait_until
+from harness.wire import AGENT_RECORD, CONTROL, STREAM, compress, field, message
 
 
 def frame(kind, number, body=b""):
@@ -43,13 +36,54 @@ SPEECHES = {
 }
 
 
+def write_agent(folder, speech, ending="cat >/dev/null"):
+    (folder / "speech").write_bytes(speech)
+    (folder / "agent").write_text(f'#!/bin/sh\n[ "$1" = --probe ] && exit\ncat {folder}/speech\n{ending}\n')
+    return f"--agent={folder}/agent"
+
+
 @pytest.mark.parametrize("name", SPEECHES)
 def test_the_host_refuses_it_and_writes_only_the_recording(hostprof, tmp_path, name):
     speech, words = SPEECHES[name]
-    (tmp_path / "speech").write_bytes(speech)
-    agent = tmp_path / "agent"
-    agent.write_text(f'#!/bin/sh\n[ "$1" = --probe ] && exit\ncat {tmp_path}/speech\ncat >/dev/null\n')
     (hostprof.cwd / "out").mkdir()
-    result = hostprof.run("record", f"--agent={agent}", "--download=/remote/out", "true", status=125)
+    result = hostprof.run("record", write_agent(tmp_path, speech), "--download=/remote/out", "true", status=125)
     assert words in result.stderr
     assert {path.name for path in hostprof.cwd.rglob("*")} <= {"out", "true.hostprof"}
+
+
+@pytest.mark.parametrize("name", [b"latest/planted", b"notes"])
+def test_a_download_follows_no_link_inside_its_folder(hostprof, tmp_path, name):
+    (hostprof.cwd / "out").mkdir()
+    (hostprof.home / "notes").write_text("mine")
+    (hostprof.cwd / "out/latest").symlink_to(hostprof.home)
+    (hostprof.cwd / "out/notes").symlink_to(hostprof.home / "notes")
+    agent = write_agent(tmp_path, FINISHED + file_chunk(name) + FETCHED)
+    assert "symbolic link" in hostprof.run("record", agent, "--download=/remote/out", "true", status=125).stderr
+    assert [path.read_text() for path in hostprof.home.iterdir()] == ["mine"]
+
+
+def test_a_second_ctrl_c_leaves_no_half_download(hostprof, tmp_path):
+    endless = frame(CONTROL, 11, field(1, b"half") + field(4, stat.S_IFREG | 0o644))
+    # Output that nobody reads holds hostprof past the first signal.
+    output = frame(CONTROL, 9, field(1, 1) + field(2, bytes(500_000)))
+    agent = write_agent(tmp_path, STARTED + output + FINISHED[len(STARTED) :] + endless)
+    process = hostprof.start("record", agent, "--download=/remote/out", "true")
+    wait_until(lambda: list(hostprof.cwd.glob(".hostprof-*")), "the download has begun")
+    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None, "it ends")
+    assert process.returncode == 128 + signal.SIGINT
+    assert [path.name for path in hostprof.cwd.iterdir()] == ["true.hostprof"]
+
+
+@pytest.mark.slow
+def test_top_stops_when_living_threads_pile_up(hostprof, tmp_path):
+    """Each second's threads fit that second's allowance, and all of them together do not."""
+    speech = STARTED + frame(AGENT_RECORD, 9, message(f1=message(f1="system.cpu")))
+    for second in range(1, 25):
+        threads = (message(f4=1, f5=second << 12 | i, f8="x" * 16_000) for i in range(4000))
+        stream = compress(*(field(1, thread) for thread in threads))
+        # Unknown fields pad the link, so that the stream's expansion stays within its limit.
+        stream += compress(field(99, random.randbytes(70_000)))
+        speech += len(stream).to_bytes(3, "little") + bytes([STREAM]) + stream
+        speech += frame(AGENT_RECORD, 10, message(f1=second * 10**9, f2=[1]))
+    result = hostprof.run("top", write_agent(tmp_path, speech, ending=":"), "true", status=125)
+    assert "far more than" in result.stderr

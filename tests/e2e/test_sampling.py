@@ -13,8 +13,7 @@ from harness.programs import PROGRAMS
 from harness.runner import percent_of_samples
 from harness.target import on_targets
 from harness.tools import require, run
-
-STREAM_FRAME = 2
+from harness.wire import decompressed, varint
 
 
 def total_seconds(recording):
@@ -114,23 +113,6 @@ def test_an_event_that_the_target_lacks_is_explained(hostprof, target):
     assert "hostprof events" in result.stderr
 
 
-def decompressed(recording):
-    """The file's bytes, followed by those of its zstd stream."""
-    data = recording.path.read_bytes()
-    stream, position = b"", len(b"HOSTPROF") + 4
-    while position < len(data):
-        kind, size = divmod(struct.unpack_from("<I", data, position)[0], 1 << 24)
-        if kind == STREAM_FRAME:
-            stream += data[position + 4 : position + 4 + size]
-        position += 4 + size + 4
-    # The stream has no end mark, which zstd complains of after it has written everything.
-    return data + run(require("zstd"), "-dc", input=stream, text=False, status=None).stdout
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
 @on_targets("local", "armhf")
 def test_a_secret_on_the_stack_stays_on_the_target(hostprof, target, build):
     secret = 0x5EC2E7A1_D15C105E
@@ -138,8 +120,8 @@ def test_a_secret_on_the_stack_stays_on_the_target(hostprof, target, build):
     spellings = [*map(varint, words), struct.pack("<Q", secret)]
     command = (build("keeps_secret.c", arch=target.arch), secret ^ (2**64 - 1))
     scrubbed, raw = (hostprof.record(*command, target=target, options=options) for options in ([], ["--raw-stacks"]))
-    assert any(spelling in decompressed(raw) for spelling in spellings)
-    assert not any(spelling in decompressed(scrubbed) for spelling in spellings)
+    assert any(spelling in decompressed(raw.path) for spelling in spellings)
+    assert not any(spelling in decompressed(scrubbed.path) for spelling in spellings)
     commonest = [recording.folded().most_common(1)[0][0] for recording in (scrubbed, raw)]
     assert commonest[0] == commonest[1]
     assert commonest[0][-2:] == ("main", "guard")

@@ -1,0 +1,97 @@
+"""What another user of the target cannot change, and the secrets that no recording holds."""
+
+import base64
+import re
+import secrets
+import shlex
+import zlib
+
+import pytest
+
+from harness.logins import Terminal, record_command
+from harness.runner import EXECUTABLE
+from harness.target import on_targets
+from harness.tools import require
+from harness.wire import decompressed, varint
+
+pytest_plugins = ["harness.sandbox"]
+
+
+def as_user(user):
+    return f"{require('setpriv')} --reuid={user} --regid={user} --clear-groups"
+
+
+# The program runs as root. It lists what its run depends on, and which of that `plain` could write to or rename.
+PROBE = """
+    for file in "$(readlink /proc/$PPID/exe)" "$HOSTPROF_RUNTIME" "${{HOSTPROF_SHARED#*:}}" {more}; do
+        [ -e "$file" ] && echo "found $file"
+        {become} sh -c '[ -w "$0" ] || [ -w "${{0%/*}}" ] && echo "open $0"' "$file"
+    done; true
+"""
+
+
+def test_under_sudo_another_user_can_change_no_part_of_a_run(hostprof, sandbox):
+    require("sudo")
+    target = sandbox.openssh()("trusted")
+    name = f"hostprof-{sandbox.run('id -u trusted').stdout.strip()}"
+    # The usual place is open to all, and the next place is taken.
+    sandbox.run(f"mkdir -m 777 /home/trusted/.cache; {as_user('plain')} mkdir -m 777 /tmp/{name}")
+    busy = "dd if=/dev/zero of=/dev/null bs=1M count=3000 2>/dev/null"
+    hostprof.run(*record_command(target, "--sudo", script=busy))
+    script = PROBE.format(become=as_user("plain"), more=f"/var/tmp/{name}/kernel-symbols-0")
+    lines = hostprof.run(*record_command(target, "--sudo", script=script)).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["found"] * 4
+    assert sum(line.startswith(f"found /var/tmp/{name}/") for line in lines) == 3
+    assert sandbox.run(f"ls -A /tmp/{name}").stdout == ""
+
+
+def test_root_loads_and_reads_nothing_from_a_folder_that_another_user_planted(sandbox):
+    def record(script):
+        command = [sandbox.share(EXECUTABLE), "record", "-o", "/dev/null", "sh", "-c", script]
+        return sandbox.run(f"XDG_CACHE_HOME=/tmp {shlex.join(command)}").stdout
+
+    sandbox.run(f"{as_user('plain')} mkdir -m 777 /tmp/hostprof")
+    assert record('echo "$HOSTPROF_RUNTIME"').startswith("/run/hostprof/")
+    record("dd if=/dev/zero of=/dev/null bs=1M count=3000")
+    assert sandbox.run("find /tmp/hostprof -name 'kernel-*' -o -name '*.so'").stdout == ""
+
+
+def test_a_password_is_in_no_command_line_environment_or_recording(hostprof, sandbox):
+    require("sudo")
+    target = sandbox.openssh("PubkeyAuthentication no", "KbdInteractiveAuthentication no")("admin")
+    script = "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ >/mnt/seen 2>/dev/null; true"
+    with Terminal.recording(hostprof, target, "--sudo", "--raw-stacks", script=script) as terminal:
+        terminal.answer("password:", sandbox.password)
+        terminal.answer("[sudo] password on", sandbox.password)
+        terminal.finish()
+    seen = (sandbox.folder / "seen").read_bytes()
+    (sandbox.folder / "seen").unlink()
+    assert [b"--raw-stacks" in seen, sandbox.password.encode() in seen] == [True, False]
+    assert sandbox.password.encode() not in decompressed(hostprof.cwd / "sh.hostprof")
+
+
+def page_tables(path):
+    return b"".join(
+        zlib.decompress(base64.b64decode(table), wbits=zlib.MAX_WBITS | 32)
+        for table in re.findall(r'data-table="\w+">([^<]*)<', path.read_text())
+    )
+
+
+@on_targets("local", "armhf")
+@pytest.mark.parametrize("options", [[], ["--raw-stacks"]], ids=["scrubbed", "raw"])
+def test_no_environment_value_is_in_a_recording_or_its_page(hostprof, target, build, options):
+    # Repeated, a piece of it fills whole words of the stack wherever it lies.
+    pieces = [secrets.token_hex(4) for _ in range(2)]
+    hostprof.env["INHERITED"] = pieces[0] * 4
+    program = build("keeps_secret.c", arch=target.arch)
+    recording = hostprof.record(program, 1, target=target, options=[*options, f"--env=GIVEN={pieces[1] * 4}"])
+    assert recording.folded().most_common(1)[0][0][-2:] == ("main", "guard")
+    recording.report("--format=html", "-o", "page.html")
+    page = hostprof.cwd / "page.html"
+    everything = decompressed(recording.path) + page.read_bytes() + page_tables(page)
+    assert b"GIVEN" in everything
+    for piece in pieces:
+        words = [(piece * 2)[shift : shift + 8].encode() for shift in range(8)]
+        halves = [(piece * 2)[shift : shift + 4].encode() for shift in range(8)]
+        numbers = [varint(int.from_bytes(word, "little")) for word in words + halves]
+        assert not [spelling for spelling in words + numbers if spelling in everything]
