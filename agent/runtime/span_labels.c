@@ -18,12 +18,21 @@ static uint32_t create_name(const char *text, uint32_t length) {
     return offset;
 }
 
+/* A long name is cut before a character of UTF-8, and not inside one. */
+static bool is_cut_at(const char *text, uint32_t length) {
+    const uint32_t most_character_bytes = 4;
+    if (length < SPAN_NAME_BYTES - most_character_bytes)
+        return false;
+    uint8_t first = (uint8_t)text[length];
+    return length + (first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1) >= SPAN_NAME_BYTES;
+}
+
 uint32_t span_name_intern(const char *text) {
     if (!text || !*text)
         return 0;
     uint32_t hash = 0;
     uint32_t length = 0;
-    for (; text[length] && length < SPAN_NAME_BYTES - 1; length++)
+    for (; text[length] && !is_cut_at(text, length); length++)
         hash = hash * 33 + (uint8_t)text[length];
     uint32_t *bucket = &shared_spans()->name_buckets[span_hash(hash, length) % SPAN_BUCKETS];
     uint32_t first = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);

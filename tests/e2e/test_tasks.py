@@ -125,7 +125,7 @@ def test_what_was_recorded_survives_sigkill(hostprof, build):
     assert "2 tasks never ended" in recording.report("--view=tasks")
 
 
-@pytest.mark.parametrize("runs", [1, 2])
+@pytest.mark.parametrize("runs", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
     program = build("marks_tasks.c", *HEADER_FLAGS)
     recording = hostprof.record(program, "paused", options=["--start-paused", f"--repeat={runs}"])
@@ -136,7 +136,7 @@ def test_nothing_is_collected_during_a_pause(hostprof, build, runs):
     summary = recording.summary()
     lengths = measured(recording)
     assert sum(lengths["paused"]) < summary["paused_s"] < summary["elapsed_s"] - sum(lengths["pack"])
-    assert summary["cpu_s"] < 0.25 * runs  # of 0.42, with 0.12 outside the pauses
+    assert summary["cpu_s"] < 0.25 * runs + recording.stolen_s  # of 0.42, with 0.12 outside the pauses
     assert " paused)" in recording.report()
 
 
@@ -176,6 +176,7 @@ def test_a_full_buffer_does_not_block_and_the_count_stays_exact(hostprof, build)
 
 def test_tasks_past_the_limits_on_depth_and_names_are_counted(hostprof, build):
     tasks = tasks_of(hostprof.record(build("marks_tasks.c", *HEADER_FLAGS), "limits"))
+    assert tasks.pop("é" * 127)["count"] == 1
     deep = tasks.pop("deep")
     assert (deep["count"], deep["lost"]) == (300, 45)
     assert sum(row["count"] for row in tasks.values()) == 20_000

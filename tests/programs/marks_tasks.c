@@ -191,6 +191,11 @@ static void run_flood(void) {
 }
 
 static void run_past_limits(void) {
+    char long_name[401] = "";
+    for (size_t i = 0; i < 400; i++)
+        long_name[i] = "é"[i % 2];
+    BEGIN(long_name);
+    END();
     for (int i = 0; i < 300; i++)
         BEGIN("deep");
     for (int i = 0; i < 300; i++)
