@@ -30,6 +30,7 @@ def run_round(lab: Lab, recorders: dict[str, Command], program: Command, results
     for name, lap in laps.items():
         results["elapsed"][name].append(percent_over(lap.elapsed_s, bare.elapsed_s))
         results["cpu"][name].append(percent_over(lap.cpu_s, bare.cpu_s))
+        results["inside"][name].append(percent_over(lap.program_cpu_s, bare.program_cpu_s))
         results["own"][name].append(percent_over(lap.cpu_s, lap.program_cpu_s))
     summary = profilers.summary(lab, ours)
     results["bytes"]["hostprof"].append(ours.stat().st_size / summary["samples"])
@@ -40,8 +41,13 @@ def run_round(lab: Lab, recorders: dict[str, Command], program: Command, results
         results["whole"]["perf"].append(profilers.perf_whole_percent(lab, perf_data) if samples else None)
 
 
-def measure(lab: Lab, program: Command, rounds: int, whole: Goal | None = None) -> Iterator[Figure]:
-    """The peers' costs are large and take long, so they join one round in six."""
+def measure(
+    lab: Lab, program: Command, rounds: int, whole: Goal | None = None, with_floor: bool = False
+) -> Iterator[Figure]:
+    """The peers' costs are large and take long, so they join one round in six.
+
+    The floor is what the timer's interrupts alone cost the program, which no sampler at that rate can avoid.
+    """
     results: Results = defaultdict(lambda: defaultdict(list))
     always = {"bare": [], "hostprof": profilers.hostprof_record(lab.folder / RECORDING)}
     peers = {
@@ -49,6 +55,8 @@ def measure(lab: Lab, program: Command, rounds: int, whole: Goal | None = None) 
         "samply": profilers.samply_record(lab.folder / "overhead.json"),
     }
     peers = {peer: peers[peer] for peer in profilers.able_to_record(lab, peers)}
+    if "perf" in peers and with_floor:
+        always["perf-timer"] = profilers.perf_record(lab.folder / "timer.data", stacks=False)
     # The first recording of a program copies its modules to the cache.
     lab.cost([*profilers.hostprof_record(lab.folder / RECORDING, "--duration=0.5"), *program])
     for index in range(lab.rounds(rounds)):
@@ -64,5 +72,7 @@ def measure(lab: Lab, program: Command, rounds: int, whole: Goal | None = None) 
     yield figure(slowdown, "%", "elapsed", "`samply record`", "samply")
     yield figure("The same in CPU time", "%", "cpu")
     yield figure("Of that, in the recorder's own processes", "%", "own")
+    if "perf-timer" in always:
+        yield figure("Of that, in the program", "%", "inside", "`perf record` with no stacks", "perf-timer")
     yield figure("Bytes per sample", "", "bytes", judge=Judge.RATIO, must=at_most(1 / 3), aim=at_most(1 / 5))
     yield figure("Whole stacks", "%", "whole", must=whole, aim=whole and at_least(99.9))

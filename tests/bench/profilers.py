@@ -49,9 +49,9 @@ def hostprof_record(path: Path, *options: str) -> Command:
     return ["hostprof", "record", *options, "-o", path, "--"]
 
 
-def perf_record(path: Path, *options: str, frequency_hz: int = 1000) -> Command:
+def perf_record(path: Path, *options: str, frequency_hz: int = 1000, stacks: bool = True) -> Command:
     """Spares perf its pass over the finished file for build-ids, and its search for BPF programs."""
-    sampling = ["-e", "cpu-clock", "-F", str(frequency_hz), "--call-graph", "dwarf"]
+    sampling = ["-e", "cpu-clock", "-F", str(frequency_hz), *(["--call-graph", "dwarf"] if stacks else [])]
     return ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", *sampling, *options, "-o", path, "--"]
 
 

@@ -9,4 +9,4 @@ from lab import Lab
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    return overhead.measure(lab, workloads.cpython(), rounds=6, whole=at_least(99))
+    return overhead.measure(lab, workloads.cpython(), rounds=6, whole=at_least(99), with_floor=True)
