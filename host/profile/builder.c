@@ -311,10 +311,7 @@ void profile_builder_add_span(struct profile_builder *builder, const struct prof
 }
 
 void profile_builder_add_pause(struct profile_builder *builder, const struct profile_pause *pause) {
-    const struct profile *profile = builder->profile;
-    const struct profile_pause *last = profile->pauses.count ? &profile->pauses.at[profile->pauses.count - 1] : NULL;
-    struct profile_pause row = {pause->begin_ns, pause->end_ns,
-                                last ? last->earlier_ns + last->end_ns - last->begin_ns : 0};
+    struct profile_pause row = {pause->begin_ns, pause->end_ns, paused_ns_between(builder->profile, 0, UINT64_MAX)};
     APPEND(builder, pauses, row);
 }
 
