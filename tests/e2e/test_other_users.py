@@ -59,14 +59,20 @@ def test_root_loads_and_reads_nothing_from_a_folder_that_another_user_planted(sa
 def test_a_password_is_in_no_command_line_environment_or_recording(hostprof, sandbox):
     require("sudo")
     target = sandbox.openssh("PubkeyAuthentication no", "KbdInteractiveAuthentication no")("admin")
-    script = "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ >/mnt/seen 2>/dev/null; true"
+    # The program and all between it and the server: the agent, and sudo.
+    script = """
+        pid=$$
+        until [ "$pid" -le 1 ] || grep -q ^sshd /proc/$pid/comm; do
+            cat /proc/$pid/cmdline /proc/$pid/environ
+            pid=$(sed -n 's/^PPid:\t//p' /proc/$pid/status)
+        done
+    """
     with Terminal.recording(hostprof, target, "--sudo", "--raw-stacks", script=script) as terminal:
         terminal.answer("password:", sandbox.password)
         terminal.answer("[sudo] password on", sandbox.password)
-        terminal.finish()
-    seen = (sandbox.folder / "seen").read_bytes()
-    (sandbox.folder / "seen").unlink()
-    assert [b"--raw-stacks" in seen, sandbox.password.encode() in seen] == [True, False]
+        seen = terminal.finish()
+    assert "sudo\0-S\0" in seen
+    assert sandbox.password not in seen
     assert sandbox.password.encode() not in decompressed(hostprof.cwd / "sh.hostprof")
 
 
