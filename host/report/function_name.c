@@ -54,6 +54,9 @@ char *function_name_without_templates(const char *name, const char *replacement)
         size_t literal = function_name_sign_length(name, at);
         /* Rust's leading "<T as Trait>" stays, as the only place that names the type. */
         if (!literal && *at == '<' && at != name) {
+            /* The space in "operator< <int>" only parts the brackets. */
+            if (!depth && !*replacement && out->len && out->str[out->len - 1] == ' ')
+                g_string_truncate(out, out->len - 1);
             if (depth++ == 0)
                 g_string_append(out, replacement);
             at++;

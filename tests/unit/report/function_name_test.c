@@ -27,6 +27,7 @@ static void test_short_forms(void **state G_GNUC_UNUSED) {
         {"A<int>::operator<<(long)", "A<int>::operator<<", "A::operator<<"},
         {"A<int>::operator->() const", "A<int>::operator->", "A::operator->"},
         {"std::operator==<char>(int)", "std::operator==<char>", "std::operator=="},
+        {"std::operator< <char>", "std::operator< <char>", "std::operator<"},
         {"std::operator<=><char>", "std::operator<=><char>", "std::operator<=>"},
         {"std::operator>>=<char>", "std::operator>>=<char>", "std::operator>>="},
         {"my_operator<int>(int)", "my_operator<int>", "my_operator"},
