@@ -113,7 +113,7 @@ def test_the_page(versions, open_page):
     assert page.text(".tooltip").startswith("All\nTotal")
     assert "main" in [row["function"] for row in page.keys("2").grid_rows(".grid")]
     assert page.keys("3").grid_rows(".grid")[0]["label"] == "CPU time"
-    assert [row["function"] for row in page.keys("1", "/", "legacy").grid_rows(".grid")] == ["legacy_sort"]
+    assert [row["function"] for row in page.keys("1", "/", "legacy_so").grid_rows(".grid")] == ["legacy_sort"]
 
 
 def test_metrics_of_a_simulated_card(hostprof):

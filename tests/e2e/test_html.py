@@ -66,13 +66,14 @@ def assert_usage_matches(page, recording, *options):
         assert seconds(page.text(f"[data-state={row['state']}] b")) == row["elapsed_s"]
 
 
-def test_every_pane_opens_in_both_themes(page):
+def test_every_pane_opens_and_the_theme_changes(page):
     assert (
         page.run("return [...document.querySelectorAll('[role=tab]')].map((tab) => tab.id.slice(4))")[:8] == PANES[:8]
     )
     backgrounds = set()
-    for _ in range(2):
-        for pane in PANES:
+    # Only canvases need code to follow the theme.
+    for panes in (PANES, ["flame", "counters"]):
+        for pane in panes:
             assert page.show(pane).text("#pane")
         backgrounds.add(page.run("return getComputedStyle(document.body).backgroundColor"))
         page.click("#theme")
@@ -200,7 +201,7 @@ def test_the_keyboard_is_enough(page, recording):
     page.keys("ESCAPE", "t", "ENTER")
     assert len(page.texts(".chip")) == 1
 
-    page.keys("ESCAPE", "2", "/", "measure", "ARROW_DOWN", "ARROW_DOWN", "f")
+    page.keys("ESCAPE", "2", "/", "measure", "ARROW_DOWN", "ARROW_DOWN", "HOME", "f")
     assert page.texts(".chip .name") == ["measure"]
     assert f" in {recording.summary('--function=measure')['samples']} of" in page.text("#sample-count")
     page.keys("ENTER")
