@@ -34,7 +34,7 @@ struct collector {
     struct runtime_memory runtime;
     bool is_live;
     struct live_names *live_names; /* or NULL */
-    struct span_reader *spans; /* NULL without that memory */
+    struct span_reader *spans;     /* NULL without that memory */
     struct pause_control pauses;
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
