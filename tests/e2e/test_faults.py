@@ -97,14 +97,16 @@ def test_a_board_that_loses_power(hostprof, build, tmp_path):
         board.power_off()
 
 
-@on_targets("local", "x86_64")
-def test_an_attached_process_outlives_a_killed_hostprof_and_the_agent_does_not(hostprof, target, build):
+@pytest.mark.parametrize("remote", [False, True])
+def test_an_attached_process_outlives_a_killed_hostprof_and_the_agent_does_not(hostprof, make_sshd, build, remote):
+    server = make_sshd() if remote else None
+    options = server.target.options if remote else []
     with subprocess.Popen([build("service.c", "-pthread")], stdout=subprocess.PIPE) as service:
         try:
-            process = hostprof.start("record", *target.options, f"--pid={int(service.stdout.readline())}", "-o", "cut")
+            process = hostprof.start("record", *options, f"--pid={int(service.stdout.readline())}", "-o", "cut")
             recording = Recording(hostprof, hostprof.cwd / "cut")
             wait_until(lambda: recording.path.exists() and recording.summary()["samples"] > 100, "samples arrive")
-            (agent,) = agents_of(hostprof.home if target.ssh_config is None else target.ssh_config.parent / "home")
+            (agent,) = last_descendants(server.pid if remote else process.pid)
             process.kill()
             wait_until(lambda: not is_running(agent), "the agent ends")
             assert service.poll() is None
@@ -114,11 +116,9 @@ def test_an_attached_process_outlives_a_killed_hostprof_and_the_agent_does_not(h
     assert recording.self_shares()["serve_requests"] > 10
 
 
-def agents_of(home):
-    """The pids of the agents that run with this test's HOME."""
-    pids = run("pgrep", "-f", "^[^ ]*agent", status=None).stdout.split()
-    environments = {pid: run("cat", f"/proc/{pid}/environ", status=None).stdout.split("\0") for pid in pids}
-    return [pid for pid, environment in environments.items() if f"HOME={home}" in environment]
+def last_descendants(pid):
+    children = run("pgrep", "-P", pid, status=None).stdout.split()
+    return [last for child in children for last in last_descendants(child) or [child]]
 
 
 @on_targets("x86_64")

@@ -55,6 +55,7 @@ class OpenSshServer:
         self._process = subprocess.Popen(
             [sshd, "-D", "-f", folder / "sshd_config", "-E", self.log], stdin=subprocess.DEVNULL
         )
+        self.pid = self._process.pid
         self._wait_until_listening()
 
     def host_block(self, alias="mic0", **overrides):
