@@ -12,8 +12,6 @@
 #include "agent/perf/event_name.h"
 #include "agent/proc/text_file.h"
 
-#define PMU "sys/bus/event_source/devices/cpu/"
-
 static const char *const paths[] = {
     "proc/cpuinfo",
     "proc/diskstats",
@@ -32,14 +30,14 @@ static const char *const paths[] = {
     "sys/class/thermal/thermal_zone0/type",
     "sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq",
     "sys/devices/system/cpu/cpu0/topology/thread_siblings_list",
-    PMU "cpus",
-    PMU "events/named",
-    PMU "format/event",
+    "sys/bus/event_source/devices/cpu/cpus",
+    "sys/bus/event_source/devices/cpu/events/named",
+    "sys/bus/event_source/devices/cpu/format/event",
 };
 
 static void make_machine(void) {
     write_input("input", "", 0);
-    write_input(PMU "type", "4", 1);
+    write_input("sys/bus/event_source/devices/cpu/type", "4", 1);
     write_input("sys/devices/system/cpu/online", "0-3", 3);
     for (size_t i = 0; i < ARRAY_LENGTH(paths); i++) {
         write_input(paths[i], "", 0);
