@@ -12,6 +12,7 @@ import pytest
 from harness.runner import Recording
 
 MINUTES = float(os.environ.get("HOSTPROF_SOAK_MINUTES", "20"))
+HELD_MODULES = 192  # the most that the agent keeps open; how many it does follows what is running
 # Each round runs a program that no round has run before, as a build does.
 CHURN = 'while :; do cp "$0" app$((n += 1)) && ./app$n 0.004 >/dev/null; rm app$n; sleep 0.1; done'
 
@@ -38,9 +39,9 @@ def test_memory_and_descriptors_stay_flat(hostprof, sshd, build):
     process.communicate()
 
     for side in sides:
-        (early_kb, early_descriptors), (late_kb, late_descriptors) = readings[2][side], readings[-1][side]
-        assert late_kb < early_kb + 1024, side
-        assert late_descriptors <= early_descriptors + 8, side
-    summary = Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()
+        heap_kb, descriptors = zip(*(reading[side] for reading in readings))
+        assert heap_kb[-1] < heap_kb[2] + 1024, side
+        assert max(descriptors) <= (HELD_MODULES if side == "agent" else 0) + 16 + 8 * os.cpu_count(), side
+    summary = Recording(hostprof, hostprof.cwd / "system.hostprof").summary()
     print({key: summary[key] for key in ("elapsed_s", "samples", "lost_samples")})
     assert summary["complete"]
