@@ -9,6 +9,7 @@
 
 /* Below these, a flaw changes no conclusion. The summary's figures still show it. */
 enum {
+    START_UP_NS = 50000000, /* in which any program may seem to wait */
     ENOUGH_SAMPLES = 100,
     NOTABLE_CUT_PERCENT = 1,
     NOTABLE_CUT_SAMPLES = 3,
@@ -61,7 +62,8 @@ static void judge_sample_count(struct summary *summary, const struct selection *
     const char *remedy = "profile a longer run, or record with a higher --frequency";
     if (selection->filter_text && selection->unfiltered.samples >= ENOUGH_SAMPLES)
         remedy = "widen the filters, or record with a higher --frequency";
-    else if (summary->run->has_cpu_time && summary->run->cpu_ns < summary->run->elapsed_ns / 10)
+    else if (summary->run->has_cpu_time && summary->run->elapsed_ns > START_UP_NS &&
+             summary->run->cpu_ns < summary->run->elapsed_ns / 10)
         remedy = "the program mostly waited, and only running code is sampled; try --analysis=threading";
     else if (cpus_were_left_out(summary->run))
         remedy = "give --cpus the CPUs that the program runs on, or profile a longer run";
