@@ -19,13 +19,21 @@ target_link_libraries(hostprof_common PUBLIC hostprof_settings ${common_librarie
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.c)
 list(FILTER agent_sources EXCLUDE REGEX "/agent/(main\\.c|runtime/[^/]*)$")
+# The agent is uploaded, so all that does not run for each sample is built for size.
+set(cold_sources ${agent_sources})
+list(FILTER cold_sources EXCLUDE REGEX
+     "/(batch|code_map|id_map|intake|kernel_symbol.*|records|ring|ring_merge|scrub|span_.*|tasks|waits)\\.c$")
+if(HOSTPROF_AGENT_ONLY)
+  set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
+endif()
 add_library(hostprof_agent STATIC ${agent_sources})
 target_link_libraries(hostprof_agent PUBLIC hostprof_common ${agent_libraries})
 
 add_executable(hostprof-agent agent/main.c)
 add_dependencies(hostprof_agent hostprof-runtime)
 add_dependencies(hostprof-agent hostprof-runtime hostprof-runtime-archive)
-target_link_options(hostprof-agent PRIVATE -static -s -Wl,--gc-sections)
+# RELRO pads the file by up to 64 KB on aarch64, and guards little: libpfm4 keeps its function tables writable.
+target_link_options(hostprof-agent PRIVATE -static -s -Wl,--gc-sections,-z,norelro)
 set_target_properties(hostprof_common hostprof_agent hostprof-agent PROPERTIES C_STANDARD 99)
 
 if(HOSTPROF_SANITIZE)

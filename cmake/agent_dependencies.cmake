@@ -80,6 +80,10 @@ function(select_zstd_sources)
   set_source_files_properties(${files} PROPERTIES COMPILE_DEFINITIONS "ZSTD_DISABLE_ASM;ZSTD_TRACE=0")
   set_source_files_properties("${zstd}/lib/compress/zstd_lazy.c" "${zstd}/lib/compress/zstd_opt.c" PROPERTIES
                               COMPILE_OPTIONS -Os COMPILE_DEFINITIONS ZSTD_NO_INLINE)
+  # It decompresses only a few blocks of kernel symbols.
+  file(GLOB decompressor "${zstd}/lib/decompress/*.c")
+  set_source_files_properties(${decompressor} PROPERTIES COMPILE_OPTIONS -Os COMPILE_DEFINITIONS
+    "ZSTD_DISABLE_ASM;ZSTD_TRACE=0;HUF_FORCE_DECOMPRESS_X1;ZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT")
   set(zstd_sources ${files} PARENT_SCOPE)
 endfunction()
 
