@@ -188,7 +188,7 @@ FRAME void wander(unsigned depth) {
     memset(frame, 0, sizeof frame);
     __asm__ volatile("" ::"r"(frame) : "memory");
     seed = seed * 6364136223846793005 + 1;
-    spin(20000);
+    spin(80000); /* slow enough that the copies of successive samples overlap, on the fastest CPU too */
     if (!depth)
         return;
     if (seed >> 63) {
