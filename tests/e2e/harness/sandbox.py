@@ -54,7 +54,9 @@ class Sandbox:
             stdout=subprocess.PIPE,
         )
         assert self._holder.stdout.readline() == b"ready\n"
-        self.enter = [tools[1], f"--target={self._holder.pid}", "--mount"]
+        # The root too, since entering a namespace would otherwise leave a chroot that the tests run in.
+        holder = self._holder.pid
+        self.enter = [tools[1], f"--target={holder}", "--mount", "--root", f"--wd=/proc/{holder}/root"]
         key = (folder / "identity.pub").read_text().strip()
         self.run(
             "; ".join(
