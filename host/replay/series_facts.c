@@ -128,6 +128,9 @@ static void merge_short_last_span(struct series_facts *facts) {
         struct replayed_series *series = facts->series->pdata[i];
         double *pair = &g_array_index(series->values, double, last - 1);
         bool is_mean = series->conversion && series->conversion->unit >= SERIES_PERCENT;
+        /* An amount that only one of the spans has must not grow with the time that it is spread over. */
+        if (series->conversion && series->conversion->is_per_second && isnan(pair[0]) != isnan(pair[1]))
+            pair[isnan(pair[1]) ? 1 : 0] = 0;
         if (!isnan(pair[1]))
             pair[0] = is_mean && !isnan(pair[0]) ? (pair[0] * earlier_s + pair[1] * later_s) / (earlier_s + later_s)
                                                  : pair[1];

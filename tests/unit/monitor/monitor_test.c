@@ -96,6 +96,18 @@ static void a_cpu_goes_offline_and_another_is_added(void **state) {
     assert_true(isnan(series_cpu_frequency_hz(profile())));
 }
 
+static void a_short_last_span_changes_no_amount(void **state) {
+    (void)state;
+    simulated_file("proc/stat", "cpu0 0 0 0 0\nctxt 0\n");
+    begin(0);
+    simulated_file("proc/stat", "cpu0 0 0 0 100\nctxt 10\n");
+    pass_a_second();
+    simulated_file("proc/stat", "cpu0 0 0 0 125\n");
+    monitor_finish(run.monitor, run.now_ns + NS_PER_S / 4);
+    deliver();
+    expect("system.context_switches", "8");
+}
+
 static void write_many_cpus(unsigned seconds) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned cpu = 0; cpu < 244; cpu++)
@@ -230,6 +242,7 @@ int main(void) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, boot, halt)
     const struct CMUnitTest tests[] = {
         TEST(a_cpu_goes_offline_and_another_is_added),
+        TEST(a_short_last_span_changes_no_amount),
         TEST(the_frequency_of_244_cpus_is_that_of_the_busy_ones),
         TEST(devices_wrap_reset_and_count_once),
         TEST(an_old_kernel_and_its_sensors),
