@@ -189,7 +189,7 @@ def test_a_full_cache_keeps_no_part_of_a_module(hostprof, sandbox, build, tmp_pa
     sandbox.run("mount -o remount,size=1m /var/tmp")
     program = sandbox.share(padded(build("known_split.c"), tmp_path, 2 << 20))
     result = sandbox.run(f"XDG_CACHE_HOME=/var/tmp {sandbox.share(EXECUTABLE)} -o /tmp/whole {program} 0.2")
-    assert "No space left" in result.stderr
+    assert "No space left" in " ".join(result.stderr.split())
     assert "heavy" in result.stderr
     assert sandbox.run("find /var/tmp -name '.draft*' -o -size +900k").stdout == ""
 

@@ -83,6 +83,7 @@ def assert_scrubbing_changes_nothing(recording, *copy_bytes):
 
 
 @on_targets("local", "arm64", "armhf", "riscv64")
+@pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_stacks_cross_libc_and_signals_whether_scrubbed_or_not(record, target):
     recording = record(target, *SHAPES, options=["--raw-stacks"])
     assert_right_stacks(recording)
@@ -90,6 +91,7 @@ def test_stacks_cross_libc_and_signals_whether_scrubbed_or_not(record, target):
 
 
 @on_targets("local", slow("arm64"), "armhf", "riscv64")
+@pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_code_without_tables_or_frame_pointers(record, target):
     assert_right_stacks(record(target, *SHAPES, flags=(*NO_TABLES, "-fomit-frame-pointer")))
 
