@@ -170,10 +170,6 @@ void program_stop(struct program *program, int signal_number) {
     program->next_signal_ns = clock_now_ns() + GRACE_NS;
 }
 
-static uint64_t timeval_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
-}
-
 /* The agent is the login shell's process after an exec, so RUSAGE_CHILDREN would hold the login's commands too. */
 static void reap(struct program *program) {
     int status = 0;

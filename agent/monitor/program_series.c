@@ -113,10 +113,6 @@ static void read_member(const struct family *family, struct member *member, bool
     tally->resident_bytes += status.resident_bytes;
 }
 
-static uint64_t timeval_ns(struct timeval time) {
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
-}
-
 /* The agent reaps the program itself, and its orphans. */
 static void read_agent(struct program_series *program, bool in_full, struct tally *tally) {
     struct rusage usage;
