@@ -24,6 +24,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/varint.h"
 
 enum flag {
     FLAG_WORDS_32 = 1,
@@ -65,15 +66,8 @@ static void reshape_chain(struct call_chain *chain, size_t *capacity, uint32_t s
 
 /* ---- Encoding ---- */
 
-static uint8_t *put(uint8_t *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
-
 static uint8_t *put_signed(uint8_t *out, uint64_t value) {
-    return put(out, value << 1 ^ (0 - (value >> 63)));
+    return varint_put(out, value << 1 ^ (0 - (value >> 63)));
 }
 
 static uint8_t *put_chain(uint8_t *out, struct call_chain *previous, size_t *capacity, const struct call_chain *chain) {
@@ -83,10 +77,10 @@ static uint8_t *put_chain(uint8_t *out, struct call_chain *previous, size_t *cap
         shared++;
     uint32_t added = chain->count - shared;
     reshape_chain(previous, capacity, shared, added);
-    out = put(put(out, shared), added);
+    out = varint_put(varint_put(out, shared), added);
     while (added--) {
         previous->addrs[added] = chain->addrs[added];
-        out = put(out, chain->addrs[added]);
+        out = varint_put(out, chain->addrs[added]);
     }
     return out;
 }
@@ -104,7 +98,7 @@ static uint32_t count_shared_words(const struct stack_snapshot *previous, const 
 static uint8_t *put_words(uint8_t *out, struct stack_history *history, const struct stack_snapshot *snapshot) {
     struct stack_snapshot *latest = &history->latest;
     uint32_t shared = count_shared_words(latest, snapshot);
-    out = put(out, shared);
+    out = varint_put(out, shared);
     uint64_t above = snapshot->stack_addr;
     if (shared) {
         above = snapshot->words[shared - 1].runtime_addr;
@@ -118,13 +112,13 @@ static uint8_t *put_words(uint8_t *out, struct stack_history *history, const str
     for (uint32_t i = shared; i < snapshot->word_count; i++) {
         struct stack_word word = latest->words[i] = snapshot->words[i];
         bool relative = word.value - word.runtime_addr < MAX_RELATIVE_BYTES;
-        out = put(out, (above - word.runtime_addr) >> slot_shift << 1 | relative);
-        out = put(out, relative ? word.value - word.runtime_addr : word.value);
+        out = varint_put(out, (above - word.runtime_addr) >> slot_shift << 1 | relative);
+        out = varint_put(out, relative ? word.value - word.runtime_addr : word.value);
         above = word.runtime_addr;
     }
     latest->word_count = snapshot->word_count;
     latest->shared_words = shared;
-    return put_signed(put(out, 0), above - snapshot->stack_addr);
+    return put_signed(varint_put(out, 0), above - snapshot->stack_addr);
 }
 
 static uint8_t *put_registers(uint8_t *out, const struct stack_snapshot *snapshot) {
@@ -132,15 +126,15 @@ static uint8_t *put_registers(uint8_t *out, const struct stack_snapshot *snapsho
     for (uint64_t left = snapshot->regs_mask; left; left &= left - 1)
         if (snapshot->regs[__builtin_ctzll(left)])
             nonzero |= left & (0 - left);
-    out = put(out, nonzero);
+    out = varint_put(out, nonzero);
     for (; nonzero; nonzero &= nonzero - 1) {
         uint64_t value = snapshot->regs[__builtin_ctzll(nonzero)];
         if (snapshot->user_chain.count && value == snapshot->user_chain.addrs[0])
-            out = put(out, REGISTER_IS_PC);
+            out = varint_put(out, REGISTER_IS_PC);
         else if (value - snapshot->stack_addr < MAX_RELATIVE_BYTES)
-            out = put(out, REGISTER_IN_STACK + value - snapshot->stack_addr);
+            out = varint_put(out, REGISTER_IN_STACK + value - snapshot->stack_addr);
         else
-            out = put(put(out, REGISTER_ABSOLUTE), value);
+            out = varint_put(varint_put(out, REGISTER_ABSOLUTE), value);
     }
     return out;
 }
@@ -185,9 +179,9 @@ void stack_encode(struct stack_history *history, const struct stack_snapshot *sn
     if (snapshot->word_bytes) {
         next = put_words(next, history, snapshot);
         if (!(flags & (FLAG_SAME_SIZE | FLAG_SAME_END)))
-            next = put(next, snapshot->stack_bytes);
+            next = varint_put(next, snapshot->stack_bytes);
         if (flags & FLAG_NEW_MASK)
-            next = put(next, snapshot->regs_mask);
+            next = varint_put(next, snapshot->regs_mask);
         next = put_registers(next, snapshot);
         latest->word_bytes = snapshot->word_bytes;
         latest->regs_mask = snapshot->regs_mask;

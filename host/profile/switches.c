@@ -1,26 +1,21 @@
 /* A switch is three varints: its zigzagged distance in time from the one before, its thread, and its CPU and state. */
 #include "host/profile/switches.h"
 
+#include "common/varint.h"
+
 enum {
     STATE_COUNT = THREAD_OFF_CPU + 1
 };
 
-static uint8_t *put(uint8_t *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out = (uint8_t)value;
-    return out + 1;
-}
-
 size_t switch_pack(uint8_t *out, uint64_t previous_ns, const struct profile_switch *change) {
     uint64_t step_ns = change->time_ns - previous_ns;
-    uint8_t *end = put(out, step_ns << 1 ^ (0 - (step_ns >> 63)));
-    end = put(end, change->thread);
-    return (size_t)(put(end, (uint64_t)change->cpu * STATE_COUNT + change->state) - out);
+    uint8_t *end = varint_put(out, step_ns << 1 ^ (0 - (step_ns >> 63)));
+    end = varint_put(end, change->thread);
+    return (size_t)(varint_put(end, (uint64_t)change->cpu * STATE_COUNT + change->state) - out);
 }
 
 size_t row_number_pack(uint8_t *out, uint32_t row) {
-    return (size_t)(put(out, (uint32_t)(row + 1)) - out);
+    return (size_t)(varint_put(out, (uint32_t)(row + 1)) - out);
 }
 
 struct switch_reader switch_reader_over(const struct profile *profile) {
