@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
+#include "common/bisect.h"
 #include "common/clock.h"
 
 const char *series_unit_name(enum series_unit unit) {
@@ -31,15 +32,7 @@ const struct profile_series *series_find(const struct profile *profile, const ch
 }
 
 static uint32_t first_span_after(const struct profile *profile, uint64_t time_ns) {
-    uint32_t low = 0;
-    for (uint32_t high = profile->series_spans.count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (profile->series_spans.at[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)BISECT(i, profile->series_spans.count, profile->series_spans.at[i].end_ns > time_ns);
 }
 
 struct series_statistics series_statistics(const struct profile *profile, const struct profile_series *series,

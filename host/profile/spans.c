@@ -2,16 +2,10 @@
 
 #include <glib.h>
 
+#include "common/bisect.h"
+
 uint32_t first_pause_after(const struct profile *profile, uint64_t time_ns) {
-    uint32_t low = 0;
-    for (uint32_t high = profile->pauses.count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (profile->pauses.at[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)BISECT(i, profile->pauses.count, profile->pauses.at[i].end_ns > time_ns);
 }
 
 bool is_paused_at(const struct profile *profile, uint64_t time_ns) {

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "common/bisect.h"
 #include "host/symbolize/demangle.h"
 
 enum {
@@ -80,16 +81,10 @@ static void sort_symbols(struct sent_symbols *symbols) {
 const struct sent_symbol *sent_symbols_find(struct sent_symbols *symbols, uint32_t jit_scope, uint64_t runtime_addr) {
     sort_symbols(symbols);
     const struct sent_symbol key = {.jit_scope = jit_scope, .runtime_addr = runtime_addr, .arrival = UINT32_MAX};
-    size_t low = 0;
-    for (size_t high = symbols->all->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (compare_symbols(&g_array_index(symbols->all, struct sent_symbol, middle), &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
-        const struct sent_symbol *symbol = &g_array_index(symbols->all, struct sent_symbol, low - back);
+    const struct sent_symbol *all = (const struct sent_symbol *)symbols->all->data;
+    size_t next = BISECT(i, symbols->all->len, compare_symbols(&all[i], &key) >= 0);
+    for (size_t back = 1; back <= MIN(next, MAX_NESTED); back++) {
+        const struct sent_symbol *symbol = &all[next - back];
         if (symbol->jit_scope == jit_scope && runtime_addr - symbol->runtime_addr < symbol->size_bytes)
             return symbol;
     }

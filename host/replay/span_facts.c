@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/bisect.h"
 #include "host/replay/modules.h"
 #include "host/replay/pauses.h"
 
@@ -182,17 +183,10 @@ static GArray *index_threads(const struct profile *profile) {
 /* The holder of the id at that time, or else its first; PROFILE_NONE if it never had one. */
 static uint32_t find_thread(const GArray *index, uint32_t tid, uint64_t time_ns) {
     const struct thread_key *keys = (const struct thread_key *)index->data;
-    unsigned low = 0;
-    for (unsigned high = index->len; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (keys[middle].tid < tid || (keys[middle].tid == tid && keys[middle].start_ns <= time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low && keys[low - 1].tid == tid)
-        return keys[low - 1].row;
-    return low < index->len && keys[low].tid == tid ? keys[low].row : PROFILE_NONE;
+    size_t next = BISECT(i, index->len, keys[i].tid > tid || (keys[i].tid == tid && keys[i].start_ns > time_ns));
+    if (next && keys[next - 1].tid == tid)
+        return keys[next - 1].row;
+    return next < index->len && keys[next].tid == tid ? keys[next].row : PROFILE_NONE;
 }
 
 static int compare_titles(const void *left, const void *right) {

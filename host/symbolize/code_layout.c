@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "common/bisect.h"
 #include "host/object/elf_file.h"
 
 enum {
@@ -71,14 +72,7 @@ static uint64_t function_size(const struct code_layout *layout, size_t entry) {
 bool code_layout_function(const struct code_layout *layout, uint64_t elf_addr, uint64_t *start_addr,
                           uint64_t *end_addr) {
     size_t count = layout->table.bytes.left / TABLE_ENTRY_BYTES;
-    size_t next = 0;
-    for (size_t high = count; next < high;) {
-        size_t middle = next + (high - next) / 2;
-        if (table_field(layout, middle, 0) <= elf_addr)
-            next = middle + 1;
-        else
-            high = middle;
-    }
+    size_t next = BISECT(i, count, table_field(layout, i, 0) > elf_addr);
     if (next > 0) {
         *start_addr = table_field(layout, next - 1, 0);
         *end_addr = *start_addr + function_size(layout, next - 1);

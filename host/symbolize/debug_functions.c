@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "common/bisect.h"
 #include "host/symbolize/demangle.h"
 
 enum {
@@ -129,17 +130,10 @@ static bool child_towards(struct debug_functions *functions, Dwarf_Die *scope, c
             g_array_append_val(children, next);
         g_hash_table_insert(functions->children_by_scope, scope->addr, children);
     }
-    guint low = 0;
-    for (guint high = children->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(children, Dwarf_Die, middle).addr <= die->addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low > 0)
-        *child = g_array_index(children, Dwarf_Die, low - 1);
-    return low > 0;
+    size_t next = BISECT(i, children->len, g_array_index(children, Dwarf_Die, i).addr > die->addr);
+    if (next > 0)
+        *child = g_array_index(children, Dwarf_Die, next - 1);
+    return next > 0;
 }
 
 /* The innermost namespace, type or function around an entry. */

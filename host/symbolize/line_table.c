@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "common/bisect.h"
 #include "host/object/debug_info.h"
 
 struct file_entry {
@@ -309,14 +310,10 @@ void line_table_find(struct line_table *table, const struct code_layout *layout,
     if (!range)
         return;
     const struct sequence *sequence = &g_array_index(table->sequences, struct sequence, range->value);
-    size_t low = sequence->first_row;
-    for (size_t high = sequence->end_row; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->rows[middle].offset <= elf_addr - sequence->start_addr)
-            low = middle;
-        else
-            high = middle;
-    }
-    *file = line_table_file(table, table->rows[low].file);
-    *line = table->rows[low].line;
+    const struct row *rows = table->rows + sequence->first_row;
+    uint64_t offset = elf_addr - sequence->start_addr;
+    /* The first row is at offset 0, so there always is one before. */
+    const struct row *row = &rows[BISECT(i, sequence->end_row - sequence->first_row, rows[i].offset > offset) - 1];
+    *file = line_table_file(table, row->file);
+    *line = row->line;
 }

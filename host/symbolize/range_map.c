@@ -1,5 +1,7 @@
 #include "host/symbolize/range_map.h"
 
+#include "common/bisect.h"
+
 void range_map_add(struct range_map *map, uint64_t start_addr, uint64_t end_addr, uint32_t value) {
     if (start_addr >= end_addr)
         return;
@@ -49,17 +51,9 @@ void range_map_clear(struct range_map *map) {
 }
 
 const struct mapped_range *range_map_find(const struct range_map *map, uint64_t addr) {
-    guint low = 0;
-    guint high = map->ranges ? map->ranges->len : 0;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        const struct mapped_range *range = &g_array_index(map->ranges, struct mapped_range, middle);
-        if (addr < range->start_addr)
-            high = middle;
-        else if (addr >= range->end_addr)
-            low = middle + 1;
-        else
-            return range;
-    }
-    return NULL;
+    if (!map->ranges)
+        return NULL;
+    const struct mapped_range *ranges = (const struct mapped_range *)map->ranges->data;
+    size_t found = BISECT(i, map->ranges->len, ranges[i].end_addr > addr);
+    return found < map->ranges->len && ranges[found].start_addr <= addr ? &ranges[found] : NULL;
 }

@@ -1,5 +1,6 @@
 #include "host/symbolize/symbol_names.h"
 
+#include "common/bisect.h"
 #include "host/symbolize/demangle.h"
 
 enum {
@@ -46,15 +47,7 @@ static guint sorted_position(struct symbol_names *names, const char *symbol) {
                 g_ptr_array_remove_index_fast(names->sorted, i);
         g_ptr_array_sort(names->sorted, compare_keys);
     }
-    guint low = 0;
-    for (guint high = names->sorted->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (compare_keys(&names->sorted->pdata[middle], &symbol) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (guint)BISECT(i, names->sorted->len, compare_keys(&names->sorted->pdata[i], &symbol) >= 0);
 }
 
 static bool has_overload_towards(const struct symbol_names *names, int64_t index, int step, const char *bare,

@@ -1,5 +1,7 @@
 #include "host/unwind/exidx.h"
 
+#include "common/bisect.h"
+
 enum {
     ENTRY_BYTES = 8,
     CANNOT_UNWIND = 1,
@@ -31,20 +33,15 @@ static uint32_t index_word(const struct image *image, size_t offset) {
     return (uint32_t)cursor_uint(&word, 4);
 }
 
+static uint32_t function_addr(const struct image *image, size_t entry_offset) {
+    return relative_target(image->exidx.elf_addr + entry_offset, index_word(image, entry_offset)) & ~1U;
+}
+
 /* An entry covers everything up to the next one. */
 static bool find_entry(const struct image *image, uint64_t elf_addr, size_t *offset) {
-    size_t low = 0;
-    size_t high = image->exidx.size_bytes / ENTRY_BYTES;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        size_t at = middle * ENTRY_BYTES;
-        if ((relative_target(image->exidx.elf_addr + at, index_word(image, at)) & ~1U) <= elf_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *offset = (low - 1) * ENTRY_BYTES;
-    return low > 0;
+    size_t next = BISECT(i, image->exidx.size_bytes / ENTRY_BYTES, function_addr(image, i * ENTRY_BYTES) > elf_addr);
+    *offset = (next - 1) * ENTRY_BYTES;
+    return next > 0;
 }
 
 static size_t unpack(uint32_t word, unsigned count, uint8_t *opcodes) {

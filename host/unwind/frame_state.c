@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/bisect.h"
+
 enum {
     NEAR_WORDS = 8,
 };
@@ -15,14 +17,7 @@ static uint32_t find_word(const struct stack_snapshot *snapshot, uint32_t near, 
         low = 0;
     if (high < snapshot->word_count && words[high].runtime_addr > runtime_addr)
         high = snapshot->word_count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (words[middle].runtime_addr > runtime_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return low + (uint32_t)BISECT(i, high - low, words[low + i].runtime_addr <= runtime_addr);
 }
 
 bool stack_reader_word(struct stack_reader *reader, uint64_t runtime_addr, uint64_t *value) {

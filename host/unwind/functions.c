@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/bisect.h"
+
 /* For a name that is not reserved to the implementation, and counts only in a file that holds the C library. */
 enum {
     STARTUP_RUNTIME_IN_LIBC = STARTUP_MAIN + 1
@@ -88,14 +90,7 @@ void functions_destroy(struct functions *functions) {
 }
 
 const struct function_bounds *functions_find(const struct functions *functions, uint64_t elf_addr) {
-    size_t low = 0;
-    for (size_t high = functions->all->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (g_array_index(functions->all, struct function_bounds, middle).elf_addr <= elf_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct function_bounds *found = low ? &g_array_index(functions->all, struct function_bounds, low - 1) : NULL;
-    return found && elf_addr - found->elf_addr < found->size_bytes ? found : NULL;
+    const struct function_bounds *all = (const struct function_bounds *)functions->all->data;
+    size_t next = BISECT(i, functions->all->len, all[i].elf_addr > elf_addr);
+    return next && elf_addr - all[next - 1].elf_addr < all[next - 1].size_bytes ? &all[next - 1] : NULL;
 }
