@@ -8,7 +8,6 @@
 #include "host/export/trace_stacks.h"
 #include "host/profile/series.h"
 #include "host/profile/spans.h"
-#include "host/render/json_text.h"
 
 /* Cuts a span to the selected time. Returns whether any of it is left; one that had no length keeps its moment. */
 static bool clip(const struct selection *selection, uint64_t *begin_ns, uint64_t *end_ns) {
@@ -146,7 +145,9 @@ void export_trace(const struct selection *selection, FILE *out) {
     AUTO(trace_writer) writer = trace_writer_create(selection, out);
     trace_put_stacks(writer);
     struct state_writer states = {writer, sites};
-    schedule_walk(selection, &(struct schedule_visitor){.context = &states, .interval = put_state});
+    /* One lost switch can turn seconds of sleep into seconds of running, and a trace has no place to say so. */
+    if (schedule_is_exact(selection->profile))
+        schedule_walk(selection, &(struct schedule_visitor){.context = &states, .interval = put_state});
     put_spans(writer);
     for (uint32_t i = 0; i < selection->profile->series.count; i++)
         put_series(writer, &selection->profile->series.at[i]);

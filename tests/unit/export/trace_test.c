@@ -105,6 +105,12 @@ static void test_states_tasks_frames_and_counters(void **state G_GNUC_UNUSED) {
     assert_trace(busy_run(), (struct filters){0}, "C", "C 0 system.cpu=10, C 6 system.cpu=30");
 }
 
+static void test_lost_switches_leave_no_states(void **state G_GNUC_UNUSED) {
+    struct synthetic run = busy_run();
+    run.run->lost_switches = 1;
+    assert_trace(run, (struct filters){0}, "state", "");
+}
+
 static void test_filters_cut_what_is_no_sample(void **state G_GNUC_UNUSED) {
     struct filters middle = {.from_ns = MS(3), .to_ns = MS(7)};
     assert_trace(busy_run(), middle, "task", "X 3 outer +3, b 5 fetch, e 7 fetch");
@@ -123,7 +129,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_successive_samples_share_slices),  cmocka_unit_test(test_no_slice_ends_as_it_begins),
         cmocka_unit_test(test_states_tasks_frames_and_counters), cmocka_unit_test(test_filters_cut_what_is_no_sample),
-        cmocka_unit_test(test_bandwidth_is_a_counter),
+        cmocka_unit_test(test_bandwidth_is_a_counter),           cmocka_unit_test(test_lost_switches_leave_no_states),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
