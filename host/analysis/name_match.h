@@ -12,8 +12,8 @@ enum name_kind {
     NAME_OF_MODULE,
     NAME_OF_PROCESS,
     NAME_OF_THREAD,
-    NAME_OF_SERIES,
     NAME_OF_TASK, /* a span label */
+    NAME_OF_SERIES,
 };
 
 /* Sets `matches[row]` for each row of the kind's table that `pattern` means, and leaves the others alone. The strictest

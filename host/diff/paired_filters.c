@@ -3,7 +3,7 @@
 #include "host/analysis/name_match.h"
 
 enum {
-    KIND_COUNT = NAME_OF_THREAD + 1
+    KIND_COUNT = NAME_OF_TASK + 1
 };
 
 struct pairing {
@@ -22,7 +22,8 @@ static uint32_t row_count(const struct profile *profile, enum name_kind kind) {
     const uint32_t counts[KIND_COUNT] = {[NAME_OF_FUNCTION] = profile->functions.count,
                                          [NAME_OF_MODULE] = profile->modules.count,
                                          [NAME_OF_PROCESS] = profile->processes.count,
-                                         [NAME_OF_THREAD] = profile->threads.count};
+                                         [NAME_OF_THREAD] = profile->threads.count,
+                                         [NAME_OF_TASK] = profile->span_labels.count};
     return counts[kind];
 }
 
@@ -67,7 +68,8 @@ struct error *paired_filters_select(const struct profile *const profiles[SIDE_CO
     const char *const *typed[KIND_COUNT] = {[NAME_OF_FUNCTION] = filters->functions,
                                             [NAME_OF_MODULE] = filters->modules,
                                             [NAME_OF_PROCESS] = filters->processes,
-                                            [NAME_OF_THREAD] = filters->threads};
+                                            [NAME_OF_THREAD] = filters->threads,
+                                            [NAME_OF_TASK] = filters->tasks};
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         for (int side = 0; side < SIDE_COUNT; side++)
             pairing.patterns[side][kind] = g_ptr_array_new();
@@ -85,6 +87,7 @@ struct error *paired_filters_select(const struct profile *const profiles[SIDE_CO
         own.modules = lists[NAME_OF_MODULE];
         own.processes = lists[NAME_OF_PROCESS];
         own.threads = lists[NAME_OF_THREAD];
+        own.tasks = lists[NAME_OF_TASK];
         TRY(error_wrap(selection_create(profiles[side], &own, &selections[side]), "%s", names[side]));
     }
     return NULL;
