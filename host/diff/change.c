@@ -1,5 +1,12 @@
 #include "host/diff/change.h"
 
+void change_judge(struct change *change, double risk) {
+    change->margin = noise_margin(change->sides, risk);
+    /* The tests know of no bounds. At 100 points, any change of a share is noise already. */
+    if (change->is_share && change->margin > 100)
+        change->margin = 100;
+}
+
 const char *change_verdict(const struct change *change) {
     if (isnan(change->margin))
         return NULL;
@@ -47,8 +54,6 @@ void changes_judge(GArray *changes, double risk) {
     unsigned compared = 0;
     for (unsigned i = 0; i < changes->len; i++)
         compared += isfinite(change_amount(&g_array_index(changes, struct change, i))) != 0;
-    for (unsigned i = 0; i < changes->len; i++) {
-        struct change *change = &g_array_index(changes, struct change, i);
-        change->margin = noise_margin(change->sides, risk / MAX(compared, 1));
-    }
+    for (unsigned i = 0; i < changes->len; i++)
+        change_judge(&g_array_index(changes, struct change, i), risk / MAX(compared, 1));
 }

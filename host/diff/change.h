@@ -15,6 +15,7 @@ struct change {
     const char *unit;  /* "s", "%", or as the metric has it; "" for a count or a ratio */
     enum metric_direction better;
     bool is_count;
+    bool is_share; /* from 0 to 100 */
     bool is_estimate;
     struct estimate sides[SIDE_COUNT];
     const char *reasons[SIDE_COUNT]; /* why a side is unavailable; or NULL */
@@ -27,7 +28,7 @@ static inline double change_amount(const struct change *change) {
 
 /* Infinite for something that grew from nothing. */
 static inline double change_percent(const struct change *change) {
-    return change_amount(change) == 0 ? 0 : 100 * change_amount(change) / fabs(change->sides[BEFORE].mean);
+    return change_amount(change) == 0 ? 0 : 100 * (change_amount(change) / fabs(change->sides[BEFORE].mean));
 }
 
 static inline bool change_is_real(const struct change *change) {
@@ -39,6 +40,9 @@ static inline bool change_is_for_the_worse(const struct change *change) {
     return change->better == METRIC_BETTER_LOWER ? change_amount(change) > 0
                                                  : change->better == METRIC_BETTER_HIGHER && change_amount(change) < 0;
 }
+
+/* Sets the margin, for that risk of a false alarm. */
+void change_judge(struct change *change, double risk);
 
 /* "worse", "better", "changed" or "noise"; NULL if a side is unavailable. */
 const char *change_verdict(const struct change *change);

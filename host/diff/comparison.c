@@ -127,8 +127,8 @@ static struct error *find_asked(struct comparison *comparison, const char *id) {
     comparison->asked = id ? changes_find(comparison->whole, id) : cpu_time;
     if (!comparison->asked)
         return unknown_metric(comparison, id);
-    cpu_time->margin = noise_margin(cpu_time->sides, NOISE_RISK);
-    comparison->asked->margin = noise_margin(comparison->asked->sides, NOISE_RISK);
+    change_judge(cpu_time, NOISE_RISK);
+    change_judge(comparison->asked, NOISE_RISK);
     return NULL;
 }
 

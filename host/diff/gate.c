@@ -2,8 +2,16 @@
 
 #include "host/diff/tables.h"
 
+#define LESS_NOISE "record longer runs, or more of them with --repeat"
+
 static struct quantity show_percent(double percent) {
     return quantity_measure((struct measure){.value = fabs(percent), .is_percent = true});
+}
+
+static const char *name_noise(const struct comparison *comparison) {
+    if (comparison_has_repeats(comparison))
+        return "noise";
+    return comparison->is_filtered ? "sampling noise" : "assumed noise";
 }
 
 char *gate_describe(const struct comparison *comparison) {
@@ -18,8 +26,8 @@ char *gate_describe(const struct comparison *comparison) {
     g_string_append(text, change_amount(change) > 0 ? " rose" : " fell");
     if (isfinite(change_percent(change)))
         g_string_append_printf(text, " by %s,", show_percent(change_percent(change)).text);
-    g_string_append_printf(text, " from %s to %s, which is %s the noise", before.text, after.text,
-                           change_is_real(change) ? "beyond" : "within");
+    g_string_append_printf(text, " from %s to %s, which is %s the %s", before.text, after.text,
+                           change_is_real(change) ? "beyond" : "within", name_noise(comparison));
     if (isfinite(change_percent(change)))
         g_string_append_printf(text, " of %s", show_percent(100 * change->margin / change->sides[BEFORE].mean).text);
     return g_string_free(text, FALSE);
@@ -65,6 +73,20 @@ static struct error *check_judgeable(const struct comparison *comparison) {
     return NULL;
 }
 
+/* What else than the program may have failed the gate. */
+static const char *caveat_of_failure(const struct comparison *comparison) {
+    if (!comparison_has_repeats(comparison))
+        return "; one run of each cannot tell that from how runs vary: record both with --repeat=5";
+    if (g_str_equal(comparison->asked->unit, "s"))
+        return "; a machine that drifts would look the same: compare two recordings of one build to see by how much";
+    return "";
+}
+
+static bool noise_reaches(const struct change *change, double limit_percent) {
+    double worsening = change->better == METRIC_BETTER_LOWER ? change_amount(change) : -change_amount(change);
+    return 100 * (worsening + change->margin) > limit_percent * fabs(change->sides[BEFORE].mean);
+}
+
 struct error *gate_judge(const struct comparison *comparison, double limit_percent, struct gate_result *result) {
     TRY(error_wrap(check_judgeable(comparison), "cannot judge"));
     const struct change *change = comparison->asked;
@@ -72,12 +94,14 @@ struct error *gate_judge(const struct comparison *comparison, double limit_perce
     g_autofree char *description = gate_describe(comparison);
     result->has_failed = is_above && change_is_real(change);
     if (result->has_failed)
-        result->sentence = g_strdup_printf("regression above %g%%: %s", limit_percent, description);
+        result->sentence =
+            g_strdup_printf("regression above %g%%: %s%s", limit_percent, description, caveat_of_failure(comparison));
     else if (is_above)
-        result->sentence = g_strdup_printf("passed, but too noisy to rule out a regression above %g%%: %s; record "
-                                           "longer runs, or more of them with --repeat",
+        result->sentence = g_strdup_printf("passed, but too noisy to rule out a regression above %g%%: %s; " LESS_NOISE,
                                            limit_percent, description);
     else
-        result->sentence = g_strdup_printf("passed, with no regression above %g%%: %s", limit_percent, description);
+        result->sentence =
+            g_strdup_printf("passed, with no regression above %g%%: %s%s", limit_percent, description,
+                            noise_reaches(change, limit_percent) ? "; the noise could hide one: " LESS_NOISE : "");
     return NULL;
 }

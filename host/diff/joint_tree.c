@@ -93,7 +93,7 @@ struct change joint_tree_change(struct trial *const trials[SIDE_COUNT], const st
             change.reasons[side] = "the recording has no samples";
         }
     }
-    change.margin = noise_margin(change.sides, risk);
+    change_judge(&change, risk);
     return change;
 }
 

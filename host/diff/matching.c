@@ -33,7 +33,7 @@ static const char *module_family(struct matching *matching, const GRegex *decora
     return text_pool_intern(matching->strings, stem && *stem ? stem : name);
 }
 
-/* The module that holds main, or else the one that is named like the command. */
+/* The module that is named like the command, or else the one that holds main. */
 static uint32_t find_program(const struct profile *profile) {
     g_autofree char *typed = g_path_get_basename(profile->command.count ? profile->command.at[0] : "");
     uint32_t program = PROFILE_NONE;

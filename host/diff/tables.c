@@ -3,6 +3,8 @@
 #include "host/analysis/weight_columns.h"
 
 #define DULL_PERCENT 1.0
+#define SAMPLING_NOISE "Noise is the largest change that sampling explains, 19 times in 20 for a whole table."
+#define SINGLE_RUNS "Single runs cannot show how runs vary, which is often more: record with --repeat=5 to measure it."
 
 struct measure change_measure(const struct change *change, double value) {
     return (struct measure){.value = value,
@@ -183,7 +185,8 @@ char *diff_describe_trial(const struct trial *trial) {
 const char *diff_explain_noise(const struct comparison *comparison) {
     if (comparison_has_repeats(comparison))
         return "Noise is the largest change that sampling and the spread between runs explain, 19 times in 20 for a "
-               "whole table.";
-    return "Noise is the largest change that sampling explains, 19 times in 20 for a whole table. Single runs cannot "
-           "show how runs vary: record with --repeat=5 to count that too.";
+               "whole table. It leaves out a drift of the machine from one recording to the other.";
+    if (comparison->is_filtered)
+        return SAMPLING_NOISE " " SINGLE_RUNS;
+    return SAMPLING_NOISE " The whole run's figures are counted, so theirs is only assumed. " SINGLE_RUNS;
 }

@@ -101,5 +101,6 @@ struct change trial_metric_change(const struct trial *trial, unsigned index) {
     return (struct change){.id = g_intern_string(id),
                            .label = g_intern_string(label),
                            .unit = shown->metric->unit,
-                           .better = shown->metric->better};
+                           .better = shown->metric->better,
+                           .is_share = shown->metric->is_share};
 }

@@ -142,7 +142,6 @@ void metric_evaluate(struct metric_evaluator *evaluator, const struct metric_sco
                      struct metric_value *values) {
     for (size_t i = 0; i < evaluator->table->metric_count; i++) {
         const struct metric *metric = &evaluator->table->metrics[i];
-        const struct symbol *symbol = evaluator->table->rules->metric_symbols->pdata[i];
         const struct bound_formula *formula = &evaluator->metrics[i].value;
         struct metric_value *value = &values[i];
         *value = (struct metric_value){.metric = metric, .value = NAN, .threshold = NAN};
@@ -158,7 +157,7 @@ void metric_evaluate(struct metric_evaluator *evaluator, const struct metric_sco
         struct spread spread = sampling_spread(evaluator, formula, value->value);
         value->margin = (spread.below + spread.above) / 2;
         judge(evaluator, scope, spread, value);
-        if (symbol->is_share)
+        if (metric->is_share)
             value->value = CLAMP(value->value, 0, 100);
         if (value->standing == METRIC_FLAGGED && !parents_are_flagged(values, metric))
             value->standing = METRIC_EXCUSED;

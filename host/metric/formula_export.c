@@ -64,7 +64,7 @@ char *metric_formula_export(const struct metric_evaluator *evaluator, const stru
     append_formula(g_string_append(json, ",\"limit\":"), &bound->limit);
     append_formula(g_string_append(json, ",\"condition\":"), &bound->condition);
     g_string_append_printf(json, ",\"highIsBad\":%s,\"isShare\":%s,\"isEstimate\":%s}",
-                           boolean(symbol->threshold && symbol->threshold->high_is_bad), boolean(symbol->is_share),
+                           boolean(symbol->threshold && symbol->threshold->high_is_bad), boolean(metric->is_share),
                            boolean(bound->value.is_estimate));
     return g_string_free(json, FALSE);
 }

@@ -31,7 +31,6 @@ struct symbol {
     const struct threshold_entry *threshold; /* or NULL */
     bool is_metric;
     bool is_users; /* no built-in file defines it */
-    bool is_share; /* a percentage that noise must not take outside 0 to 100 */
     unsigned depth;
     size_t most_steps; /* 0 until it is measured */
 };

@@ -118,14 +118,14 @@ static void add_subtree(struct metric_table *table, const struct glossary *gloss
     const struct description_value *values = description->values;
     const char *unit = text_or(description, DESCRIPTION_UNIT, "");
     struct symbol *symbol = description->symbol;
-    symbol->is_share = g_ascii_strcasecmp(unit, "share") == 0;
+    bool is_share = g_ascii_strcasecmp(unit, "share") == 0;
     g_ptr_array_add(table->rules->metric_symbols, symbol);
     struct metric *metric = (struct metric *)&table->metrics[table->metric_count];
     *metric = (struct metric){
         .index = table->metric_count++,
         .id = description->id,
         .title = text_or(description, DESCRIPTION_TITLE, description->id),
-        .unit = symbol->is_share ? "%" : unit,
+        .unit = is_share ? "%" : unit,
         .meaning = text_or(description, DESCRIPTION_MEANING, ""),
         .advice = text_or(description, DESCRIPTION_ADVICE, ""),
         .note = text_or(description, DESCRIPTION_NOTE, ""),
@@ -135,6 +135,7 @@ static void add_subtree(struct metric_table *table, const struct glossary *gloss
         .evidence = values[DESCRIPTION_EVIDENCE].choice,
         .better = better_direction(description),
         .next_analysis = values[DESCRIPTION_NEXT].choice ? values[DESCRIPTION_NEXT].text : NULL,
+        .is_share = is_share,
         .is_headline = values[DESCRIPTION_HEADLINE].text ? values[DESCRIPTION_HEADLINE].choice : symbol->is_users,
         .is_for_whole_run = values[DESCRIPTION_WHOLE_RUN].choice,
         .is_for_memory = values[DESCRIPTION_MEMORY].choice,

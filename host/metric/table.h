@@ -91,6 +91,7 @@ struct metric {
     enum metric_evidence evidence;
     enum metric_direction better;
     const char *next_analysis; /* what to run when it is flagged; or NULL */
+    bool is_share;             /* a percentage that noise must not take outside 0 to 100 */
     bool is_headline;          /* the default run counts it, and a narrow report shows it first */
     bool is_for_whole_run;     /* it means nothing for a function or a line */
     bool is_for_memory;        /* the memory analysis has it, whatever its group */

@@ -8,6 +8,7 @@
 
 #include "host/diff/doubts.h"
 #include "host/diff/gate.h"
+#include "host/profile/spans.h"
 #include "tests/unit/analysis/counted_profile.h"
 #include "tests/unit/analysis/view_output.h"
 #include "tests/unit/diff/compared.h"
@@ -101,6 +102,22 @@ static void a_filter_needs_to_match_on_one_side(G_GNUC_UNUSED void **state) {
                 "regression");
 }
 
+/* All of the work is in one task. */
+static struct profile *in_task(const char *name, unsigned work_ms) {
+    struct synthetic run = runs_of("main|work", RUNS(work_ms));
+    uint32_t label = profile_builder_add_span_label(run.builder, &(struct profile_span_label){name, .domain = ""});
+    profile_builder_add_span(run.builder, &(struct profile_span){100000000, run.now_ns, .label = label});
+    return finish(run);
+}
+
+static void a_task_may_be_renamed(G_GNUC_UNUSED void **state) {
+    struct comparison_request request = {.filters.tasks = NAMES("load")};
+    assert_gate(in_task("load", 500), in_task("read", 1000), request, 5, "cannot judge: no sample of new matches");
+    request.filters.tasks = NAMES("load", "read");
+    assert_gate(in_task("load", 500), in_task("read", 1000), request, 5,
+                "regression above 5%: CPU time rose by 100.0%, from 0.500 s to 1.000 s");
+}
+
 static void the_gate_needs_a_change_that_is_real_and_large(G_GNUC_UNUSED void **state) {
     assert_time_gate(RUNS(900), RUNS(1100), 10, "regression above 10%: CPU time rose by 20.0%");
     assert_time_gate(RUNS(900), RUNS(1100), 25, "passed, with no regression");
@@ -108,6 +125,44 @@ static void the_gate_needs_a_change_that_is_real_and_large(G_GNUC_UNUSED void **
     assert_time_gate(RUNS(900), RUNS(940), 1, "passed, but too noisy");
     assert_time_gate(RUNS(899, 900, 901), RUNS(939, 940, 941), 1, "regression");
     assert_time_gate(RUNS(700, 900, 1100), RUNS(900, 1100, 1300), 1, "passed, but too noisy");
+}
+
+static void assert_gate_ends(const unsigned *before, const unsigned *after, double limit, const char *end) {
+    AUTO(profile) old = finish(runs_of("main|work", before));
+    AUTO(profile) new = finish(runs_of("main|work", after));
+    AUTO(comparison) comparison = compared(old, new, (struct comparison_request){0});
+    struct gate_result result = {0};
+    assert_null(gate_judge(comparison, limit, &result));
+    g_autofree char *sentence = result.sentence;
+    if (!g_str_has_suffix(sentence, end))
+        fail_msg("the gate says '%s'", sentence);
+}
+
+static void the_gate_says_what_it_cannot_rule_out(G_GNUC_UNUSED void **state) {
+    assert_gate_ends(RUNS(900), RUNS(1100), 10, "how runs vary: record both with --repeat=5");
+    assert_gate_ends(RUNS(899, 901), RUNS(1099, 1101), 10, "compare two recordings of one build to see by how much");
+    assert_gate_ends(RUNS(900), RUNS(910), 5, "could hide one: record longer runs, or more of them with --repeat");
+    assert_gate_ends(RUNS(900), RUNS(910), 15, "within the assumed noise of 8.8%");
+    assert_gate_ends(RUNS(899, 901), RUNS(899, 903), 5, "within the noise of 2.8%");
+}
+
+static void the_noise_of_a_share_stops_at_all_of_it(G_GNUC_UNUSED void **state) {
+    struct profile *profiles[SIDE_COUNT];
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        struct synthetic brief = synthetic_begin();
+        brief.run->online_cpus = brief.run->sampled_cpus = 1;
+        synthetic_time(&brief, "main", 1);
+        profiles[side] = finish(brief);
+    }
+    AUTO(profile) before = profiles[BEFORE];
+    AUTO(profile) after = profiles[AFTER];
+    AUTO(comparison) comparison = compared(before, after, (struct comparison_request){0});
+    assert_float_equal(changes_find(comparison->whole, "cpu_utilization")->margin, 100, 0);
+}
+
+static void what_vanished_fell_by_exactly_all(G_GNUC_UNUSED void **state) {
+    for (int tenths = 1; tenths < 1000; tenths++)
+        assert_true(change_percent(&(struct change){.sides[BEFORE].mean = tenths / 10.0}) == -100);
 }
 
 static void the_gate_knows_which_way_is_worse(G_GNUC_UNUSED void **state) {
@@ -199,7 +254,11 @@ int main(void) {
         cmocka_unit_test(values_are_means_of_whole_runs),
         cmocka_unit_test(times_count_from_the_start_of_each_run),
         cmocka_unit_test(a_filter_needs_to_match_on_one_side),
+        cmocka_unit_test(a_task_may_be_renamed),
         cmocka_unit_test(the_gate_needs_a_change_that_is_real_and_large),
+        cmocka_unit_test(the_gate_says_what_it_cannot_rule_out),
+        cmocka_unit_test(the_noise_of_a_share_stops_at_all_of_it),
+        cmocka_unit_test(what_vanished_fell_by_exactly_all),
         cmocka_unit_test(the_gate_knows_which_way_is_worse),
         cmocka_unit_test(the_gate_refuses_what_it_cannot_know),
         cmocka_unit_test(a_function_has_its_own_metrics),
