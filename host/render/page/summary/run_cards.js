@@ -27,6 +27,7 @@ export function figure(label, value, detail) {
 /** @param {Report} report */
 export function headlineFigures({ summary: run }) {
     const hasCpu = run.cpu_s !== null;
+    const collectedSeconds = run.elapsed_s - run.paused_s;
     const split = run.user_s + run.system_s;
     const outcome = run.exit_signal
         ? `ended by signal ${run.exit_signal}`
@@ -47,7 +48,7 @@ export function headlineFigures({ summary: run }) {
         ),
         figure(
             "Busy CPUs",
-            hasCpu && run.elapsed_s ? (run.cpu_s / run.elapsed_s).toFixed(2) : MISSING,
+            hasCpu && collectedSeconds > 0 ? (run.cpu_s / collectedSeconds).toFixed(2) : MISSING,
             run.cpus && `of ${run.cpus}`,
         ),
         run.threads > 0 && figure("Threads", formatCount(run.threads), processes),
