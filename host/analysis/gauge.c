@@ -5,10 +5,6 @@
 #include "host/analysis/count_series.h"
 #include "host/report/quantity.h"
 
-enum {
-    MAX_MARGIN_POINTS = 10, /* of a percentage */
-};
-
 const char gauge_too_few_samples[] = "there are too few samples";
 
 static size_t column_count(const struct metric_model *model) {
@@ -116,7 +112,7 @@ static bool is_known(const struct metric_value *value) {
     bool is_percent = g_str_equal(value->metric->unit, "%");
     bool is_past = value->standing == METRIC_FLAGGED || value->standing == METRIC_EXCUSED;
     if (value->margin <= fabs(value->value) / 2)
-        return is_past || !is_percent || value->margin <= MAX_MARGIN_POINTS || value->standing == METRIC_GOOD;
+        return is_past || !is_percent || value->margin <= GAUGE_MAX_MARGIN_POINTS || value->standing == METRIC_GOOD;
     if (value->standing == METRIC_UNJUDGED)
         return is_percent && value->margin <= 1;
     return value->high_is_bad ? value->standing == METRIC_GOOD || (is_past && value->margin <= value->value) : is_past;

@@ -7,6 +7,10 @@
 #include "host/analysis/tally.h"
 #include "host/metric/verdict.h"
 
+enum {
+    GAUGE_MAX_MARGIN_POINTS = 10 /* of a percentage that is shown */
+};
+
 /* A function's own instructions are all in the kernel or all outside it, so for them that share says nothing. */
 enum metric_reach {
     METRICS_OF_SELF,

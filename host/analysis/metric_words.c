@@ -2,25 +2,18 @@
 
 #include <math.h>
 
-enum {
-    ROUGH_MARGIN_PERCENT = 20,
-    ROUGH_MARGIN_POINTS = 5,
-};
-
-#define CLOSE_SEVERITY 1.005
-
 static bool is_percent(const struct metric *metric) {
     return g_str_equal(metric->unit, "%");
 }
 
 struct measure metric_measure(const struct metric_value *value) {
-    bool is_rough = value->margin * 100 > fabs(value->value) * ROUGH_MARGIN_PERCENT ||
-                    (is_percent(value->metric) && value->margin > ROUGH_MARGIN_POINTS);
+    bool is_rough = value->margin * 100 > fabs(value->value) * METRIC_ROUGH_MARGIN_PERCENT ||
+                    (is_percent(value->metric) && value->margin > METRIC_ROUGH_MARGIN_POINTS);
     return (struct measure){
         .value = value->reason ? NAN : value->value,
         .is_percent = is_percent(value->metric),
         .is_rough = is_rough || value->is_estimate,
-        .is_close = value->standing == METRIC_FLAGGED && value->severity < CLOSE_SEVERITY,
+        .is_close = value->standing == METRIC_FLAGGED && value->severity < METRIC_CLOSE_SEVERITY,
         .is_flagged = value->standing == METRIC_FLAGGED,
     };
 }

@@ -6,6 +6,13 @@
 
 #define STALLS_COUNT_AS_BUSY "a CPU that is stalled, as on memory, counts as busy"
 
+/* Where a measure becomes rough, and up to where a flagged one is close. */
+enum {
+    METRIC_ROUGH_MARGIN_PERCENT = 20,
+    METRIC_ROUGH_MARGIN_POINTS = 5,
+};
+#define METRIC_CLOSE_SEVERITY 1.005
+
 struct measure metric_measure(const struct metric_value *value);
 
 /* "Data TLB misses (per 1k instructions)". */

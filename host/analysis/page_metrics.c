@@ -20,6 +20,18 @@ static void add_parts(const struct page_data *page) {
     }
 }
 
+static void add_cutoffs(const struct page_data *page) {
+    AUTO(table) table = bundle_table(page->bundle, "metric_cutoffs");
+    TABLE_ADD_KEYS(table, COLUMN_BAR, "hot_percent", "max_margin_points", "rough_margin_percent", "rough_margin_points",
+                   "close_severity");
+    table_put_number(table, METRIC_HOT_PERCENT);
+    table_put_number(table, GAUGE_MAX_MARGIN_POINTS);
+    table_put_number(table, METRIC_ROUGH_MARGIN_PERCENT);
+    table_put_number(table, METRIC_ROUGH_MARGIN_POINTS);
+    table_put_number(table, METRIC_CLOSE_SEVERITY);
+    table_end_row(table);
+}
+
 static bool is_shown(const struct metric_model *model, const struct metric *metric) {
     for (unsigned i = 0; i < model->shown->len; i++)
         if (metric_model_shown(model, i)->metric == metric)
@@ -69,6 +81,7 @@ static void add_metrics(const struct page_data *page) {
 
 void page_add_metrics(const struct page_data *page) {
     add_parts(page);
+    add_cutoffs(page);
     add_metrics(page);
     if (page->selection->profile->intervals.count) {
         AUTO(table) table = bundle_table(page->bundle, "bandwidth");

@@ -75,6 +75,10 @@ static void visit_sample(const struct walk *walk, const struct profile_sample *s
 
 /* ---- From samples ---- */
 
+uint64_t schedule_window_ns(const struct profile *profile) {
+    return MAX(MIN_WINDOW_MS * NS_PER_MS, WINDOW_SAMPLES * NS_PER_S / MAX(profile->run.frequency_hz, 10));
+}
+
 /* Takes the samples from `first` up to the window's end, and returns the next one. */
 static uint32_t walk_window(struct walk *walk, uint32_t first, uint64_t start_ns, uint64_t end_ns) {
     const struct profile *profile = walk->selection->profile;
@@ -100,7 +104,7 @@ static uint32_t walk_window(struct walk *walk, uint32_t first, uint64_t start_ns
 /* Takes the samples from `next` on, over a stretch without a pause, and returns the next one. */
 static uint32_t walk_windows(struct walk *walk, uint32_t next, uint64_t from_ns, uint64_t to_ns) {
     const struct profile *profile = walk->selection->profile;
-    uint64_t window_ns = MAX(MIN_WINDOW_MS * NS_PER_MS, WINDOW_SAMPLES * NS_PER_S / MAX(profile->run.frequency_hz, 10));
+    uint64_t window_ns = schedule_window_ns(profile);
     while (next < profile->samples.count && profile->samples.at[next].time_ns < from_ns)
         next++;
     for (uint64_t start_ns = from_ns; start_ns < to_ns;) {

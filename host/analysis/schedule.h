@@ -58,3 +58,6 @@ static inline bool schedule_tells_preemption(const struct profile *profile) {
 
 /* How many CPUs the program is held against: --target-cpus, or else those that were sampled. At least 1. */
 uint32_t schedule_target_cpus(const struct selection *selection);
+
+/* The length of a span where switches cannot be used. */
+uint64_t schedule_window_ns(const struct profile *profile);

@@ -20,13 +20,15 @@ const char *usage_state_name(enum usage_state state) {
 }
 
 enum usage_state usage_state_of(double busy_cpus, uint32_t target_cpus) {
-    if (busy_cpus < 0.5)
+    if (busy_cpus < USAGE_MIN_BUSY_CPUS)
         return USAGE_IDLE;
-    if (busy_cpus * 100 <= 50.0 * target_cpus)
+    if (busy_cpus * 100 <= USAGE_MAX_POOR_PERCENT * target_cpus)
         return USAGE_POOR;
-    return busy_cpus * 100 <= 85.0 * target_cpus ? USAGE_OK : USAGE_IDEAL;
+    return busy_cpus * 100 <= USAGE_MAX_OK_PERCENT * target_cpus ? USAGE_OK : USAGE_IDEAL;
 }
 
 enum usage_state concurrency_state_of(double runnable_threads, uint32_t target_cpus) {
-    return runnable_threads * 100 > 115.0 * target_cpus ? USAGE_OVER : usage_state_of(runnable_threads, target_cpus);
+    return runnable_threads * 100 > USAGE_MAX_IDEAL_PERCENT * target_cpus
+               ? USAGE_OVER
+               : usage_state_of(runnable_threads, target_cpus);
 }

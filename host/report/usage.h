@@ -7,12 +7,18 @@
 
 #include "common/memory.h"
 
+/* The percentages are of the target. Only concurrency has an upper end to ideal. */
+#define USAGE_MIN_BUSY_CPUS 0.5
+#define USAGE_MAX_POOR_PERCENT 50.0
+#define USAGE_MAX_OK_PERCENT 85.0
+#define USAGE_MAX_IDEAL_PERCENT 115.0
+
 enum usage_state {
-    USAGE_IDLE,  /* under half a CPU */
-    USAGE_POOR,  /* up to 50% of the target */
-    USAGE_OK,    /* up to 85% */
-    USAGE_IDEAL, /* above; for concurrency, up to 115% */
-    USAGE_OVER,  /* concurrency alone has it */
+    USAGE_IDLE,
+    USAGE_POOR,
+    USAGE_OK,
+    USAGE_IDEAL,
+    USAGE_OVER, /* concurrency alone has it */
 };
 
 enum {

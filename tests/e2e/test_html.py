@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness.browser import count, duration, seconds, write_page
+from harness.browser import assert_usage_matches, count, duration, seconds, write_page
 from harness.runner import Hostprof
 from harness.tools import CHECKOUT, require, run
 from harness.waiting import wait_until
@@ -58,12 +58,6 @@ def assert_functions_match(page, recording, *options):
         (row["function"], row["self_s"], row["total_s"]) for row in expected[: len(rows)]
     ]
     assert f" in {recording.summary(*options)['samples']:,} " in page.text("#sample-count")
-
-
-def assert_usage_matches(page, recording, *options):
-    page.show("summary")
-    for row in recording.rows("usage", *options):
-        assert seconds(page.text(f"[data-state={row['state']}] b")) == row["elapsed_s"]
 
 
 def test_every_pane_opens_and_the_theme_changes(page):
@@ -281,6 +275,7 @@ def test_paused_time_is_not_idle(open_page, hostprof, build):
     recording = hostprof.record(build("marks_tasks.c", f"-I{CHECKOUT}", "-pthread"), "paused")
     page = open_page(write_page(recording)).drag(".overview .plot", 0.05, 0.95)
     assert "Paused" in page.texts(".track .name")
+    assert f" {page.texts('.figure > b')[2]} CPUs busy" in " ".join(recording.report().split())
     assert_usage_matches(page, recording, time_option(page))
     running_s = recording.rows("threads", time_option(page))[0]["running_s"]
     assert seconds(page.show("threads").grid_rows()[0]["running"]) == running_s

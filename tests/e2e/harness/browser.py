@@ -76,6 +76,12 @@ def count(text):
     return int(text.replace(",", ""))
 
 
+def assert_usage_matches(page, recording, *options):
+    page.show("summary")
+    for row in recording.rows("usage", *options):
+        assert seconds(page.text(f"[data-state={row['state']}] b")) == row["elapsed_s"]
+
+
 class Browser:
     """One window. Elements are named by CSS selectors, and the first that is visible counts."""
 

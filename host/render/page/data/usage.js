@@ -10,18 +10,6 @@ import { mark } from "page/data/selection.js";
 /** A sample's usage is an index into USAGE_STATES, or this. */
 export const SPIN = USAGE_STATES.length;
 
-const LEAST_WINDOW_US = 10000;
-const WINDOW_SAMPLES = 10;
-
-/**
- * @param {number} busyCpus
- * @param {number} targetCpus
- */
-export function usageStateOf(busyCpus, targetCpus) {
-    if (busyCpus < 0.5) return 0;
-    return busyCpus * 100 <= 50 * targetCpus ? 1 : busyCpus * 100 <= 85 * targetCpus ? 2 : 3;
-}
-
 export class Usage {
     /** @type {number[]} the seconds at 0, 1, 2... busy CPUs */
     levels = [];
@@ -32,10 +20,23 @@ export class Usage {
 
     /** @param {import("page/data/report.js").Report} report */
     constructor(report) {
+        /** The whole run's usage, and the cutoffs that it was judged by. */
+        this.whole = report.tables.get("usage").rows()[0];
         /** @type {number} */
-        this.targetCpus = report.tables.get("usage").numbers("target_cpus")[0];
+        this.targetCpus = this.whole.target_cpus;
         this.paused = report.pausedTimes();
         this.mostCpus = report.summary.cpus ?? Infinity;
+    }
+
+    /**
+     * An index into USAGE_STATES.
+     * @param {number} busyCpus
+     */
+    stateOf(busyCpus) {
+        const { whole, targetCpus } = this;
+        if (busyCpus < whole.min_busy_cpus) return 0;
+        if (busyCpus * 100 <= whole.max_poor_percent * targetCpus) return 1;
+        return busyCpus * 100 <= whole.max_ok_percent * targetCpus ? 2 : 3;
     }
 
     /**
@@ -48,7 +49,7 @@ export class Usage {
         const busy = Math.min(cpus, this.mostCpus);
         while (this.levels.length <= Math.round(busy)) this.levels.push(0);
         this.levels[Math.round(busy)] += timeUs / 1e6;
-        this.states[usageStateOf(busy, this.targetCpus)] += timeUs / 1e6;
+        this.states[this.stateOf(busy)] += timeUs / 1e6;
         this.cpuSeconds += (busy * timeUs) / 1e6;
     }
 
@@ -64,7 +65,7 @@ export class Usage {
 function addWindows({ report, range, samples }, usage) {
     const { timeUs, period, event } = report.samples;
     const usages = report.sampleUsages();
-    const windowUs = Math.max(LEAST_WINDOW_US, (WINDOW_SAMPLES * 1e6) / Math.max(report.summary.frequency_hz, 10));
+    const windowUs = usage.whole.window_ns / 1000;
     const lengthUs = range.toUs - range.fromUs;
     const busyNs = new Float64Array(Math.max(Math.round(lengthUs / windowUs), 1));
     for (const sample of samples)
@@ -137,8 +138,8 @@ function addSwitches(selection, usage) {
 /** @param {Selection} selection */
 export function measureUsage(selection) {
     const { report } = selection;
-    const [whole] = report.tables.get("usage").rows();
     const usage = new Usage(report);
+    const { whole } = usage;
     if (!selection.isFiltered) {
         usage.levels = Array.from(report.tables.get("usage_levels").numbers("time_ns"), (timeNs) => timeNs / 1e9);
         usage.states = USAGE_STATES.map((state) => whole[`${state}_ns`] / 1e9);

@@ -91,7 +91,9 @@ export function metricColumns(model, read) {
             heading: "Verdict",
             width: 132,
             isText: true,
-            hint: () => ["Whether the code waits for data or keeps the core busy. It takes 5% of the time to get one."],
+            hint: () => [
+                `Whether the code waits for data or keeps the core busy. It takes ${model.hotPercent}% of the time to get one.`,
+            ],
             cell: (row) => verdictBadge(readingOf(row).verdict),
             sortBy: (row) => readingOf(row).verdict ?? "~",
         });

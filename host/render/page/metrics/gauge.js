@@ -8,8 +8,6 @@ import { evaluate, reachVerdict } from "page/metrics/judgement.js";
 /** @typedef {import("page/data/tables.js").Row & import("page/metrics/judgement.js").Metric} Metric */
 /** @typedef {{values: import("page/metrics/judgement.js").Value[][], verdict: string | null}} Reading */
 
-const HOT_PERCENT = 5;
-
 /** Running sums are kept for every so many samples. */
 const BLOCK = 256;
 
@@ -22,7 +20,12 @@ export class MetricModel {
         this.parts = report.tables.get("machine_parts").rows();
         /** @type {number} */
         this.counterCount = this.parts[0]?.counter_count ?? 0;
-        this.metrics = table.rows().map((row) => /** @type {Metric} */ ({ ...row, rule: JSON.parse(row.formulas) }));
+        const [cutoffs] = report.tables.get("metric_cutoffs").rows();
+        /** @type {number} Code with less of the time gets no flag and no verdict. */
+        this.hotPercent = cutoffs.hot_percent;
+        this.metrics = table
+            .rows()
+            .map((row) => /** @type {Metric} */ ({ ...row, cutoffs, rule: JSON.parse(row.formulas) }));
         this.byPart = this.parts.map((_, part) => this.metrics.filter((metric) => metric.part === part));
         /** Those that can be had for code. */
         this.columns = this.metrics.filter((metric) => metric.is_shown && metric.rule);
@@ -139,11 +142,11 @@ export class Gauge {
      * @returns {Reading}
      */
     read(counts, hasCallees) {
-        const { parts, byPart, counterCount } = this.#model;
+        const { parts, byPart, counterCount, hotPercent } = this.#model;
         const run = this.#report.summary;
         const timeNs = counts.subarray(counterCount);
         /** @param {number} part */
-        const isMinor = (part) => timeNs[part] * 100 < this.#selectedNs * HOT_PERCENT || !this.#selectedNs;
+        const isMinor = (part) => timeNs[part] * 100 < this.#selectedNs * hotPercent || !this.#selectedNs;
         let mainPart = Number(parts.length > 1);
         const values = parts.map(({ cpus, threads_per_core }, part) => {
             const facts = {

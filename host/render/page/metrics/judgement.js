@@ -12,6 +12,7 @@ import { readInputs, runFormula, samplingSpread } from "page/metrics/formula.js"
  * @property {number | null} parent among the metrics of its part
  * @property {number} evidence
  * @property {string} unit
+ * @property {import("page/data/tables.js").Row} cutoffs the same for all metrics
  * @property {{value: Formula, limit: Formula | false | null, condition: Formula | false | null,
  *     highIsBad: boolean, isShare: boolean, isEstimate: boolean} | null} rule
  */
@@ -20,8 +21,6 @@ import { readInputs, runFormula, samplingSpread } from "page/metrics/formula.js"
 
 const [UNJUDGED, GOOD, UNSURE, EXCUSED, FLAGGED] = [0, 1, 2, 3, 4];
 const [STALLS, CACHE, TLB, PACE] = [1, 2, 3, 4];
-const MOST_SEVERITY = 1000;
-const MAX_MARGIN_POINTS = 10;
 
 /**
  * @param {Formula | false | null} formula
@@ -53,7 +52,7 @@ function judge(metric, scope, isMinor) {
     const [larger, smaller] = rule.highIsBad ? [value, result.threshold] : [result.threshold, value];
     const [toGood, toBad] = rule.highIsBad ? [below, above] : [above, below];
     const excess = larger - smaller;
-    if (excess > 0) result.severity = smaller > 0 ? Math.min(larger / smaller, MOST_SEVERITY) : MOST_SEVERITY;
+    if (excess > 0) result.severity = smaller > 0 ? larger / smaller : Infinity;
     if (excess > toGood) result.standing = isMinor ? EXCUSED : FLAGGED;
     else result.standing = -excess < toBad ? UNSURE : GOOD;
     return result;
@@ -75,7 +74,8 @@ function standingsAbove(values, metric) {
 function isKnown({ metric, value, margin, standing }) {
     const isPercent = metric.unit === "%";
     const isPast = standing === FLAGGED || standing === EXCUSED;
-    if (margin <= Math.abs(value) / 2) return isPast || !isPercent || margin <= MAX_MARGIN_POINTS || standing === GOOD;
+    const isNarrow = !isPercent || margin <= metric.cutoffs.max_margin_points;
+    if (margin <= Math.abs(value) / 2) return isPast || isNarrow || standing === GOOD;
     if (standing === UNJUDGED) return isPercent && margin <= 1;
     return metric.rule?.highIsBad ? standing === GOOD || (isPast && margin <= value) : isPast;
 }
@@ -106,13 +106,17 @@ export function evaluate(metrics, scope, isMinor) {
  */
 export function toMeasure({ metric, value, margin, standing, severity }) {
     const isPercent = metric.unit === "%";
-    const isRough = margin * 100 > Math.abs(value) * 20 || (isPercent && margin > 5) || metric.rule?.isEstimate;
+    const { cutoffs } = metric;
+    const isRough =
+        margin * 100 > Math.abs(value) * cutoffs.rough_margin_percent ||
+        (isPercent && margin > cutoffs.rough_margin_points) ||
+        metric.rule?.isEstimate;
     return {
         value,
         isPercent,
         isRough,
         isFlagged: standing === FLAGGED,
-        isClose: standing === FLAGGED && severity < 1.005,
+        isClose: standing === FLAGGED && severity < cutoffs.close_severity,
     };
 }
 

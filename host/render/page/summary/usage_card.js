@@ -1,7 +1,7 @@
 // The histogram of CPU usage: for how long 0, 1, 2... CPUs were busy.
 
 import { USAGE_STATES } from "page/data/intervals.js";
-import { measureUsage, usageStateOf } from "page/data/usage.js";
+import { measureUsage } from "page/data/usage.js";
 import { card } from "page/summary/card.js";
 import { el, noteList } from "page/ui/dom.js";
 import { formatPercent, formatSeconds } from "page/ui/format.js";
@@ -15,13 +15,14 @@ const MAX_BARS_WITH_FIGURES = 9;
  * Levels share a bar where there are many, but never across two states.
  * @param {import("page/data/usage.js").Usage} usage
  */
-function gatherBars({ levels, targetCpus }) {
+function gatherBars(usage) {
+    const { levels, targetCpus } = usage;
     const last = Math.max(targetCpus, levels.length - 1);
     const step = Math.ceil(last / MAX_BARS);
     /** @type {{first: number, last: number, state: number, seconds: number}[]} */
     const bars = [];
     for (let level = 0; level <= last; level++) {
-        const state = usageStateOf(level, targetCpus);
+        const state = usage.stateOf(level);
         const bar = bars.at(-1);
         const seconds = levels[level] ?? 0;
         if (bar?.state === state && level - bar.first < step)
