@@ -1,6 +1,7 @@
 #include "host/transport/ssh_connection.h"
 
 #include <fcntl.h>
+#include <libssh/callbacks.h>
 #include <libssh/server.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -19,6 +20,7 @@ enum {
     MAX_TIMEOUT_S = 86400,
     PROXY_ATTEND_MS = 50,
     PING_INTERVAL_MS = 1000,
+    LEAST_PACKET_BYTES = 64, /* real servers take 32 KiB */
 };
 
 struct ssh_connection {
@@ -133,6 +135,21 @@ static int refuse_request(ssh_session session, ssh_message request, void *contex
     return 1;
 }
 
+/* libssh 0.10 takes 10 bytes off the server's maximum packet size, and if that leaves none, a write queues empty
+ * packets for ever. Only its log tells that size. A second confirmation of a channel changes the size untold. */
+static void check_packet_size(int level, const char *function, const char *line, void *context) {
+    (void)level;
+    struct ssh_connection *connection = context;
+    if (connection->loss || !g_str_equal(function, "ssh_packet_channel_open_conf"))
+        return;
+    static const char label[] = "maxpacket : ";
+    const char *size = strstr(line, label);
+    if (size && g_ascii_strtoull(size + strlen(label), NULL, 10) < LEAST_PACKET_BYTES)
+        connection->loss = g_strdup_printf("its SSH server takes packets of only %s bytes", size + strlen(label));
+    else if (strstr(line, "incorrect channel state"))
+        connection->loss = g_strdup("its SSH server confirmed a channel twice");
+}
+
 struct error *ssh_connection_open(const struct ssh_settings *settings, struct ssh_connection **connection) {
     AUTO(ssh_connection) opened = g_new0(struct ssh_connection, 1);
     opened->name = g_strdup(settings->alias);
@@ -153,11 +170,15 @@ struct error *ssh_connection_open(const struct ssh_settings *settings, struct ss
     opened->event = ssh_event_new();
     if (!opened->event || ssh_event_add_session(opened->event, session) != SSH_OK)
         return error_new("cannot initialize libssh's event loop");
+    ssh_set_log_callback(check_packet_size);
+    ssh_set_log_userdata(opened);
+    ssh_set_log_level(SSH_LOG_PROTOCOL);
     *connection = STEAL(opened);
     return NULL;
 }
 
 void ssh_connection_destroy(struct ssh_connection *connection) {
+    ssh_set_log_level(SSH_LOG_NOLOG);
     if (connection->event) {
         ssh_event_remove_session(connection->event, connection->session);
         ssh_event_free(connection->event);
@@ -184,8 +205,9 @@ bool ssh_connection_pump(struct ssh_connection *connection) {
     if (connection->loss)
         return false;
     uint64_t moved_bytes = connection->traffic.in_bytes + connection->traffic.out_bytes;
-    if (ssh_await_is_futile(connection->session) || ssh_event_dopoll(connection->event, 0) == SSH_ERROR ||
-        ssh_await_is_futile(connection->session))
+    bool has_failed = ssh_await_is_futile(connection->session) || ssh_event_dopoll(connection->event, 0) == SSH_ERROR ||
+                      ssh_await_is_futile(connection->session);
+    if (has_failed && !connection->loss)
         connection->loss = g_strdup(ssh_get_error(connection->session));
     return connection->traffic.in_bytes + connection->traffic.out_bytes != moved_bytes;
 }

@@ -1,4 +1,6 @@
-/* A logged-in SSH connection, on which libssh never blocks. libssh reads no configuration and no known_hosts file. */
+/* A logged-in SSH connection, on which libssh never blocks. libssh reads no configuration and no known_hosts file.
+ *
+ * A thread has one connection at a time, which takes over its libssh log. */
 #pragma once
 
 #include <libssh/libssh.h>

@@ -150,6 +150,17 @@ def test_a_missing_ssh(hostprof, sshd, tmp_path):
     assert "openssh-client" in refusal(hostprof, sshd.target, env={"PATH": str(tmp_path)})
 
 
+@pytest.mark.parametrize(
+    ("message_type", "words"), [(91, "takes packets of only 10 bytes"), (94, "confirmed a channel twice")]
+)
+def test_a_server_whose_packets_hold_nothing(hostprof, make_sshd, build, monkeypatch, message_type, words):
+    library = build("tiny_packets.c", "-shared", "-fPIC", f"-DREWRITTEN={message_type}")
+    with monkeypatch.context() as patch:
+        patch.setenv("LD_PRELOAD", str(library))
+        server = make_sshd("Ciphers aes128-gcm@openssh.com")
+    assert words in refusal(hostprof, server.target, timeout=30)
+
+
 def test_a_link_that_goes_silent_is_noticed(make_hostprof, sshd, make_sshd):
     """Before the agent runs the transport notices, and after that the heartbeats do. The two waits overlap."""
     empty = make_sshd()
