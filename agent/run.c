@@ -105,12 +105,6 @@ struct error *run_create(Hp__ToAgent *message, struct outbox *outbox, struct run
     return NULL;
 }
 
-/* Warns the host before a call that may block for long, as opening thousands of events does on a slow board. */
-static struct error *announce_busy(struct run *run) {
-    control_send(run->outbox, HP__TO_HOST__BODY_BUSY, NULL);
-    return outbox_send(run->outbox, STDOUT_FILENO);
-}
-
 static struct error *confine_agent(const Hp__Start *start) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
@@ -135,6 +129,16 @@ static struct error *offer_runtime(struct run *run) {
     return NULL;
 }
 
+static struct error *open_events(struct run *run, enum collector_scope scope) {
+    const Hp__Start *start = run->start;
+    pid_t pid = start->launch ? run->program.pid : run->attached.pid;
+    pulse_begin(run->outbox);
+    monitor_attach(run->monitor, pid, start->launch != NULL, start->system_wide);
+    struct error *error = takes_samples(run) ? collector_start(run->collector, scope, pid, start->delay_ns) : NULL;
+    pulse_end(run->outbox);
+    return error;
+}
+
 static struct error *start_sampling(struct run *run) {
     const Hp__Start *start = run->start;
     if (start->launch && takes_samples(run) && !start->collect->is_live)
@@ -143,11 +147,7 @@ static struct error *start_sampling(struct run *run) {
         TRY(launch_fork(start->launch, run->workspace, &run->io, &run->program));
     TRY(confine_agent(start));
     enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
-    TRY(announce_busy(run));
-    pid_t pid = start->launch ? run->program.pid : run->attached.pid;
-    monitor_attach(run->monitor, pid, start->launch != NULL, start->system_wide);
-    if (takes_samples(run))
-        TRY(collector_start(run->collector, scope, pid, start->delay_ns));
+    TRY(open_events(run, scope));
     AUTO_FREE char *folder =
         start->launch && takes_samples(run) ? private_folder_resolve(start->launch->private_folder) : NULL;
     if (folder)

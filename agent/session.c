@@ -8,6 +8,7 @@
 
 #include "agent/collect/event_list.h"
 #include "agent/collect/survey.h"
+#include "agent/pulse.h"
 #include "agent/run.h"
 #include "common/clock.h"
 
@@ -45,13 +46,15 @@ static void send_listed_event(void *outbox, const Hp__ListedEvent *event) {
 }
 
 static struct error *survey(struct session *session, const Hp__ToAgent *request) {
-    control_send(&session->outbox, HP__TO_HOST__BODY_BUSY, NULL);
-    TRY(outbox_send(&session->outbox, STDOUT_FILENO));
     const struct kernel kernel = kernel_native();
+    struct error *error = NULL;
+    pulse_begin(&session->outbox);
     if (request->body_case == HP__TO_AGENT__BODY_LIST_EVENTS)
-        TRY(event_list_try_all(&kernel, request->list_events, send_listed_event, &session->outbox));
+        error = event_list_try_all(&kernel, request->list_events, send_listed_event, &session->outbox);
     else
         survey_capabilities(send_finding, &session->outbox);
+    pulse_end(&session->outbox);
+    TRY(error);
     control_send(&session->outbox, HP__TO_HOST__BODY_FINISHED, NULL);
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "agent/perf/kernel.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -12,7 +13,8 @@ extern const ElfW(Ehdr) __executable_start;
 
 static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd) {
     attr->size = sizeof *attr; /* an older kernel accepts this as long as the fields that it lacks are zero */
-    int fd = perf_event_open(attr, pid, cpu, group_fd, 0);
+    /* The wait for a task that is in exec ends at any signal, even one with SA_RESTART. */
+    int fd = (int)TEMP_FAILURE_RETRY(perf_event_open(attr, pid, cpu, group_fd, 0));
     if (fd >= 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     return fd;

@@ -22,7 +22,7 @@ struct agent_channel {
     struct buffer incoming;
     bool greeted;
     unsigned timeout_s;
-    unsigned silence_limit_s; /* longer than that while the agent is busy */
+    unsigned silence_limit_s; /* longer than that while an older agent, which has no pulse then, opens its events */
     uint64_t last_heard_ns;
     uint64_t next_heartbeat_ns;
 };

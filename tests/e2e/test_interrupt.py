@@ -4,9 +4,14 @@ import os
 import pty
 import select
 import signal
+import subprocess
 import time
+from pathlib import Path
+
+import pytest
 
 from harness.runner import EXECUTABLE, Recording
+from harness.simulation import AGENT, knights_corner
 from harness.target import on_targets
 from harness.tools import TIMEOUT_S
 from harness.waiting import is_running, wait_until
@@ -133,3 +138,15 @@ def test_link_timeout_sets_how_long_a_target_may_be_silent(hostprof, target):
     os.kill(agent, signal.SIGKILL)
     assert process.returncode == 125
     assert "sent nothing for 2 seconds" in stderr
+
+
+@pytest.mark.slow
+def test_an_agent_that_opens_events_is_waited_for_only_while_it_lives(hostprof):
+    environment = knights_corner(open_ms=60_000).environment(hostprof)
+    process = hostprof.start("record", f"--agent={AGENT}", "--link-timeout=3", "true", env=environment)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(6)
+    agent = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+    os.kill(agent, signal.SIGSTOP)
+    assert "sent nothing for 3 seconds" in process.communicate(timeout=30)[1]
+    assert process.returncode == 125

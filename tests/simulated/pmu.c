@@ -126,6 +126,8 @@ static int refusal(const struct perf_event_attr *attr, pid_t pid, int cpu, struc
 static int open_event(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd) {
     g_autofree struct counter *counter = g_new0(struct counter, 1);
     counter->leader = group_fd < 0 ? counter : g_hash_table_lookup(pmu.by_fd, GINT_TO_POINTER(group_fd));
+    if (pid != 0 && setting("open_ms"))
+        g_usleep((gulong)setting("open_ms") * 1000);
     int errnum = refusal(attr, pid, cpu, counter);
     int fd = errnum ? fail_with(errnum) : pmu.below.open_event(attr, pid, cpu, group_fd);
     if (fd < 0)

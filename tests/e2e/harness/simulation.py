@@ -35,6 +35,7 @@ class Machine:
     watchdog: int = 0  # counters that are taken from the start
     taken_later: int = 0  # and once the agent has tried its groups
     precise: int = 0  # the highest precise_ip
+    open_ms: int = 0  # the real time that opening an event on the program takes
     refuses_to_sample: int = 0
     mute: int = 0  # it accepts a period, and never interrupts
     threads: tuple = (0, 2)  # the CPU of each
