@@ -65,7 +65,7 @@ static struct bandwidth measure_span(const struct chart *chart, uint64_t from_ns
     for (uint32_t i = 0; i < model->profile->counters.count; i++)
         chart->counts[i] = chart->basis == BASIS_COUNTED ? (double)model->profile->counters.at[i].count
                                                          : count_series_between(chart->series, i, from_ns, to_ns);
-    double elapsed_s = seconds_from_ns(to_ns - from_ns);
+    double elapsed_s = counted_seconds_between(model->profile, from_ns, to_ns);
     struct bandwidth sum = measure_part(chart, &model->parts[0], elapsed_s);
     bool is_shared = !sum.reason;
     for (uint32_t i = 1; i < model->part_count && !is_shared; i++) {
@@ -111,6 +111,10 @@ static void put_span(struct chart *chart, uint64_t from_ns, uint64_t to_ns) {
         chart->next_sample++;
     g_autoptr(GArray) causes = traffic_rank(chart->traffic, first, chart->next_sample);
     struct bandwidth bandwidth = measure_span(chart, from_ns, to_ns);
+    /* Counters stop a moment after the pause begins, which would make a peak of what little time is left. */
+    if (chart->basis == BASIS_TIMED &&
+        counted_seconds_between(profile, from_ns, to_ns) < seconds_from_ns(to_ns - from_ns) / 2)
+        bandwidth = (struct bandwidth){NAN, NAN, NAN, .reason = "the collection was paused"};
     const struct traffic_row *cause =
         causes->len && bandwidth.gb_per_s != 0 ? &g_array_index(causes, struct traffic_row, 0) : NULL;
 

@@ -3,6 +3,9 @@
 #include <glib.h>
 #include <math.h>
 
+#include "host/profile/spans.h"
+#include "host/report/quantity.h"
+
 struct step {
     const struct profile_interval *interval;
     double count_before;
@@ -35,6 +38,10 @@ void count_series_destroy(struct count_series *series) {
         g_clear_pointer(&series->steps[i], g_array_unref);
     g_free(series->steps);
     g_free(series);
+}
+
+double counted_seconds_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns) {
+    return from_ns < to_ns ? seconds_from_ns(to_ns - from_ns - paused_ns_between(profile, from_ns, to_ns)) : 0;
 }
 
 static double count_until(const GArray *steps, uint64_t time_ns) {

@@ -9,5 +9,8 @@ struct count_series *count_series_create(const struct profile *profile);
 void count_series_destroy(struct count_series *series);
 DEFINE_AUTO(count_series)
 
+/* The seconds between two moments that a rate is over. Counters stand still while the collection is paused. */
+double counted_seconds_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);
+
 /* A count is taken to be spread evenly over its interval. NAN for a counter that has no series. */
 double count_series_between(const struct count_series *series, uint32_t counter, uint64_t from_ns, uint64_t to_ns);

@@ -128,6 +128,10 @@ static void hide_if_unknown(struct metric_value *value) {
         value->standing = METRIC_UNSURE;
 }
 
+static uint64_t unpaused_ns(const struct profile_run *run) {
+    return run->elapsed_ns - MIN(run->paused_ns, run->elapsed_ns);
+}
+
 /* `whole` has what is the same for every part. If `is_accounted`, its times are the kernel's, which samples divide. */
 static void evaluate(struct gauge *gauge, enum count_basis basis, struct metric_scope whole, bool is_accounted) {
     const struct metric_model *model = gauge->model;
@@ -135,7 +139,7 @@ static void evaluate(struct gauge *gauge, enum count_basis basis, struct metric_
     const double *time_ns = &gauge->sums[time_column(model, 0, false)];
     const double *kernel_ns = &gauge->sums[time_column(model, 0, true)];
     whole.counts = gauge->sums;
-    whole.busy_cpus = run->has_cpu_time && run->elapsed_ns ? (double)run->cpu_ns / (double)run->elapsed_ns : NAN;
+    whole.busy_cpus = run->has_cpu_time && unpaused_ns(run) ? (double)run->cpu_ns / (double)unpaused_ns(run) : NAN;
     gauge->percent = gauge->selected_ns > 0 ? 100 * time_ns[0] / gauge->selected_ns : 0;
     gauge->is_minor = isnan(whole.elapsed_s) && gauge->percent < METRIC_HOT_PERCENT;
     gauge->main_part = model->part_count > 1;
@@ -174,7 +178,7 @@ static void read_counted(struct gauge *gauge, const struct profile_run *run) {
     struct metric_scope whole = {
         .cpu_s = run->has_cpu_time ? seconds_from_ns(run->cpu_ns) : NAN,
         .kernel_s = NAN,
-        .elapsed_s = seconds_from_ns(run->elapsed_ns),
+        .elapsed_s = seconds_from_ns(unpaused_ns(run)),
         .skips_kernel = !run->kernel_sampled && run->system_ns,
     };
     /* With --cpus the counters saw only a part of the program's CPU time. */
@@ -209,7 +213,7 @@ static void read_span(struct gauge *gauge) {
         if (gauge->model->has_series[i])
             gauge->sums[i] = count_series_between(series, i, selection->from_ns, to_ns);
     struct metric_scope span = {.kernel_s = profile->run.kernel_sampled ? 0 : NAN,
-                                .elapsed_s = seconds_from_ns(to_ns - selection->from_ns)};
+                                .elapsed_s = counted_seconds_between(profile, selection->from_ns, to_ns)};
     evaluate(gauge, BASIS_TIMED, span, false);
 }
 

@@ -75,7 +75,7 @@ void view_uncore(const struct selection *selection, struct table *table) {
     for (unsigned i = 0; i < rows->len; i++)
         if (table_admits(table, 100, 0))
             put_row(table, &g_array_index(rows, struct uncore_row, i),
-                    seconds_from_ns(to_ns - MIN(to_ns, selection->from_ns)));
+                    counted_seconds_between(selection->profile, selection->from_ns, to_ns));
     if (!rows->len)
         table_add_note(table, "This recording has no uncore events.");
     else if (selection->by_task || selection->by_module || selection->by_function)

@@ -2,6 +2,7 @@
 
 #include "host/analysis/gauge.h"
 #include "host/profile/repetition.h"
+#include "host/profile/spans.h"
 
 #define CLOCK_GRAIN_NS 1e6     /* the default period of sampling */
 #define KERNEL_GRAIN_NS 1e7    /* the kernel divides CPU time by ticks, which are at most this long */
@@ -101,6 +102,7 @@ static void read_totals(const struct profile *profile, uint32_t index, struct to
     totals->run = profile->run;
     if (run) {
         totals->run.elapsed_ns = run->elapsed_ns;
+        totals->run.paused_ns = paused_ns_between(profile, run->start_ns, run->end_ns);
         totals->run.cpu_ns = run->cpu_ns;
         totals->run.user_ns = run->user_ns;
         totals->run.system_ns = run->system_ns;

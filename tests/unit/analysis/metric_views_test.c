@@ -37,7 +37,7 @@ static struct profile *two_groups(void) {
     return synthetic_finish(&s);
 }
 
-static struct profile *with_controllers(void) {
+static struct synthetic begin_with_controllers(void) {
     struct synthetic s = counted_begin("memory");
     struct profile_counter counter = {"cas_count_read", .group = 7,   .count = 30000000, .uncore_pmu = "uncore_imc",
                                       .units = 2,       .scale = 0.5, .unit = "MiB"};
@@ -50,6 +50,19 @@ static struct profile *with_controllers(void) {
                                      &(struct profile_interval){500 * MS, 1000 * MS, 0, s.counter_count - 1});
         counter.name = "cas_count_write";
     }
+    return s;
+}
+
+static struct profile *with_controllers(void) {
+    struct synthetic s = begin_with_controllers();
+    return synthetic_finish(&s);
+}
+
+static struct profile *paused_at_the_end(void) {
+    struct synthetic s = begin_with_controllers();
+    profile_builder_add_pause(s.builder, &(struct profile_pause){.begin_ns = 600 * MS, .end_ns = 1000 * MS});
+    s.run->paused_ns = 400 * MS;
+    s.run->cpu_ns = 300 * MS;
     return synthetic_finish(&s);
 }
 
@@ -332,6 +345,15 @@ static const struct metric_case {
      "event,count,per_s,amount,unit",
      "cas_count_read,20000000,2e+07,1e+07,MiB cas_count_write,10000000,1e+07,5e+06,MiB",
      false},
+    {"utilization without pauses", paused_at_the_end, {.view = "metrics"}, "metric,value", "cpu_utilization,50", true},
+    {"mean bandwidth without pauses",
+     paused_at_the_end,
+     {.view = "metrics"},
+     "metric,value",
+     "dram_bandwidth,3.2",
+     true},
+    {"bandwidth in a pause", paused_at_the_end, {.view = "bandwidth"}, "time_s,total_gb_s", "0,3.84 0.5,null", false},
+    {"uncore without pauses", paused_at_the_end, {.view = "uncore"}, "per_s", "3.33333e+07 1.66667e+07", false},
     {"uncore of a time",
      with_controllers,
      {.view = "uncore", .filters = {.from_ns = 250 * MS}},

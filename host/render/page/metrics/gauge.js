@@ -147,6 +147,7 @@ export class Gauge {
         const timeNs = counts.subarray(counterCount);
         /** @param {number} part */
         const isMinor = (part) => timeNs[part] * 100 < this.#selectedNs * hotPercent || !this.#selectedNs;
+        const unpausedSeconds = run.elapsed_s - run.paused_s;
         let mainPart = Number(parts.length > 1);
         const values = parts.map(({ cpus, threads_per_core }, part) => {
             const facts = {
@@ -154,7 +155,7 @@ export class Gauge {
                 counted_s: timeNs[part] / 1e9,
                 kernel_s: hasCallees && run.kernel_sampled ? timeNs[parts.length + part] / 1e9 : NaN,
                 elapsed_s: NaN,
-                busy_cpus: run.cpu_s !== null && run.elapsed_s ? run.cpu_s / run.elapsed_s : NaN,
+                busy_cpus: run.cpu_s !== null && unpausedSeconds ? run.cpu_s / unpausedSeconds : NaN,
                 cpus: cpus ?? NaN,
                 threads_per_core: threads_per_core ?? NaN,
             };
