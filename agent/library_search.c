@@ -2,11 +2,11 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/proc/text_file.h"
 #include "common/memory.h"
 
 static bool is_for_machine(const char *path, uint32_t elf_machine) {
@@ -15,20 +15,35 @@ static bool is_for_machine(const char *path, uint32_t elf_machine) {
     return fd >= 0 && read(fd, &header, sizeof header) == sizeof header && header.e_machine == elf_machine;
 }
 
-static bool is_in_folders(const char *folder_list, const char *soname, uint32_t elf_machine) {
-    AUTO_FREE char *folders = memory_printf("%s", folder_list ? folder_list : "");
+static bool is_in_folder(const char *folder, const char *soname, uint32_t elf_machine) {
+    AUTO_FREE char *path = memory_printf("%s/%s", folder, soname);
+    return is_for_machine(path, elf_machine);
+}
+
+static bool is_on_library_path(const char *soname, uint32_t elf_machine) {
+    const char *list = getenv("LD_LIBRARY_PATH");
+    AUTO_FREE char *folders = list ? memory_printf("%s", list) : NULL;
     char *rest = folders;
-    bool found = false;
-    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *pattern = memory_printf("%s/%s", folder, soname);
-        glob_t matches;
-        if (glob(pattern, GLOB_NOSORT, NULL, &matches) != 0)
-            continue;
-        for (size_t i = 0; i < matches.gl_pathc; i++)
-            found = found || is_for_machine(matches.gl_pathv[i], elf_machine);
-        globfree(&matches);
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        if (*folder && is_in_folder(folder, soname, elf_machine))
+            return true;
+    return false;
+}
+
+/* Such as /lib64 and /usr/lib/arm-linux-gnueabihf. glob() would link glibc's name services, a tenth of the agent. */
+static bool is_in_system_folder(const char *soname, uint32_t elf_machine) {
+    static const char *const parents[] = {"/", "/usr/", "/lib/", "/usr/lib/"};
+    for (const char *const *parent = parents; parent < parents + ARRAY_LENGTH(parents); parent++) {
+        CLEANUP(name_list_deinit) struct name_list entries = name_list_read("%s", *parent);
+        for (char **name = entries.names; name < entries.names + entries.count; name++) {
+            bool holds_libraries =
+                strstr(*parent, "lib") ? strstr(*name, "-linux-") != NULL : strncmp(*name, "lib", 3) == 0;
+            AUTO_FREE char *folder = memory_printf("%s%s", *parent, *name);
+            if (holds_libraries && is_in_folder(folder, soname, elf_machine))
+                return true;
+        }
     }
-    return found;
+    return false;
 }
 
 /* Every format of the cache ends in a table of NUL-terminated paths, so the entries before it need no parsing. */
@@ -50,6 +65,6 @@ static bool is_in_loader_cache(const char *soname, uint32_t elf_machine) {
 }
 
 bool library_is_installed(const char *soname, uint32_t elf_machine) {
-    return is_in_folders(getenv("LD_LIBRARY_PATH"), soname, elf_machine) || is_in_loader_cache(soname, elf_machine) ||
-           is_in_folders("/lib*:/usr/lib*:/lib/*-linux-*:/usr/lib/*-linux-*", soname, elf_machine);
+    return is_on_library_path(soname, elf_machine) || is_in_loader_cache(soname, elf_machine) ||
+           is_in_system_folder(soname, elf_machine);
 }
