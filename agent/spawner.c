@@ -38,9 +38,7 @@ static void keep_events_from_runs(void) {
         int fd = kernel.open_event(&attr, 0, -1, -1);
         attr.exclude_kernel = attr.exclude_hv = 0; /* which some PMUs cannot do */
         if (fd < 0)
-            fd = kernel.open_event(&attr, 0, -1, -1);
-        if (fd >= 0)
-            fcntl(fd, F_SETFD, FD_CLOEXEC);
+            kernel.open_event(&attr, 0, -1, -1);
     }
 }
 

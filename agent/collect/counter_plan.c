@@ -334,17 +334,12 @@ static void choose_periods(struct counter_plan *counters) {
     }
 }
 
-static char *paranoid_remedy(int level) {
-    AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", level);
-    return memory_printf("use --sudo, or run on the target: %s", command);
-}
-
 void counter_plan_init(struct counter_plan *counters, const struct kernel *kernel, const struct plan *plan) {
     *counters = (struct counter_plan){.kernel = kernel, .plan = plan};
     if (!plan->counters)
         return;
-    counters->allow_kernel = paranoid_remedy(1);
-    counters->allow_cpus = paranoid_remedy(0);
+    counters->allow_kernel = kernel_paranoid_remedy(1);
+    counters->allow_cpus = kernel_paranoid_remedy(0);
     counters->event_count = plan->counters->n_events;
     counters->events = memory_zeroed(counters->event_count, sizeof *counters->events);
     for (size_t i = 0; i < counters->event_count; i++)

@@ -110,21 +110,15 @@ static uint64_t later(uint64_t elapsed_ns, uint64_t interval_ns, uint64_t rest_n
     return elapsed_ns + (rest_ns > interval_ns ? rest_ns : interval_ns);
 }
 
-static uint64_t agent_cpu_ns(void) {
-    struct timespec used = {0, 0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-}
-
 void counter_records_poll(const struct counter_set *set, const struct intake *intake, uint64_t elapsed_ns,
                           struct reading_schedule *schedule) {
     if (elapsed_ns < OVER_TIME_INTERVAL_NS || elapsed_ns < schedule->over_time_ns ||
         outbox_backlog(intake->outbox) >= OUTBOX_DROP_SAMPLES_BYTES)
         return;
     bool all = elapsed_ns >= schedule->all_ns && !plan_is_many_core(set->plan->plan);
-    uint64_t before_ns = agent_cpu_ns();
+    uint64_t before_ns = clock_thread_cpu_ns();
     send_readings(set, intake, elapsed_ns, all);
-    uint64_t rest_ns = REST_PER_READING * (agent_cpu_ns() - before_ns);
+    uint64_t rest_ns = REST_PER_READING * (clock_thread_cpu_ns() - before_ns);
     schedule->over_time_ns = later(elapsed_ns, OVER_TIME_INTERVAL_NS, all ? 0 : rest_ns);
     if (all)
         schedule->all_ns = later(elapsed_ns, ALL_INTERVAL_NS, rest_ns);

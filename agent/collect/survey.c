@@ -150,14 +150,10 @@ static bool delivers_samples(const struct kernel *kernel, int fd) {
     if (!control)
         return false;
     kernel->control_event(fd, PERF_EVENT_IOC_ENABLE, 0);
-    struct timespec used = {0, 0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    uint64_t deadline_ns = (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec + 50 * NS_PER_MS;
-    while (!control->data_head && (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec < deadline_ns) {
+    uint64_t deadline_ns = clock_thread_cpu_ns() + 50 * NS_PER_MS;
+    while (!control->data_head && clock_thread_cpu_ns() < deadline_ns)
         for (volatile unsigned spin = 0; spin < 100000; spin++)
             continue;
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    }
     bool delivered = control->data_head != 0;
     kernel->unmap_ring((void *)control, size);
     return delivered;

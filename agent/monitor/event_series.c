@@ -83,8 +83,8 @@ static struct error *explain_failure(const struct counted_event *counted, int er
                                            : error_from_errno(errnum, "the target cannot count it");
     if (errnum != EACCES && errnum != EPERM)
         return error_advise(error, "`hostprof events` shows what the target has");
-    AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", counted->on_cpus ? 0 : 1);
-    return error_advise(error, "use --sudo, or run on the target: %s", command);
+    AUTO_FREE char *remedy = kernel_paranoid_remedy(counted->on_cpus ? 0 : 1);
+    return error_advise(error, "%s", remedy);
 }
 
 static void open_source(const struct event_series *events, struct counted_event *counted,
@@ -167,8 +167,7 @@ void event_series_open(struct event_series *events, const struct family *family,
             add_event(events, event, NULL, refusal);
     }
     if (!refusal && family && !plan->features.kernel_samples) {
-        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 1);
-        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        AUTO_FREE char *remedy = kernel_paranoid_remedy(1);
         outbox_add_notice(events->outbox, "events were counted in user space only, as this user may count no more",
                           remedy);
     }

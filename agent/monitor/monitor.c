@@ -118,12 +118,6 @@ static void read_all(struct monitor *monitor) {
     series_table_announce(table, monitor->options->series_interval_ns, monitor->outbox);
 }
 
-static uint64_t own_cpu_ns(void) {
-    struct timespec time = {0, 0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static uint64_t longer(uint64_t a_ns, uint64_t b_ns) {
     return a_ns > b_ns ? a_ns : b_ns;
 }
@@ -139,7 +133,7 @@ static uint64_t next_due_ns(const struct monitor *monitor, uint64_t cost_ns) {
 }
 
 static void take_reading(struct monitor *monitor, uint64_t now_ns) {
-    uint64_t before_ns = own_cpu_ns();
+    uint64_t before_ns = clock_thread_cpu_ns();
     read_all(monitor);
     monitor->latest_ns = now_ns;
     if (monitor->has_baseline)
@@ -147,7 +141,7 @@ static void take_reading(struct monitor *monitor, uint64_t now_ns) {
     if (monitor->options->series_only)
         send_totals(monitor);
     /* The first reading also sets everything up, so its cost says little of the others'. */
-    monitor->due_ns = next_due_ns(monitor, monitor->has_baseline ? own_cpu_ns() - before_ns : 0);
+    monitor->due_ns = next_due_ns(monitor, monitor->has_baseline ? clock_thread_cpu_ns() - before_ns : 0);
     monitor->has_baseline = true;
 }
 

@@ -53,10 +53,8 @@ static void advance_all(struct amounts *latest, const struct amounts *now, struc
 /* /proc rounds to ticks of 10 ms, which is a tenth of a short span. */
 static uint64_t exact_cpu_ns(const struct family *family, uint32_t pid, uint64_t rounded_ns) {
     clockid_t clock = 0;
-    struct timespec time = {0, 0};
-    if (*family->root || clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
-        return rounded_ns;
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+    uint64_t cpu_ns = *family->root || clock_getcpuclockid((pid_t)pid, &clock) != 0 ? 0 : clock_read_ns(clock);
+    return cpu_ns ? cpu_ns : rounded_ns;
 }
 
 /* The kernel counts switches by thread, and shows nothing of those that have ended. */

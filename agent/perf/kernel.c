@@ -41,3 +41,8 @@ long long kernel_setting(const struct kernel *kernel, const char *name, long lon
 char *kernel_setting_command(const char *name, long long value) {
     return memory_printf("sudo sysctl -w kernel.%s=%lld", name, value);
 }
+
+char *kernel_paranoid_remedy(int level) {
+    AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", level);
+    return memory_printf("use --sudo, or run on the target: %s", command);
+}

@@ -21,7 +21,7 @@ struct kernel {
     const char *root;     /* the folder that holds /proc and /sys */
     uint16_t elf_machine; /* the agent's own */
 
-    /* Returns a real descriptor, which the caller may poll and must close. */
+    /* Returns a real descriptor, which the caller may poll and must close. An exec closes it too. */
     int (*open_event)(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
     int (*control_event)(int fd, unsigned long request, long argument);
     ssize_t (*read_event)(int fd, void *values, size_t size);
@@ -37,3 +37,6 @@ long long kernel_setting(const struct kernel *kernel, const char *name, long lon
 
 /* The command that changes it, to be freed. */
 char *kernel_setting_command(const char *name, long long value);
+
+/* The remedy for what needs kernel.perf_event_paranoid at `level` or below, to be freed. */
+char *kernel_paranoid_remedy(int level);
