@@ -36,6 +36,13 @@ struct error *arguments_parse(GOptionContext *context, const char *command, int 
     return NULL;
 }
 
+char **arguments_operands(int argc, char **argv) {
+    char **operands = g_new0(char *, argc);
+    for (int i = 1; i < argc; i++)
+        operands[i - 1] = g_strdup(argv[i]);
+    return operands;
+}
+
 void arguments_spell(const GOptionEntry *entries, GPtrArray *words) {
     for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
         if (entry->arg == G_OPTION_ARG_NONE) {
@@ -57,17 +64,29 @@ static uint64_t size_unit(const char *suffix) {
     return strpbrk(suffix, "kK") ? 1 << 10 : strpbrk(suffix, "mM") ? 1 << 20 : strpbrk(suffix, "gG") ? 1 << 30 : 1;
 }
 
-struct error *arguments_number(const char *option, const char *text, bool is_size, uint64_t minimum, uint64_t maximum,
-                               uint64_t *value) {
+static struct error *read_number(const char *option, const char *text, bool is_size, uint32_t minimum, uint32_t maximum,
+                                 uint32_t *value) {
+    if (!text)
+        return NULL;
     char *suffix = NULL;
     uint64_t number = g_ascii_strtoull(text, &suffix, 10);
     uint64_t unit = is_size ? size_unit(suffix) : !*suffix;
     if (!g_ascii_isdigit(*text) || !unit || number > maximum / unit || number * unit < minimum)
         return error_advise(error_new("%s cannot be '%s'", option, text),
-                            "give a whole number from %" PRIu64 " to %" PRIu64 "%s", minimum, maximum,
+                            "give a whole number from %" PRIu32 " to %" PRIu32 "%s", minimum, maximum,
                             is_size ? ", in bytes or with K or M after it" : "");
-    *value = number * unit;
+    *value = (uint32_t)(number * unit);
     return NULL;
+}
+
+struct error *arguments_number(const char *option, const char *text, uint32_t minimum, uint32_t maximum,
+                               uint32_t *value) {
+    return read_number(option, text, false, minimum, maximum, value);
+}
+
+struct error *arguments_size(const char *option, const char *text, uint32_t minimum, uint32_t maximum,
+                             uint32_t *bytes) {
+    return read_number(option, text, true, minimum, maximum, bytes);
 }
 
 struct error *arguments_seconds(const char *option, const char *text, uint64_t *time_ns) {

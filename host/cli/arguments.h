@@ -13,14 +13,20 @@
 MUST_USE struct error *arguments_parse(GOptionContext *context, const char *command, int *argc, char ***argv,
                                        bool *helped);
 
+/* A copy of what arguments_parse left, to be released with g_strfreev. */
+char **arguments_operands(int argc, char **argv);
+
 /* Adds each of the entries that was given to `words`, as "--name=value" or "--name", to be released with g_free. */
 void arguments_spell(const GOptionEntry *entries, GPtrArray *words);
 
-/* The next three name `option` in their errors. */
+/* The next four name `option` in their errors. */
 
-/* A whole number, which may end in K, M or G (of 1024, with or without "B" or "iB") if `is_size`. */
-MUST_USE struct error *arguments_number(const char *option, const char *text, bool is_size, uint64_t minimum,
-                                        uint64_t maximum, uint64_t *value);
+/* A whole number; and one that may end in K, M or G (of 1024, with or without "B" or "iB"). For an option that was not
+ * given, `text` is NULL and the result is left alone. */
+MUST_USE struct error *arguments_number(const char *option, const char *text, uint32_t minimum, uint32_t maximum,
+                                        uint32_t *value);
+MUST_USE struct error *arguments_size(const char *option, const char *text, uint32_t minimum, uint32_t maximum,
+                                      uint32_t *bytes);
 
 /* A time such as "2.5", "2.5s", "300ms" or "2m". */
 MUST_USE struct error *arguments_seconds(const char *option, const char *text, uint64_t *time_ns);

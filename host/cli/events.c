@@ -1,5 +1,6 @@
 #include "host/cli/events.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "host/capture/event_survey.h"
@@ -16,6 +17,7 @@ struct listing {
     struct table *table; /* from the first event on, so that a failure to connect prints no heading */
     uint64_t open_hardware_count;
     uint64_t denied_count;
+    int write_errnum;
 };
 
 static struct table *open_table(const struct listing *listing) {
@@ -51,6 +53,12 @@ static const char *status_name(Hp__ListedEvent__Status status) {
     }
 }
 
+/* The survey goes on between writes, so by its end errno says nothing of them. */
+static void note_write_failure(struct listing *listing) {
+    if (ferror(stdout) && !listing->write_errnum)
+        listing->write_errnum = errno;
+}
+
 static void add_event(void *context, const Hp__ListedEvent *event) {
     struct listing *listing = context;
     if (!listing->table)
@@ -67,6 +75,7 @@ static void add_event(void *context, const Hp__ListedEvent *event) {
     table_put_text(listing->table, status_name(event->status));
     table_put_text(listing->table, event->description);
     table_end_row(listing->table);
+    note_write_failure(listing);
 }
 
 static void add_notes(const struct listing *listing) {
@@ -109,15 +118,17 @@ struct error *events_command(int argc, char **argv) {
     TRY(choose_format(format_name, &listing.format));
     TRY(metric_files_read(&metrics));
     TRY(settings_resolve(&settings));
-    g_autofree char **words = listing.words = g_new0(char *, argc);
-    memcpy(words, argv + 1, sizeof *words * (size_t)(argc - 1));
+    g_auto(GStrv) words = listing.words = arguments_operands(argc, argv);
 
     struct link_options link = settings_link_options(&settings);
     listing.target = link.target;
     const struct metric_options options = {.files = metrics.files, .file_count = metrics.count};
     struct error *error = event_survey_run(&link, &options, add_event, &listing);
-    AUTO(table) table = listing.table;
-    if (table && !error)
+    if (listing.table && !error)
         add_notes(&listing);
+    g_clear_pointer(&listing.table, table_destroy);
+    note_write_failure(&listing);
+    if (!error && listing.write_errnum && listing.write_errnum != EPIPE)
+        return error_from_errno(listing.write_errnum, "cannot write the output");
     return error;
 }

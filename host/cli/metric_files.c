@@ -1,5 +1,7 @@
 #include "host/cli/metric_files.h"
 
+#include "host/cli/arguments.h"
+
 void metric_files_add_option(struct metric_files *files, struct settings *settings, GOptionContext *context) {
     const GOptionEntry entries[] = {
         {"metrics", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files->paths, "Add a metric table of your own (repeatable)",
@@ -14,6 +16,7 @@ struct error *metric_files_read(struct metric_files *files) {
         if (files->count == METRIC_MAX_FILES)
             return error_advise(error_new("--metrics was given more than %d times", METRIC_MAX_FILES),
                                 "join some of the files");
+        arguments_expand_home(path);
         char *text = NULL;
         TRY(metric_file_read(*path, &text));
         files->files[files->count++] = (struct metric_file){*path, text};

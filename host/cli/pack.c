@@ -14,6 +14,7 @@
 #include "host/recording/packed_files.h"
 #include "host/recording/reader.h"
 #include "host/recording/replacement.h"
+#include "host/report/quantity.h"
 
 static struct error *list_files(struct recording_reader *reader, const struct settings *settings, GHashTable *files) {
     AUTO(module_list) modules = module_list_create();
@@ -99,7 +100,8 @@ static struct error *pack(const char *path, const char *output, const struct set
         TRY(replacement_commit(replacement));
 
     g_autofree char *size = g_format_size(recording_writer_bytes(writer));
-    message_print("packed the recording and %u files into %s (%s)", g_hash_table_size(files), output, size);
+    unsigned count = g_hash_table_size(files);
+    message_print("packed the recording and %u file%s into %s (%s)", count, plural(count), output, size);
     return NULL;
 }
 

@@ -8,6 +8,7 @@
 #include "host/cli/record_options.h"
 #include "host/cli/report.h"
 #include "host/cli/run_display.h"
+#include "host/report/quantity.h"
 
 static const char overview[] =
     "Profiles a program on this machine or over SSH, prints a summary and writes an HTML report.\n"
@@ -49,24 +50,24 @@ static void on_notice(void *context, const char *message, const char *remedy) {
 static struct error *show_result(const struct capture_result *result, const struct record_options *options,
                                  bool summarize) {
     if (summarize && g_file_test(result->recording_path, G_FILE_TEST_IS_REGULAR))
-        return report_after_run(result->recording_path, record_options_page(options), record_options_settings(options),
-                                stderr);
+        return report_after_run(result->recording_path, options->page, &options->settings, stderr);
     g_autofree char *size = g_format_size(result->recording_bytes);
-    if (record_options_request(options).start.collect->series_only)
+    if (options->collect.series_only)
         message_print("recorded the counters in %s (%s)", result->recording_path, size);
     else
-        message_print("recorded %" PRIu64 " samples in %s (%s)", result->samples, result->recording_path, size);
+        message_print("recorded %" PRIu64 " sample%s in %s (%s)", result->samples, plural(result->samples),
+                      result->recording_path, size);
     return NULL;
 }
 
-static int run(const char *command, const char *summary, bool summarize, int argc, char **argv) {
+static int run(enum record_form form, const char *summary, int argc, char **argv) {
     AUTO(record_options) options = NULL;
-    struct error *error = record_options_parse(command, summary, argc, argv, &options);
+    struct error *error = record_options_parse(form, summary, argc, argv, &options);
     if (!options)
         return message_print_error(error);
 
-    struct capture_request request = record_options_request(options);
-    struct display display = {.summary_follows = summarize};
+    struct capture_request request = options->request;
+    struct display display = {.summary_follows = form == RECORD_AND_REPORT};
     run_display_init(&display.run, &request);
     struct capture_result result;
     error = capture_run(&request, &(struct capture_observer){on_connected, on_status, on_notice, .context = &display},
@@ -75,7 +76,8 @@ static int run(const char *command, const char *summary, bool summarize, int arg
     progress_clear(&display.run.progress);
 
     /* A run that failed midway still has a recording to show. The failure comes last, where it is seen. */
-    int report_status = result.recording_path ? message_print_error(show_result(&result, options, summarize)) : 0;
+    int report_status =
+        result.recording_path ? message_print_error(show_result(&result, options, display.summary_follows)) : 0;
     g_free(result.recording_path);
     if (error)
         return message_print_error(error);
@@ -83,9 +85,9 @@ static int run(const char *command, const char *summary, bool summarize, int arg
 }
 
 int profile_command(int argc, char **argv) {
-    return run("hostprof", overview, true, argc, argv);
+    return run(RECORD_AND_REPORT, overview, argc, argv);
 }
 
 int record_command(int argc, char **argv) {
-    return run("hostprof record", "Records a profile, for `hostprof report` to show.", false, argc, argv);
+    return run(RECORD_ONLY, "Records a profile, for `hostprof report` to show.", argc, argv);
 }

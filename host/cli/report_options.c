@@ -55,7 +55,7 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {"target-cpus", 0, 0, one, &typed->target_cpus, "Judge CPU usage against N CPUs, not all", "N"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
         {"groups", 0, 0, many, &options->groups, "Only these metrics: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
-        {"metrics", 0, 0, many, &options->metric_paths, "Add or change metrics (repeatable)", "FILE"},
+        {"metrics", 0, 0, many, &options->metric_files.paths, "Add or change metrics (repeatable)", "FILE"},
         {"limit", 0, 0, one, &typed->limit, "At most N rows; 0 shows everything", "N"},
         {"min-percent", 0, 0, one, &typed->min_percent, "Leave out lighter rows", "PERCENT"},
         {0},
@@ -173,32 +173,24 @@ static struct error *parse_time(const char *text, struct filters *filters) {
 static struct error *choose_pruning(const struct typed_options *typed, struct report_options *options) {
     struct pruning *pruning = &options->pruning;
     if (typed->limit) {
-        TRY(arguments_number("--limit", typed->limit, false, 0, UINT32_MAX, &pruning->max_rows));
-        if (!pruning->max_rows)
+        uint32_t rows = 0;
+        TRY(arguments_number("--limit", typed->limit, 0, UINT32_MAX, &rows));
+        pruning->max_rows = rows;
+        if (!rows)
             *pruning = (struct pruning){0};
     }
     if (typed->min_percent)
         TRY(arguments_percent("--min-percent", typed->min_percent, 100, &pruning->min_percent));
-    if (typed->depth) {
-        uint64_t depth = 0;
-        TRY(arguments_number("--depth", typed->depth, false, 0, UINT32_MAX, &depth));
-        pruning->max_depth = (uint32_t)depth;
-    }
-    return NULL;
+    return arguments_number("--depth", typed->depth, 0, UINT32_MAX, &pruning->max_depth);
 }
 
 static struct error *choose_metrics(struct report_options *options) {
     struct metric_choice *choice = &options->filters.metrics;
     for (char **list = options->groups; list && *list; list++)
         TRY(metric_groups_parse(*list, &choice->groups));
-    choice->files = options->metric_files;
-    for (char **path = options->metric_paths; path && *path; path++) {
-        if (choice->file_count == METRIC_MAX_FILES)
-            return error_advise(error_new("--metrics takes at most %d files", METRIC_MAX_FILES), "join some of them");
-        char *text = NULL;
-        TRY(metric_file_read(*path, &text));
-        options->metric_files[choice->file_count++] = (struct metric_file){*path, text};
-    }
+    TRY(metric_files_read(&options->metric_files));
+    choice->files = options->metric_files.files;
+    choice->file_count = options->metric_files.count;
     return NULL;
 }
 
@@ -263,7 +255,7 @@ static char *repeat_command(const struct report_options *options) {
     if (options->time)
         append_argument(command, "--time=", options->time);
     append_arguments(command, "--groups=", options->groups);
-    append_arguments(command, "--metrics=", options->metric_paths);
+    append_arguments(command, "--metrics=", options->metric_files.paths);
     if (options->filters.target_cpus)
         g_string_append_printf(command, " --target-cpus=%u", options->filters.target_cpus);
     if (options->filters.hides_inlined)
@@ -282,10 +274,7 @@ static struct error *read_shared_options(const struct typed_options *typed, stru
         .counters = (const char *const *)options->counters,
         .hides_inlined = typed->no_inline,
     };
-    uint64_t target_cpus = 0;
-    if (typed->target_cpus)
-        TRY(arguments_number("--target-cpus", typed->target_cpus, false, 1, SCHEDULE_MAX_CPUS, &target_cpus));
-    options->filters.target_cpus = (uint32_t)target_cpus;
+    TRY(arguments_number("--target-cpus", typed->target_cpus, 1, SCHEDULE_MAX_CPUS, &options->filters.target_cpus));
     if (options->time)
         TRY(parse_time(options->time, &options->filters));
     if (g_strcmp0(options->output_path, "-") == 0)
@@ -353,9 +342,7 @@ void report_options_destroy(struct report_options *options) {
     g_strfreev(options->functions);
     g_strfreev(options->counters);
     g_strfreev(options->groups);
-    g_strfreev(options->metric_paths);
-    for (size_t i = 0; i < METRIC_MAX_FILES; i++)
-        g_free((char *)options->metric_files[i].text);
+    metric_files_deinit(&options->metric_files);
     g_free(options->command);
     settings_deinit(&options->settings);
     g_free(options);

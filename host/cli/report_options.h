@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/memory.h"
 #include "host/analysis/views.h"
+#include "host/cli/metric_files.h"
 #include "host/cli/page_options.h"
 #include "host/cli/settings.h"
 #include "host/render/formats.h"
@@ -23,9 +24,8 @@ struct report_options {
     char **modules;
     char **functions;
     char **counters;
-    char **metric_paths;
     char **groups;
-    struct metric_file metric_files[METRIC_MAX_FILES]; /* owns their text */
+    struct metric_files metric_files;
     struct settings settings;
     struct page_options page;
     char *command; /* what to type to select the same samples again */

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "host/cli/messages.h"
+#include "host/report/quantity.h"
 
 static void show_transfer(struct progress *progress, const char *what, uint64_t done_bytes, uint64_t total_bytes) {
     g_autofree char *done = g_format_size(done_bytes);
@@ -48,7 +49,8 @@ void run_display_status(struct run_display *display, const struct capture_status
     }
     g_autofree char *done = g_format_size(status->done_bytes);
     g_autofree char *lost = status->lost_samples ? g_strdup_printf(" (%" PRIu64 " lost)", status->lost_samples) : NULL;
-    g_autofree char *samples = g_strdup_printf("%" PRIu64 " samples%s, ", status->samples, lost ? lost : "");
+    g_autofree char *samples =
+        g_strdup_printf("%" PRIu64 " sample%s%s, ", status->samples, plural(status->samples), lost ? lost : "");
     switch (status->phase) {
     case CAPTURE_UPLOADING:
         show_transfer(progress, "files", status->done_bytes, status->total_bytes);

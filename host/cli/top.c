@@ -167,11 +167,11 @@ static void give_terminal_back(struct top *top, bool prints_last_frame) {
 }
 
 static struct error *run(const struct record_options *options, int *exit_status) {
-    struct capture_request request = record_options_request(options);
+    struct capture_request request = options->request;
     AUTO(dashboard) dashboard = dashboard_create(request.start.collect->series_interval_ns);
-    TRY(dashboard_choose_view(dashboard, record_options_view(options)));
+    TRY(dashboard_choose_view(dashboard, options->view));
     AUTO(window_feed) feed = NULL;
-    TRY(window_feed_create(&(struct replay_options){0}, &feed));
+    TRY(window_feed_create(&feed));
     struct top top = {.dashboard = dashboard, .feed = feed, .has_screen = screen_is_possible()};
     run_display_init(&top.display, &request);
     request.destination.path = window_feed_path(feed);
@@ -202,7 +202,7 @@ static struct error *run(const struct record_options *options, int *exit_status)
 int top_command(int argc, char **argv) {
     AUTO(record_options) options = NULL;
     int exit_status = 0;
-    struct error *error = record_options_parse("hostprof top", overview, argc, argv, &options);
+    struct error *error = record_options_parse(RECORD_LIVE, overview, argc, argv, &options);
     if (options)
         error = run(options, &exit_status);
     return error ? message_print_error(error) : exit_status;

@@ -13,7 +13,6 @@ enum {
 };
 
 struct window_feed {
-    struct replay_options options;
     int read_fd;
     int write_fd;
     char *write_path;
@@ -24,8 +23,9 @@ struct window_feed {
 
 static struct error *replay_windows(struct window_feed *feed) {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", feed->read_fd);
+    const struct replay_options options = {0}; /* the recording names its search paths */
     AUTO(window_reader) reader = NULL;
-    struct error *error = window_reader_open(path, &feed->options, &reader);
+    struct error *error = window_reader_open(path, &options, &reader);
     /* With no other reader left, a replay that fails makes the capture fail too, and not wait for room. */
     fd_close(&feed->read_fd);
     TRY(error);
@@ -49,15 +49,14 @@ static void destroy_window(void *window) {
     profile_destroy(window);
 }
 
-struct error *window_feed_create(const struct replay_options *options, struct window_feed **feed) {
+struct error *window_feed_create(struct window_feed **feed) {
     int fds[2];
     AUTO_CLOSE int ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (ready_fd < 0 || pipe2(fds, O_CLOEXEC) < 0)
         return error_from_errno(errno, "cannot make a pipe");
     fcntl(fds[1], F_SETPIPE_SZ, PIPE_BYTES);
     *feed = g_new(struct window_feed, 1);
-    **feed = (struct window_feed){.options = *options,
-                                  .read_fd = fds[0],
+    **feed = (struct window_feed){.read_fd = fds[0],
                                   .write_fd = fds[1],
                                   .write_path = g_strdup_printf("/proc/self/fd/%d", fds[1]),
                                   .ready_fd = fd_steal(&ready_fd),

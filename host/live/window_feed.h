@@ -6,8 +6,7 @@
 
 struct window_feed;
 
-/* Borrows what `options` points to. */
-MUST_USE struct error *window_feed_create(const struct replay_options *options, struct window_feed **feed);
+MUST_USE struct error *window_feed_create(struct window_feed **feed);
 
 /* The capture must have closed the recording. */
 void window_feed_destroy(struct window_feed *feed);

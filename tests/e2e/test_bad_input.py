@@ -33,6 +33,7 @@ def assert_refused(hostprof, arguments, status, *words):
         (["--duration=soon", "true"], "'soon'"),
         (["--duration=nan", "true"], "'nan'"),
         (["--duration=0", "true"], "--duration"),
+        (["--link-timeout=500ms", "true"], "from 2 to"),
         (["--stack-size=1M", "true"], "65536"),
         (["--cpus=3-1", "true"], "0,4-7"),
         (["--unwind=lbr", "true"], "dwarf, fp or none"),

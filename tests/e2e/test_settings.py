@@ -64,6 +64,13 @@ def test_options_come_before_the_config_file(hostprof):
     ]
 
 
+def test_a_home_path_and_a_time_are_read_as_in_other_options(hostprof):
+    (hostprof.home / "own.metrics").write_text("[formulas]\nanswer = 42\n")
+    recording = hostprof.record("true", options=["--metrics=~/own.metrics", "--link-timeout=2m"])
+    rows = recording.rows("metrics", "--metrics=~/own.metrics")
+    assert [row["value"] for row in rows if row["metric"] == "answer"] == [42]
+
+
 def test_the_agent_comes_from_the_config_file(hostprof, sshd):
     shutil.copy("/bin/false", hostprof.cwd / "agent")
     write_config(hostprof, f"[mic0]\nagent = {hostprof.cwd}/agent\n")

@@ -1,0 +1,112 @@
+#include "host/cli/subject_options.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "host/cli/arguments.h"
+#include "host/profile/repetition.h"
+
+enum {
+    MIN_LINK_TIMEOUT_S = 2, /* a heartbeat comes each second */
+    MAX_LINK_TIMEOUT_S = 86400,
+    MAX_STEM_BYTES = 100,
+};
+
+void subject_options_deinit(struct subject_options *options) {
+    g_free(options->pid);
+    g_free(options->process_name);
+    g_free(options->duration);
+    g_free(options->delay);
+    g_free(options->repeat);
+    g_free(options->link_timeout);
+    g_free(options->cwd);
+    g_strfreev(options->environment);
+    g_strfreev(options->uploads);
+    g_strfreev(options->downloads);
+    g_strfreev(options->command);
+}
+
+static struct error *check_program_options(const struct subject_options *options) {
+    const char *stray = options->environment    ? "--env"
+                        : options->cwd          ? "--cwd"
+                        : options->uploads      ? "--upload"
+                        : options->start_paused ? "--start-paused"
+                                                : NULL;
+    if (stray && !options->command)
+        return error_advise(error_new("%s is for a program that hostprof starts", stray),
+                            "leave it out when attaching");
+    for (char **variable = options->environment; variable && *variable; variable++)
+        if (!strchr(*variable, '=') || **variable == '=')
+            return error_advise(error_new("--env cannot be '%s'", *variable), "write --env=NAME=VALUE");
+    return NULL;
+}
+
+static struct error *read_repeat(const struct subject_options *options, Hp__Start *start) {
+    TRY(arguments_number("--repeat", options->repeat, 1, PROFILE_MAX_REPETITIONS, &start->runs));
+    if (options->repeat && !options->command)
+        return error_advise(error_new("--repeat is for a program that hostprof starts"), "leave it out when attaching");
+    if (start->runs == 1)
+        start->runs = 0;
+    if (start->runs && (options->duration || options->delay))
+        return error_advise(error_new("--repeat records whole runs, which %s would cut short",
+                                      options->duration ? "--duration" : "--delay"),
+                            "record whole runs, and compare a part of each with `hostprof diff --time=FROM-TO`");
+    return NULL;
+}
+
+static struct error *read_link_timeout(const char *text, uint32_t *timeout_s) {
+    if (!text)
+        return NULL;
+    uint64_t timeout_ns = 0;
+    TRY(arguments_seconds("--link-timeout", text, &timeout_ns));
+    if (timeout_ns < MIN_LINK_TIMEOUT_S * NS_PER_S || timeout_ns > MAX_LINK_TIMEOUT_S * NS_PER_S)
+        return error_advise(error_new("--link-timeout cannot be '%s'", text), "give from %d to %d seconds",
+                            MIN_LINK_TIMEOUT_S, MAX_LINK_TIMEOUT_S);
+    *timeout_s = (uint32_t)((timeout_ns + NS_PER_S - 1) / NS_PER_S);
+    return NULL;
+}
+
+static struct error *read_times(const struct subject_options *options, Hp__Start *start) {
+    TRY(read_link_timeout(options->link_timeout, &start->link_timeout_s));
+    if (options->delay)
+        TRY(arguments_seconds("--delay", options->delay, &start->delay_ns));
+    if (options->duration)
+        TRY(arguments_seconds("--duration", options->duration, &start->duration_ns));
+    if (options->duration && start->duration_ns == 0)
+        return error_advise(error_new("--duration cannot be 0"), "leave it out to record until the end");
+    return read_repeat(options, start);
+}
+
+struct error *subject_options_read(struct subject_options *options, bool defaults_to_system, Hp__Start *start) {
+    if (defaults_to_system && !options->pid && !options->process_name && !options->command)
+        options->system_wide = true;
+    int choices = !!options->pid + !!options->process_name + (options->command || options->system_wide);
+    if (choices != 1)
+        return error_advise(
+            error_new(choices ? "there is more than one thing to profile" : "there is nothing to profile"),
+            "give one of: a program, --pid, --process-name, --system-wide; see `hostprof --help`");
+    TRY(arguments_number("--pid", options->pid, 1, INT32_MAX, &start->pid));
+    if (options->process_name && !*options->process_name)
+        return error_advise(error_new("--process-name is empty"), "give the name that `ps` shows on the target");
+    start->process_name = options->process_name;
+    start->system_wide = options->system_wide;
+    start->collect->start_paused = options->start_paused;
+    for (char **path = options->uploads; path && *path; path++)
+        arguments_expand_home(path);
+    TRY(read_times(options, start));
+    return check_program_options(options);
+}
+
+char *subject_options_stem(const struct subject_options *options, const Hp__Start *start) {
+    if (start->pid)
+        return g_strdup_printf("pid%u", start->pid);
+    g_autofree char *name = g_path_get_basename(options->system_wide ? "system"
+                                                : options->command   ? options->command[0]
+                                                                     : options->process_name);
+    const char *visible = name + strspn(name, "-./");
+    char *stem = g_strndup(*visible ? visible : "program", MAX_STEM_BYTES);
+    for (char *byte = stem; *byte; byte++)
+        if ((unsigned char)*byte < 0x80 && !g_ascii_isalnum(*byte) && !strchr("+-._", *byte))
+            *byte = '_';
+    return stem;
+}
