@@ -7,6 +7,7 @@ enum leftover_fate {
     LEFTOVER_REMOVED, /* or would be, in a dry run */
     LEFTOVER_FOREIGN, /* it is not hostprof's */
     LEFTOVER_LINK,    /* it is where hostprof's folder would be, and is not followed */
+    LEFTOVER_ROOTS,   /* a system folder, which only root may clean */
     LEFTOVER_BUSY,
     LEFTOVER_FAILED,
 };

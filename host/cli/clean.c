@@ -26,6 +26,8 @@ static char *describe(const struct cleaning *cleaning, const struct leftover *le
         return g_strdup_printf("kept %s, which is not hostprof's", leftover->path);
     case LEFTOVER_LINK:
         return g_strdup_printf("kept %s, which is a symbolic link", leftover->path);
+    case LEFTOVER_ROOTS:
+        return g_strdup_printf("kept %s, which is root's: add --sudo", leftover->path);
     case LEFTOVER_BUSY:
         if (leftover->pid)
             return g_strdup_printf("kept %s, which process %u is using", leftover->path, leftover->pid);
@@ -52,7 +54,7 @@ static struct error *clean_shell(const struct shell_source *source, const char *
 
 static struct error *conclude(const struct cleaning *cleaning, bool removed_modules) {
     const unsigned *counts = cleaning->counts;
-    if (!counts[LEFTOVER_REMOVED] && !counts[LEFTOVER_BUSY] && !counts[LEFTOVER_FAILED])
+    if (!counts[LEFTOVER_REMOVED] && !counts[LEFTOVER_ROOTS] && !counts[LEFTOVER_BUSY] && !counts[LEFTOVER_FAILED])
         puts("nothing to remove");
     (void)fflush(stdout);
     if (removed_modules)

@@ -23,11 +23,10 @@ struct cleaner {
 };
 
 static void take_reply(const struct cleaner *cleaner, const struct shell_dialog *dialog) {
-    static const char *const words[] = {[LEFTOVER_REMOVED] = "removed",
-                                        [LEFTOVER_FOREIGN] = "foreign",
-                                        [LEFTOVER_LINK] = "link",
-                                        [LEFTOVER_BUSY] = "busy",
-                                        [LEFTOVER_FAILED] = "failed"};
+    static const char *const words[] = {
+        [LEFTOVER_REMOVED] = "removed", [LEFTOVER_FOREIGN] = "foreign", [LEFTOVER_LINK] = "link",
+        [LEFTOVER_ROOTS] = "roots",     [LEFTOVER_BUSY] = "busy",       [LEFTOVER_FAILED] = "failed",
+    };
     if (!g_hash_table_add(cleaner->heard, g_strconcat(dialog->word, " ", dialog->text, NULL)))
         return;
     if (shell_dialog_heard(dialog, "found") && *dialog->text == '/' && cleaner->folders->len < MAX_FOLDERS)

@@ -1,6 +1,7 @@
 /* Removes what deployment and uploads left on a target, through its shell alone. clean.sh is the other half.
  *
- * The login finds its folders, since they depend on its environment. With `sudo`, root then empties them. */
+ * The login finds its folders, since they depend on its environment. With `sudo`, root then empties them.
+ * Root also empties the system folders that a root agent falls back on. */
 #pragma once
 
 #include <stdbool.h>

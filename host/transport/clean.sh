@@ -16,8 +16,25 @@ hp_find_folder() {
     return 1
 }
 
+# Where agent/runtime_library.c puts root's copy of the library, if the private folder will not do.
+hp_system_folders='/run/hostprof /var/cache/hostprof'
+
+hp_is_system_folder() {
+    for hp_system in $hp_system_folders; do
+        [ "$1" = "$hp_system" ] && return
+    done
+    return 1
+}
+
 hp_do_find() {
     hp_each_parent hp_find_folder
+    for hp_candidate in $hp_system_folders; do
+        if [ -L "$hp_candidate" ]; then
+            hp_say link "$hp_candidate"
+        elif [ -d "$hp_candidate" ]; then
+            hp_say found "$hp_candidate"
+        fi
+    done
     hp_say end
 }
 
@@ -30,12 +47,14 @@ hp_mentions() {
 }
 
 # Finds an agent, or the sudo that starts one, or a program that was uploaded, or the `cat` that receives an agent.
+# A system folder is named only in the environment of the programs that may load from it.
 # shellcheck disable=SC3013 # every shell in use has -ef
 hp_find_user() {
     for hp_process in /proc/[0-9]*; do
         # In a container the same path may be another folder.
         [ -e "$hp_process/root/." ] && [ ! "$hp_process/root$hp_folder" -ef "$hp_folder" ] && continue
         hp_mentions "$hp_process/cmdline" 2>/dev/null && return
+        [ "$hp_is_system" = yes ] && hp_mentions "$hp_process/environ" 2>/dev/null && return
         for hp_file in "$hp_folder"/agent-*.*; do
             [ "$hp_process/fd/1" -ef "$hp_file" ] && return
         done
@@ -54,8 +73,10 @@ hp_has_mounts() {
 }
 
 hp_is_ours() {
+    case $1 in hostprof-runtime-????????.so | hostprof-runtime-????????.so.??????) [ -f "$1" ] && return ;; esac
+    [ "$hp_is_system" = no ] || return
     case $1 in
-    .room | kernel-symbols-[0-9]* | hostprof-runtime-????????.so | hostprof-runtime-????????.so.??????) [ -f "$1" ] ;;
+    .room | kernel-symbols-[0-9]*) [ -f "$1" ] ;;
     agent-*) hp_stem=${1%.hp????????????????} && case ${hp_stem#agent-} in '' | *[!0-9a-f]*) false ;; *) [ -f "$1" ] ;; esac ;;
     programs-*) case ${1#programs-} in '' | *[!0-9]*) false ;; *) [ -d "$1" ] ;; esac ;;
     *) false ;;
@@ -78,9 +99,14 @@ hp_remove() {
 }
 
 # In a subshell, from inside the folder, so that nothing can swap it for a link meanwhile.
+# shellcheck disable=SC3067 # every shell in use has -O
 hp_empty_folder() {
     if ! cd -P "$hp_folder" 2>/dev/null || [ "$PWD" != "$hp_folder" ]; then
         hp_say failed "$hp_folder: it cannot be entered"
+        return
+    fi
+    if [ "$hp_is_system" = yes ] && [ ! -O . ]; then
+        hp_say foreign "$hp_folder"
         return
     fi
     hp_is_empty=yes
@@ -98,8 +124,12 @@ hp_empty_folder() {
 
 # hp_do_clean FOLDER DRY_RUN
 hp_do_clean() {
-    hp_folder=$1 hp_dry_run=$2
-    if [ "$hp_dry_run" = no ] && ! hp_has rm; then
+    hp_folder=$1 hp_dry_run=$2 hp_is_system=no
+    # /var/cache is a link on some boards.
+    hp_is_system_folder "$1" && hp_is_system=yes hp_folder=$(cd -P "${1%/*}" && echo "$PWD")/${1##*/}
+    if [ "$hp_is_system" = yes ] && [ "$hp_uid" != 0 ]; then
+        hp_say roots "$hp_folder"
+    elif [ "$hp_dry_run" = no ] && ! hp_has rm; then
         hp_say failed "$hp_folder: the target has no rm command"
     elif hp_find_user; then
         hp_say busy "${hp_process#/proc/} $hp_folder"

@@ -1,5 +1,8 @@
 """`hostprof clean`, on targets whose scratch folders belong to the test, and in the host's cache."""
 
+import shlex
+import subprocess
+
 import pytest
 
 from harness.runner import EXECUTABLE
@@ -25,7 +28,7 @@ def clean(hostprof, target, *options, **run_options):
 
 
 def leftovers(sandbox):
-    return sandbox.run("find /home /tmp /var/tmp /dev/shm /run -path '*hostprof*' | sort").stdout.splitlines()
+    return sandbox.run("find /home /tmp /var/tmp /dev/shm /run /var/cache -path '*hostprof*' | sort").stdout.splitlines()
 
 
 @ALONE
@@ -75,6 +78,32 @@ def test_what_root_left_needs_sudo(hostprof, build, sandbox, login_as):
     assert "hostprof clean --sudo" in refused.stderr
     assert "programs-0" in clean(hostprof, target, "--sudo").stdout
     assert leftovers(sandbox) == []
+
+
+def test_roots_system_folders(hostprof, sandbox, login_as):
+    require("sudo")
+    target = login_as("trusted")
+    record = f"XDG_CACHE_HOME=/dev/null {sandbox.share(EXECUTABLE)} record -o /dev/null"
+    sandbox.run(f"touch /run/hostprof; {record} true; rm /run/hostprof; touch /var/cache/hostprof/agent-0123")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*sandbox.enter, "sh", "-c", f"{record} {shlex.join(WAITS)}"], **pipes) as running:
+        assert running.stdout.readline() == "started\n"
+        before = leftovers(sandbox)
+        assert clean(hostprof, target).stdout.count("which is root's: add --sudo") == 2
+        assert "would remove /var/cache/hostprof/hostprof-runtime-" in clean(hostprof, target, "--sudo", "-n").stdout
+        assert leftovers(sandbox) == before
+        assert "kept /run/hostprof, which process " in clean(hostprof, target, "--sudo").stdout
+        running.communicate("\n")
+    assert "removed /run/hostprof/hostprof-runtime-" in clean(hostprof, target, "--sudo").stdout
+    assert leftovers(sandbox) == ["/var/cache/hostprof", "/var/cache/hostprof/agent-0123"]
+
+    library = "/var/cache/hostprof/hostprof-runtime-01234567.so"
+    sandbox.run(f"touch {library}; chown plain /var/cache/hostprof; ln -s /var/cache/hostprof /run/hostprof")
+    assert clean(hostprof, target, "--sudo").stdout.splitlines()[:2] == [
+        "kept /run/hostprof, which is a symbolic link",
+        "kept /var/cache/hostprof, which is not hostprof's",
+    ]
+    assert library in leftovers(sandbox)
 
 
 @ALONE

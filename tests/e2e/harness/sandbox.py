@@ -28,8 +28,8 @@ mount --bind "$1" /mnt
 for name in passwd shadow group pam.d sudoers; do
     [ ! -e /etc/$name ] || mount --bind /mnt/$name /etc/$name
 done
-for place in /tmp /var/tmp /dev/shm /run /home; do mount -t tmpfs -o mode=1777 sandbox $place; done
-chmod 755 /run /home
+for place in /tmp /var/tmp /dev/shm /run /var/cache /home; do mount -t tmpfs -o mode=1777 sandbox $place; done
+chmod 755 /run /var/cache /home
 mkdir /run/sshd
 echo ready
 exec cat
