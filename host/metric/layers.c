@@ -3,46 +3,40 @@
 #include <metric_table_names.h>
 #include <string.h>
 
+#include "common/embedded_files.h"
+
 #define GENERIC_TABLE "generic"
 #define COMMON_TABLE "common"
 
-/* Each table's name and then its text, both ended by a NUL; an empty name ends the list. The build writes
- * METRIC_TABLE_NAMES from the files that are there. */
-__asm__(".pushsection .rodata\n"
-        "builtin_tables:\n"
-        ".irp name," METRIC_TABLE_NAMES "\n"
-        ".asciz \"\\name\"\n"
-        ".incbin \"host/metric/tables/\\name\\().metrics\"\n"
-        ".byte 0\n"
-        ".endr\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char builtin_tables[] __attribute__((visibility("hidden")));
-
-static const char *after(const char *text) {
-    return text + strlen(text) + 1;
-}
+/* The build writes the names of the files that are there. */
+EMBED_FILES(builtin_tables, METRIC_TABLE_NAMES, "host/metric/tables/", ".metrics");
 
 static struct error *parse_builtin(const char *name, const struct metric_cpu *cpu, struct table_file **file) {
-    for (const char *entry = builtin_tables; *entry; entry = after(after(entry))) {
-        if (g_ascii_strcasecmp(entry, name) != 0)
+    for (const struct embedded_file *table = builtin_tables; table->name; table++) {
+        if (g_ascii_strcasecmp(table->name, name) != 0)
             continue;
-        TRY(table_file_parse(entry, after(entry), strlen(after(entry)), cpu, file));
-        (*file)->name = entry;
+        TRY(table_file_parse(table->name, table->text, strlen(table->text), cpu, file));
+        (*file)->name = table->name;
         return NULL;
     }
     return error_advise(error_new("there is no built-in table '%s'", name), "the tables are %s", METRIC_TABLE_NAMES);
 }
 
+/* Every recording starts with this, so it reads no more of a file than its [table] section. */
 static struct error *find_closest(const struct metric_cpu *cpu, const char **name) {
     unsigned closeness = 0;
     *name = GENERIC_TABLE;
-    for (const char *entry = builtin_tables; *entry; entry = after(after(entry))) {
+    for (const struct embedded_file *table = builtin_tables; table->name; table++) {
+        const char *start = strstr(table->text, "[table]\n");
+        if (!start)
+            continue;
+        const char *end = strstr(start, "\n[");
+        g_autofree char *section = end ? g_strndup(start, (size_t)(end - start)) : g_strdup(start);
         AUTO(table_file) file = NULL;
-        TRY(parse_builtin(entry, cpu, &file));
+        TRY(table_file_parse(table->name, section, strlen(section), cpu, &file));
         if (file->closeness > closeness) {
             closeness = file->closeness;
-            *name = entry;
+            *name = table->name;
         }
     }
     return NULL;

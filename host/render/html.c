@@ -4,20 +4,11 @@
 #include <page_asset_names.h>
 #include <string.h>
 
+#include "common/embedded_files.h"
 #include "host/render/packed_table.h"
 #include "host/render/terminal.h"
 
-/* Each asset's name and text, both NUL-terminated; then an empty name. */
-__asm__(".pushsection .rodata\n"
-        "page_assets:\n"
-        ".irp name," PAGE_ASSET_NAMES "\n"
-        ".asciz \"\\name\"\n"
-        ".incbin \"host/render/\\name\"\n"
-        ".byte 0\n"
-        ".endr\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char page_assets[] __attribute__((visibility("hidden")));
+EMBED_FILES(page_assets, PAGE_ASSET_NAMES, "host/render/", "");
 
 enum {
     SHA256_BYTES = 32
@@ -29,10 +20,6 @@ struct html {
     const char *entry;
 };
 
-static const char *after(const char *text) {
-    return text + strlen(text) + 1;
-}
-
 static void append_base64(GString *out, const void *bytes, size_t size) {
     g_autofree char *encoded = g_base64_encode(bytes, size);
     g_string_append(out, encoded);
@@ -41,13 +28,13 @@ static void append_base64(GString *out, const void *bytes, size_t size) {
 static void gather_assets(GString *styles, GString *import_map) {
     const char *separator = "";
     g_string_append(import_map, "{\"imports\": {");
-    for (const char *name = page_assets; *name; name = after(after(name))) {
-        if (g_str_has_suffix(name, ".css")) {
-            g_string_append(styles, after(name));
+    for (const struct embedded_file *asset = page_assets; asset->name; asset++) {
+        if (g_str_has_suffix(asset->name, ".css")) {
+            g_string_append(styles, asset->text);
             continue;
         }
-        g_autofree char *module = g_strdup_printf("%s//# sourceURL=%s\n", after(name), name);
-        g_string_append_printf(import_map, "%s\n\"%s\": \"data:text/javascript;base64,", separator, name);
+        g_autofree char *module = g_strdup_printf("%s//# sourceURL=%s\n", asset->text, asset->name);
+        g_string_append_printf(import_map, "%s\n\"%s\": \"data:text/javascript;base64,", separator, asset->name);
         append_base64(import_map, module, strlen(module));
         g_string_append_c(import_map, '"');
         separator = ",";
