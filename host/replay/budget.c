@@ -3,8 +3,6 @@
 #include <glib.h>
 #include <string.h>
 
-#include "host/profile/row_index.h"
-
 enum {
     BASE_MEMORY_BYTES = 256 << 20,
     MEMORY_BYTES_PER_BYTE = 256,
@@ -42,10 +40,6 @@ const char *replay_intern_name(struct profile_builder *builder, const char *name
         return profile_builder_intern(builder, name);
     g_autofree char *cut = g_strndup(name, REPLAY_MAX_NAME_BYTES);
     return profile_builder_intern(builder, cut);
-}
-
-uint64_t replay_hash(uint64_t a, uint64_t b) {
-    return row_hash(row_hash(0, a), b);
 }
 
 unsigned replay_hash_number(const void *key) {

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "host/profile/builder.h"
+#include "host/profile/row_index.h"
 
 enum {
     REPLAY_MAX_NAME_BYTES = 16384, /* longer ones are cut */
@@ -42,7 +43,9 @@ void replay_budget_renew(struct replay_budget *budget);
 const char *replay_intern_name(struct profile_builder *builder, const char *name);
 
 /* A hash for numbers that a recording chooses, which it cannot make collide. */
-uint64_t replay_hash(uint64_t a, uint64_t b);
+static inline uint64_t replay_hash(uint64_t a, uint64_t b) {
+    return row_hash(row_hash(0, a), b);
+}
 
 /* The same for GHashTable, of a number held in a pointer. */
 unsigned replay_hash_number(const void *key);

@@ -23,7 +23,9 @@ static bool stack_equals(const void *key, uint32_t row) {
 }
 
 static uint32_t intern_location(struct raw_stacks *raw, struct raw_location location) {
-    raw->locations = memory_reserve(raw->locations, &raw->location_capacity, raw->location_count + 1, sizeof location);
+    if (raw->location_count == raw->location_capacity)
+        raw->locations =
+            memory_reserve(raw->locations, &raw->location_capacity, raw->location_count + 1, sizeof location);
     raw->locations[raw->location_count] = location;
     uint64_t hash = replay_hash(location.offset, (uint64_t)location.module << 32 | location.jit_scope);
     uint32_t row = row_index_intern(&raw->location_index, hash, location_equals, raw, raw->location_count);
@@ -35,7 +37,8 @@ static uint32_t intern_location(struct raw_stacks *raw, struct raw_location loca
 }
 
 static uint32_t intern_stack(struct raw_stacks *raw, struct raw_stack stack) {
-    raw->stacks = memory_reserve(raw->stacks, &raw->stack_capacity, raw->stack_count + 1, sizeof stack);
+    if (raw->stack_count == raw->stack_capacity)
+        raw->stacks = memory_reserve(raw->stacks, &raw->stack_capacity, raw->stack_count + 1, sizeof stack);
     raw->stacks[raw->stack_count] = stack;
     uint64_t hash = replay_hash(stack.parent, stack.location);
     uint32_t row = row_index_intern_child(&raw->stack_index, stack.parent, hash, stack_equals, raw, raw->stack_count);

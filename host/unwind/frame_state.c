@@ -1,5 +1,6 @@
 #include "host/unwind/frame_state.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "common/bisect.h"
@@ -8,16 +9,21 @@ enum {
     NEAR_WORDS = 8,
 };
 
-/* The index of the first word at or below the address, or the count. */
+/* The index of the first word at or below the address, or the count. It is mostly among those around the last one,
+ * where counting takes none of the unpredictable branches that a search does. */
 static uint32_t find_word(const struct stack_snapshot *snapshot, uint32_t near, uint64_t runtime_addr) {
     const struct stack_word *words = snapshot->words;
-    uint32_t low = near > NEAR_WORDS ? near - NEAR_WORDS : 0;
-    uint32_t high = near + 2 < snapshot->word_count ? near + 2 : snapshot->word_count;
-    if (low > 0 && words[low - 1].runtime_addr <= runtime_addr)
-        low = 0;
-    if (high < snapshot->word_count && words[high].runtime_addr > runtime_addr)
-        high = snapshot->word_count;
-    return low + (uint32_t)BISECT(i, high - low, words[low + i].runtime_addr <= runtime_addr);
+    uint32_t first = near > NEAR_WORDS - 3 ? near - (NEAR_WORDS - 3) : 0;
+    if (snapshot->word_count >= NEAR_WORDS) {
+        first = MIN(first, snapshot->word_count - NEAR_WORDS);
+        uint32_t above = 0;
+#pragma GCC unroll NEAR_WORDS
+        for (size_t i = 0; i < NEAR_WORDS; i++)
+            above += words[first + i].runtime_addr > runtime_addr;
+        if (above > 0 && above < NEAR_WORDS)
+            return first + above;
+    }
+    return (uint32_t)BISECT(i, snapshot->word_count, words[i].runtime_addr <= runtime_addr);
 }
 
 bool stack_reader_word(struct stack_reader *reader, uint64_t runtime_addr, uint64_t *value) {
@@ -54,29 +60,4 @@ void frame_state_init(struct frame_state *state, const struct architecture *arch
     }
     state->values[architecture->sp] = snapshot->stack_addr;
     state->known |= register_bit(architecture->sp);
-}
-
-bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value) {
-    if (number == state->architecture->pc) {
-        *value = state->pc;
-        return true;
-    }
-    if (number >= UNWIND_REGISTERS)
-        return false;
-    uint64_t bit = register_bit((unsigned)number);
-    state->used |= bit;
-    if (!(state->known & bit) || (number == state->architecture->sp && state->sp_is_lower_bound)) {
-        state->lacked_register = true;
-        return false;
-    }
-    if (state->in_memory & bit)
-        return stack_reader_word(state->stack, state->values[number], value);
-    *value = state->values[number];
-    return true;
-}
-
-bool frame_state_memory(struct frame_state *state, uint64_t runtime_addr, uint64_t *value) {
-    if (runtime_addr < frame_state_sp(state))
-        state->used = UINT64_MAX;
-    return stack_reader_word(state->stack, runtime_addr, value);
 }

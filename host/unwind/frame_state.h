@@ -49,5 +49,30 @@ static inline uint64_t frame_state_wrap(const struct frame_state *state, uint64_
 }
 
 /* These return false if the value is not in the sample, and note the dependency in `used`. */
-bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value);
-bool frame_state_memory(struct frame_state *state, uint64_t runtime_addr, uint64_t *value);
+static inline bool frame_state_register(struct frame_state *state, uint64_t number, uint64_t *value) {
+    if (number == state->architecture->pc) {
+        *value = state->pc;
+        return true;
+    }
+    if (number >= UNWIND_REGISTERS)
+        return false;
+    uint64_t bit = register_bit((unsigned)number);
+    state->used |= bit;
+    if (!(state->known & bit) || (number == state->architecture->sp && state->sp_is_lower_bound)) {
+        state->lacked_register = true;
+        return false;
+    }
+    if (state->in_memory & bit) {
+        if (!stack_reader_word(state->stack, state->values[number], &state->values[number]))
+            return false;
+        state->in_memory &= ~bit;
+    }
+    *value = state->values[number];
+    return true;
+}
+
+static inline bool frame_state_memory(struct frame_state *state, uint64_t runtime_addr, uint64_t *value) {
+    if (runtime_addr < frame_state_sp(state))
+        state->used = UINT64_MAX;
+    return stack_reader_word(state->stack, runtime_addr, value);
+}

@@ -54,6 +54,14 @@ struct unwind_rule {
     struct saved_register saved[UNWIND_REGISTERS];
 };
 
+/* A plain rule is an exact one whose CFA is a register plus an offset, and which has the return address and whatever
+ * else it restores in slots below that. Nearly all are. This is what a step needs of one; all zeroes for any other. */
+struct plain_slots {
+    uint64_t registers; /* a bit for each */
+    int32_t return_offset;
+    int32_t lowest_offset;
+};
+
 static inline uint64_t register_bit(unsigned number) {
     return UINT64_C(1) << number;
 }

@@ -96,6 +96,13 @@ static bool is_scalable_with_record(const struct frame_state *state, const struc
            !state->stack->passed_end && rule_restores(rule, architecture->fp);
 }
 
+/* The call overwrote whatever the caller had there. */
+static void forget_link(struct frame_state *caller, const struct unwind_rule *rule) {
+    const struct architecture *architecture = caller->architecture;
+    unsigned link = rule->return_register == architecture->pc ? architecture->link : rule->return_register;
+    forget(caller, register_bit(link) & ~register_bit(architecture->sp));
+}
+
 bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller) {
     const struct architecture *architecture = state->architecture;
     uint64_t cfa = 0;
@@ -114,10 +121,47 @@ bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, str
         caller->interrupted = true;
         return true;
     }
-    /* The call overwrote whatever the caller had there. */
-    unsigned link = rule->return_register == architecture->pc ? architecture->link : rule->return_register;
-    forget(caller, register_bit(link) & ~register_bit(architecture->sp));
+    forget_link(caller, rule);
     return sp > frame_state_sp(state) || (sp == frame_state_sp(state) && state->interrupted);
+}
+
+struct plain_slots step_plain_slots(const struct architecture *architecture, const struct unwind_rule *rule) {
+    struct plain_slots slots = {0};
+    if (rule->kind != RULE_TABLE || rule->cfa_expression.count ||
+        !rule_slot(rule, rule->return_register, &slots.return_offset))
+        return slots;
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        const struct saved_register *saved = &rule->saved[i];
+        if (saved->how != SAVED_AT_OFFSET || saved->offset >= 0 || saved->number == architecture->sp)
+            return (struct plain_slots){0};
+        slots.registers |= register_bit(saved->number);
+        if (saved->offset < slots.lowest_offset)
+            slots.lowest_offset = saved->offset;
+    }
+    return slots;
+}
+
+bool step_plain_look(struct frame_state *state, const struct unwind_rule *rule, const struct plain_slots *slots,
+                     uint64_t *cfa, uint64_t *pc) {
+    if (!slots->registers || !frame_state_register(state, rule->cfa_register, cfa))
+        return false;
+    *cfa = frame_state_wrap(state, *cfa + (uint64_t)rule->cfa_offset);
+    uint64_t sp = frame_state_sp(state);
+    return *cfa > sp && *cfa - sp >= 0 - (uint64_t)slots->lowest_offset &&
+           stack_reader_word(state->stack, *cfa + (uint64_t)slots->return_offset, pc);
+}
+
+void step_plain_take(struct frame_state *state, const struct unwind_rule *rule, const struct plain_slots *slots,
+                     uint64_t cfa, uint64_t pc) {
+    for (unsigned i = 0, count = rule->saved_count; i < count; i++)
+        state->values[rule->saved[i].number] = cfa + (uint64_t)rule->saved[i].offset;
+    state->known |= slots->registers;
+    state->in_memory |= slots->registers;
+    state->replaced = slots->registers;
+    set_value(state, state->architecture->sp, cfa);
+    forget_link(state, rule);
+    state->pc = pc;
+    state->interrupted = state->sp_is_lower_bound = false;
 }
 
 bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller) {

@@ -14,13 +14,23 @@ enum {
 
 bool step_by_rule(struct frame_state *state, const struct unwind_rule *rule, struct frame_state *caller);
 
+struct plain_slots step_plain_slots(const struct architecture *architecture, const struct unwind_rule *rule);
+
+/* step_by_rule for a plain rule, in two halves that spare the copy of the state. The first finds the caller's stack
+ * pointer and `pc`, or returns false to leave the step to step_by_rule. The second turns the state into the caller's,
+ * but for `used`, which stays that of this step. */
+bool step_plain_look(struct frame_state *state, const struct unwind_rule *rule, const struct plain_slots *slots,
+                     uint64_t *cfa, uint64_t *pc);
+void step_plain_take(struct frame_state *state, const struct unwind_rule *rule, const struct plain_slots *slots,
+                     uint64_t cfa, uint64_t pc);
+
 /* Takes the frame pointer to lead to a frame record. */
 bool step_by_frame_pointer(struct frame_state *state, struct frame_state *caller);
 
 /* Whether a signal handler ran on another stack than the frame that it interrupted. The walk has to end there. */
-static inline bool step_left_stack(const struct frame_state *state, const struct frame_state *caller) {
+static inline bool step_left_stack(uint64_t callee_sp, const struct frame_state *caller) {
     const uint64_t max_signal_frame_bytes = 128 << 10;
-    return caller->interrupted && frame_state_sp(caller) - frame_state_sp(state) - 1 >= max_signal_frame_bytes;
+    return caller->interrupted && frame_state_sp(caller) - callee_sp - 1 >= max_signal_frame_bytes;
 }
 
 /* Whether the frame keeps a frame record under this rule, to judge by where it saves its registers. */

@@ -1,6 +1,7 @@
 #include "host/unwind/tables.h"
 
 #include <glib.h>
+#include <string.h>
 
 #include "host/unwind/cfi.h"
 #include "host/unwind/debug_frame.h"
@@ -8,6 +9,7 @@
 #include "host/unwind/infer.h"
 #include "host/unwind/signal_frame.h"
 #include "host/unwind/site_cache.h"
+#include "host/unwind/step.h"
 
 enum question {
     AT_RETURN,
@@ -26,13 +28,27 @@ struct unwind_tables {
     struct functions *functions; /* NULL until asked for */
     /* Apart, the few return addresses that every walk asks for stay in the CPU's cache. */
     struct site_cache sites[QUESTION_COUNT];
-    GHashTable *rules; /* from a rule's GBytes to its two `struct site_facts`, by `may_be_return` */
+    GHashTable *rules; /* from a rule to its two `struct site_facts`, by `may_be_return` */
 };
+
+static unsigned hash_rule(const void *rule) {
+    uint64_t hash = 0;
+    for (size_t at = 0; at < rule_bytes(rule); at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)rule + at, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return (unsigned)(hash >> 32);
+}
+
+static gboolean rules_equal(const void *a, const void *b) {
+    return rule_bytes(a) == rule_bytes(b) && memcmp(a, b, rule_bytes(a)) == 0;
+}
 
 struct unwind_tables *unwind_tables_create(struct object *object) {
     struct unwind_tables *tables = g_new0(struct unwind_tables, 1);
     tables->object = object;
-    tables->rules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+    tables->rules = g_hash_table_new_full(hash_rule, rules_equal, g_free, g_free);
     const char *identification = elf_getident(object_elf(object), NULL);
     if (identification && identification[EI_DATA] == ELFDATA2LSB)
         tables->architecture = architecture_of_machine(object_machine(object));
@@ -152,13 +168,16 @@ static bool find_rule(struct unwind_tables *tables, uint64_t site_addr, bool int
 
 static const struct site_facts *intern_facts(struct unwind_tables *tables, const struct unwind_rule *rule,
                                              bool may_be_return) {
-    g_autoptr(GBytes) bytes = g_bytes_new(rule, rule_bytes(rule));
-    struct site_facts *pair = g_hash_table_lookup(tables->rules, bytes);
+    struct site_facts *pair = g_hash_table_lookup(tables->rules, rule);
     if (!pair) {
+        struct unwind_rule *copy = g_memdup2(rule, rule_bytes(rule));
         pair = g_new(struct site_facts, 2);
-        pair[false] = (struct site_facts){g_bytes_get_data(bytes, NULL), false};
-        pair[true] = (struct site_facts){g_bytes_get_data(bytes, NULL), true};
-        g_hash_table_insert(tables->rules, g_bytes_ref(bytes), pair);
+        struct plain_slots slots = {0};
+        if (tables->architecture)
+            slots = step_plain_slots(tables->architecture, rule);
+        pair[false] = (struct site_facts){copy, slots, false};
+        pair[true] = (struct site_facts){copy, slots, true};
+        g_hash_table_insert(tables->rules, copy, pair);
     }
     return &pair[may_be_return];
 }

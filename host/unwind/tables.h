@@ -16,6 +16,7 @@ struct code_site {
 
 struct site_facts {
     const struct unwind_rule *rule; /* never NULL */
+    struct plain_slots slots;
     bool may_be_return;             /* false if the code before it is surely no call */
 };
 

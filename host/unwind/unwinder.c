@@ -88,21 +88,37 @@ static bool step_despite_tables(struct walk *walk, struct frame_state *state, co
     return true;
 }
 
-/* Finds the caller of the frame at `place`, or says why there is none. */
-static bool step(struct walk *walk, struct frame_state *state, const struct place *place, struct frame_state *caller,
-                 struct place *caller_place, enum stack_end *end) {
+/* The short way for most frames. It leaves to `step` any failure, and an interrupted frame, whose tables may lie. */
+static bool step_plainly(struct walk *walk, struct frame_state *state, struct place *place) {
+    const struct site_facts *facts = place->facts;
+    uint64_t cfa = 0;
+    uint64_t pc = 0;
+    if (!facts || state->interrupted || !step_plain_look(state, facts->rule, &facts->slots, &cfa, &pc) ||
+        !walk_locate(walk, pc, false, place))
+        return false;
+    step_plain_take(state, facts->rule, &facts->slots, cfa, place->pc);
+    return true;
+}
+
+/* Moves the state and the place to the frame's caller, but for `used`; or says why there is none. */
+static bool step(struct walk *walk, struct frame_state *state, struct place *place, enum stack_end *end) {
     enum rule_kind kind = place_rule_kind(place);
+    struct frame_state caller;
+    struct place caller_place;
     state->stack->passed_end = state->lacked_register = false;
     bool stepped =
-        kind == RULE_NONE ? step_by_frame_pointer(state, caller) : step_by_rule(state, place->facts->rule, caller);
+        kind == RULE_NONE ? step_by_frame_pointer(state, &caller) : step_by_rule(state, place->facts->rule, &caller);
     bool is_exact = kind == RULE_TABLE || kind == RULE_SIGNAL;
-    bool found = stepped && walk_locate(walk, caller->pc, caller->interrupted, caller_place);
-    if (stepped && (!found || !is_plausible(caller_place)))
+    bool found = stepped && walk_locate(walk, caller.pc, caller.interrupted, &caller_place);
+    if (stepped && (!found || !is_plausible(&caller_place)))
         found = (kind == RULE_TABLE && state->interrupted &&
-                 step_despite_tables(walk, state, place, caller, caller_place)) ||
+                 step_despite_tables(walk, state, place, &caller, &caller_place)) ||
                 (found && is_exact);
     if (found) {
-        caller->pc = caller_place->pc;
+        caller.pc = caller_place.pc;
+        caller.used = state->used;
+        *state = caller;
+        *place = caller_place;
         return true;
     }
     if (!stepped && state->stack->passed_end)
@@ -123,38 +139,33 @@ static bool note_state(struct walk_frame *last, struct frame_state *state) {
 /* Walks from the sampled frame, which is already added. Leaves in `tail->count` how many frames it takes over. */
 static enum stack_end walk_copy(struct walk *walk, struct place place, struct known_tail *tail) {
     struct stack_reader stack = {.snapshot = walk->snapshot, .near_word = walk->snapshot->word_count};
-    struct frame_state states[2];
-    struct frame_state *state = &states[0];
-    frame_state_init(state, walk->architecture, walk->process->agent_machine, &stack);
+    struct frame_state state;
+    frame_state_init(&state, walk->architecture, walk->process->agent_machine, &stack);
     for (;;) {
         struct walk_frame *last = &walk->frames[walk->count - 1];
-        bool fp_is_known = note_state(last, state);
-        if (meets_tail(tail, &last->frame, state, fp_is_known)) {
+        bool fp_is_known = note_state(last, &state);
+        if (meets_tail(tail, &last->frame, &state, fp_is_known)) {
             walk->count--;
             return STACK_END_ROOT;
         }
         if (place_rule_kind(&place) == RULE_ROOT) {
-            last->used = state->used;
+            last->used = state.used;
             tail->count = 0;
             return STACK_END_ROOT;
         }
-        struct frame_state *caller = &states[state == states];
-        struct place caller_place;
         enum stack_end end = STACK_END_TOO_DEEP;
-        if (!step(walk, state, &place, caller, &caller_place, &end)) {
+        if (!step_plainly(walk, &state, &place) && !step(walk, &state, &place, &end)) {
             tail->count = 0;
-            bool at_root = stack.passed_end ? chain_continue(walk, state, &place, walk->frames[0].frame.fp)
+            bool at_root = stack.passed_end ? chain_continue(walk, &state, &place, walk->frames[0].frame.fp)
                                             : walk_reached_startup(walk);
             return at_root ? STACK_END_ROOT : end;
         }
-        last->used = state->used;
-        last->replaced = caller->replaced;
-        if (!walk_add(walk, &caller_place) || step_left_stack(state, caller)) {
+        last->used = state.used;
+        last->replaced = state.replaced;
+        if (!walk_add(walk, &place) || step_left_stack(last->frame.sp, &state)) {
             tail->count = 0;
             return walk->count == UNWIND_MAX_FRAMES ? STACK_END_TOO_DEEP : STACK_END_OTHER_STACK;
         }
-        state = caller;
-        place = caller_place;
     }
 }
 

@@ -13,6 +13,7 @@ static bool find_region(struct walk *walk, uint64_t runtime_addr) {
     if (!walk->process->find_region(walk->process->context, runtime_addr, &region))
         return false;
     walk->last_region = region;
+    walk->last_region_has_rules = region.tables && unwind_tables_architecture(region.tables) == walk->architecture;
     return true;
 }
 
@@ -35,9 +36,9 @@ bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place 
         (interrupted || !walk->architecture || !walk->architecture->signs_returns || !find_signed_return(walk, &pc)))
         return false;
     *place = (struct place){.region = walk->last_region, .pc = pc, .interrupted = interrupted};
-    struct unwind_tables *tables = place->region.tables;
-    if (tables && unwind_tables_architecture(tables) == walk->architecture)
-        place->facts = unwind_tables_find(tables, (struct code_site){place_file_offset(place), interrupted});
+    if (walk->last_region_has_rules)
+        place->facts =
+            unwind_tables_find(place->region.tables, (struct code_site){place_file_offset(place), interrupted});
     return true;
 }
 

@@ -24,11 +24,12 @@ struct walk {
     const struct stack_snapshot *snapshot;
     const struct architecture *architecture; /* NULL if unknown */
     struct code_region last_region;
+    bool last_region_has_rules; /* for this architecture */
     struct walk_frame *frames; /* innermost first, with room for UNWIND_MAX_FRAMES */
     uint32_t count;
 };
 
-/* Returns false if `pc` is not in executable memory. */
+/* Returns false, and leaves `place` alone, if `pc` is not in executable memory. */
 bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place *place);
 
 /* Adds a frame that no later walk can take over. Returns NULL at the limit. */
