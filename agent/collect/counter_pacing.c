@@ -25,7 +25,28 @@ static double allowed_per_tick(const struct counter_plan *counters) {
     return allowed < MAX_SAMPLES_PER_TICK ? allowed : MAX_SAMPLES_PER_TICK;
 }
 
+/* The kernel shortens an adapted period until samples come at the rate asked for, even if nothing else can then run.
+ * Held back by the limit, the period falls to 1, and the samples crowd at the start of each tick. A clock is
+ * left alone, since its samples would go on carrying the old period. */
+static void pace_adapted_events(struct counter_set *set) {
+    const struct source_set *sources = set->sources;
+    const struct plan *plan = sources->plan;
+    if (!plan->uses_pmu)
+        return;
+    uint32_t limit_hz = plan_rate_limit_hz(sources->kernel);
+    if (limit_hz >= (set->paced_limit_hz ? set->paced_limit_hz : plan->frequency_hz))
+        return;
+    set->paced_limit_hz = limit_hz;
+    uint64_t share_hz = limit_hz / plan->event_count + 1;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct planned_event *event = &plan->events[sources->sources[i]->event];
+        if (!event->spec.is_time && !event->counted_only)
+            sources->kernel->control_event(sources->sources[i]->fd, PERF_EVENT_IOC_PERIOD, (long)&share_hz);
+    }
+}
+
 void counter_pacing_adjust(struct counter_set *set, const struct intake *intake) {
+    pace_adapted_events(set);
     uint64_t ticks = intake->event_samples[0] - set->paced_ticks;
     if (!set->sampled_count || ticks < TICKS_TO_JUDGE_BY)
         return;

@@ -46,7 +46,8 @@ struct counter_set {
     uint32_t sampled_count;
     struct counter_grid clocks[CORE_TYPES_MAX];
     size_t descriptor_count;
-    uint64_t paced_ticks; /* the timer's samples at the last pacing */
+    uint64_t paced_ticks;    /* the timer's samples at the last pacing */
+    uint32_t paced_limit_hz; /* the kernel's, when --event was last slowed for it; or 0 */
 };
 
 /* Opens the groups, which start with counter_set_enable or at the child's exec, as `sources` do. Nothing fails. */

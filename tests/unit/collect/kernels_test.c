@@ -166,6 +166,27 @@ static void a_pmu_without_interrupts_counts(void **state) {
     assert_sent("'cycles' was counted but not sampled");
 }
 
+static void events_slow_down_when_the_kernel_lowers_its_limit(void **state) {
+    (void)state;
+    struct collector_run *run = prepare(601, "0", -1);
+    char *events[] = {"cycles"};
+    run->options.events = events;
+    run->options.n_events = 1;
+    run_start(COLLECT_SYSTEM);
+    const struct perf_event_attr *timer = NULL;
+    const struct perf_event_attr *cycles = NULL;
+    for (size_t i = 0; simulated_event(i); i++)
+        if (simulated_event(i)->attr.sample_period)
+            *(simulated_event(i)->attr.freq ? &cycles : &timer) = &simulated_event(i)->attr;
+    static const unsigned limits_and_rates[][2] = {{2000, 1000}, {1000, 251}, {250, 63}};
+    for (size_t i = 0; i < G_N_ELEMENTS(limits_and_rates); i++) {
+        simulated_file("proc/sys/kernel/perf_event_max_sample_rate", "%u\n", limits_and_rates[i][0]);
+        run_poll();
+        assert_true(cycles && cycles->sample_freq == limits_and_rates[i][1]);
+        assert_true(timer && timer->sample_period / 10000 == 100);
+    }
+}
+
 static unsigned count_timers_on_cpus(void) {
     unsigned count = 0;
     const struct simulated_event *event;
@@ -217,6 +238,7 @@ int main(void) {
         cmocka_unit_test_teardown(offline_and_unchosen_cpus_are_not_sampled, run_end),
         cmocka_unit_test(each_kind_of_core_gets_its_own_event),
         cmocka_unit_test_teardown(a_pmu_without_interrupts_counts, run_end),
+        cmocka_unit_test_teardown(events_slow_down_when_the_kernel_lowers_its_limit, run_end),
         cmocka_unit_test_teardown(many_cpus_stay_asleep_until_threads_prove_short, run_end),
         cmocka_unit_test_teardown(the_survey_gives_each_unlocking_command, run_end),
     };
