@@ -162,15 +162,17 @@ static bool delivers_samples(const struct kernel *kernel, int fd) {
 /* Opens the event on the agent, with a `period` of 0 to count. */
 static int open_by_name(const struct survey *survey, const char *name, uint64_t period) {
     struct event_spec spec;
-    struct error *error = event_name_parse(survey->kernel, name, &spec);
+    struct error *error = event_name_parse_among(survey->kernel, &survey->plan.pmus, name, &spec);
     int fd = -1;
     struct perf_event_attr attr = features_base_attr(&survey->plan.features);
     attr.exclude_kernel = attr.exclude_hv = !survey->plan.features.kernel_samples;
     attr.sample_period = period;
-    /* Of several kinds of core, the one that the agent is running on comes first. */
-    const struct event_encoding *encoding = error ? NULL : event_spec_on_cpu(&spec, (uint32_t)sched_getcpu());
+    /* Of several kinds of core, it tries the one that it is running on. An old kernel can be told that only by CPU. */
+    int cpu = sched_getcpu();
+    const struct event_encoding *encoding = error ? NULL : event_spec_on_cpu(&spec, (uint32_t)cpu);
     if (encoding)
-        fd = event_encoding_open(survey->kernel, &survey->plan.features, encoding, attr, 0, -1, -1);
+        fd = event_encoding_open(survey->kernel, &survey->plan.features, encoding, attr, 0,
+                                 encoding->has_cpus ? cpu : -1, -1);
     error_destroy(error);
     return fd;
 }
@@ -196,11 +198,11 @@ static void survey_pmu(const struct survey *survey) {
             "no hardware events, as in most virtual machines; the timer and software events such as page-faults work");
         return;
     }
-    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(survey->kernel);
+    const struct pmu_list *pmus = &survey->plan.pmus;
     AUTO_FREE char *names = NULL;
-    for (size_t i = 0; i < pmus.count; i++)
-        if (pmus.pmus[i].is_core)
-            append_item(&names, pmus.pmus[i].name);
+    for (size_t i = 0; i < pmus->count; i++)
+        if (pmus->pmus[i].is_core)
+            append_item(&names, pmus->pmus[i].name);
     AUTO_CLOSE int sampler = open_by_name(survey, "cycles", 1000000);
     bool samples = sampler >= 0 && delivers_samples(survey->kernel, sampler);
     report(survey, "PMU", samples ? AVAILABLE : LIMITED, NULL, "%s %s %s", names ? names : "cpu",

@@ -14,7 +14,7 @@ struct count_reading {
 
 struct count_source {
     int fd;
-    int cpu; /* or -1, on a thread */
+    int cpu; /* or -1 for any */
     struct count_reading latest;
 };
 
@@ -93,7 +93,7 @@ static void open_source(const struct event_series *events, struct counted_event 
     struct perf_event_attr attr;
     memset(&attr, 0, sizeof attr);
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attr.inherit = cpu < 0;
+    attr.inherit = !counted->on_cpus;
     attr.exclude_user = spec->exclude_user;
     attr.exclude_kernel = spec->exclude_kernel || !events->plan.features.kernel_samples;
     attr.exclude_hv = attr.exclude_user || attr.exclude_kernel;
@@ -109,15 +109,35 @@ static void open_source(const struct event_series *events, struct counted_event 
     }
 }
 
+/* Arm kernels before Linux 6.6 give a generic event to the first PMU that takes it, so only a CPU can choose one. */
+static bool needs_cpus(const struct event_spec *spec) {
+    return spec->encodings[0].generic_pmu_type != 0;
+}
+
+static size_t sources_per_thread(const struct event_series *events, const struct event_spec *spec) {
+    return needs_cpus(spec) ? cpu_mask_count(&events->plan.online_cpus) : spec->encoding_count;
+}
+
+static void open_on_thread(const struct event_series *events, struct counted_event *counted, pid_t tid) {
+    const struct event_spec *spec = &counted->event->spec;
+    if (!needs_cpus(spec)) {
+        for (size_t form = 0; form < spec->encoding_count && !counted->has_failed; form++)
+            open_source(events, counted, &spec->encodings[form], tid, -1);
+        return;
+    }
+    for (uint32_t cpu = 0; cpu < CPU_MASK_LIMIT && !counted->has_failed; cpu++)
+        if (cpu_mask_has(&events->plan.online_cpus, cpu) && event_spec_on_cpu(spec, cpu))
+            open_source(events, counted, event_spec_on_cpu(spec, cpu), tid, (int)cpu);
+}
+
 static void open_on_threads(const struct event_series *events, struct counted_event *counted,
                             const struct family *family) {
-    const struct event_spec *spec = &counted->event->spec;
+    size_t per_thread = sources_per_thread(events, &counted->event->spec);
     for (size_t i = 0; i < family->count; i++) {
         CLEANUP(pid_list_deinit) struct pid_list tids = process_list_threads(family->root, family->members[i].pid);
-        descriptor_limit_raise((counted->count + tids.count * spec->encoding_count) * events->options.n_events);
+        descriptor_limit_raise((counted->count + tids.count * per_thread) * events->options.n_events);
         for (size_t thread = 0; thread < tids.count; thread++)
-            for (size_t form = 0; form < spec->encoding_count && !counted->has_failed; form++)
-                open_source(events, counted, &spec->encodings[form], (pid_t)tids.ids[thread], -1);
+            open_on_thread(events, counted, (pid_t)tids.ids[thread]);
     }
 }
 
@@ -183,10 +203,9 @@ static struct count_reading step(const struct event_series *events, struct count
                                   source->latest.running_ns - before.running_ns};
 }
 
-/* Each count is scaled up for the time that other events had its counter. On a thread, the forms for different kinds of
- * core take turns by nature, so they are scaled together. */
+/* Each count is scaled up for the time that other events had its counter. A thread's events for different cores
+ * take turns by nature, so they are scaled together. */
 static void read_event(const struct event_series *events, struct counted_event *counted) {
-    size_t forms = counted->on_cpus ? 1 : counted->event->spec.encoding_count;
     struct count_reading sum = {0, 0, 0};
     size_t kept = 0;
     for (size_t i = 0; i < counted->count; i++) {
@@ -202,7 +221,8 @@ static void read_event(const struct event_series *events, struct counted_event *
             counted->sources[kept++] = *source;
     }
     counted->count = kept;
-    sum.enabled_ns /= forms;
+    if (!counted->on_cpus)
+        sum.enabled_ns /= sources_per_thread(events, &counted->event->spec);
     if (counted->has_failed || (sum.enabled_ns && !sum.running_ns))
         return;
     double scale = sum.enabled_ns > sum.running_ns ? (double)sum.enabled_ns / (double)sum.running_ns : 1;

@@ -205,6 +205,24 @@ static void a_reaped_child_counts_once(void **state) {
     expect("program.threads", "6 4 4");
 }
 
+static void a_generic_event_counts_once_on_each_kind_of_core(void **state) {
+    (void)state;
+    simulated_big_little();
+    simulated_file("sys/bus/event_source/devices/armv8_cortex_a53/cpus", "0\n");
+    simulated_file("sys/bus/event_source/devices/armv8_cortex_a72/cpus", "1\n");
+    write_process(50, 1, 0, 0, 1);
+    simulated_file("proc/50/task/50/stat", "\n");
+    static char *events[] = {"instructions"};
+    run.options.counted_events = events;
+    run.options.n_counted_events = 1;
+    begin(50);
+    for (int cpu = 0; cpu < 2; cpu++) {
+        assert_int_equal(simulated_event((size_t)cpu)->cpu, cpu);
+        assert_true(simulated_event((size_t)cpu)->attr.inherit);
+    }
+    assert_null(simulated_event(2));
+}
+
 static void a_sliver_at_the_end_joins_the_span_before(void **state) {
     (void)state;
     simulated_file("proc/stat", "ctxt 0\n");
@@ -247,6 +265,7 @@ int main(void) {
         TEST(devices_wrap_reset_and_count_once),
         TEST(an_old_kernel_and_its_sensors),
         TEST(a_reaped_child_counts_once),
+        TEST(a_generic_event_counts_once_on_each_kind_of_core),
         TEST(a_sliver_at_the_end_joins_the_span_before),
         TEST(the_counters_of_a_long_run_grow_with_its_logarithm),
         TEST(impossible_values_stop_the_replay),
