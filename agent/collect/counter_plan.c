@@ -161,8 +161,9 @@ static bool runs(const struct bench *bench, const struct counter_group *group) {
     size_t opened = 0;
     for (; opened < group->member_count; opened++) {
         const struct counter_event *event = group->members[opened];
-        fds[opened] =
-            counter_open(counters, event, counter_attr(counters->plan, event), 0, bench->cpu, opened ? fds[0] : -1);
+        struct perf_event_attr attr = counter_attr(counters->plan, event);
+        attr.enable_on_exec = 1; /* else Arm's driver leaves the disabled leader out of its check for room */
+        fds[opened] = counter_open(counters, event, attr, 0, bench->cpu, opened ? fds[0] : -1);
         if (fds[opened] < 0)
             break;
     }

@@ -55,8 +55,9 @@ struct counter_plan {
 void counter_plan_init(struct counter_plan *counters, const struct kernel *kernel, const struct plan *plan);
 void counter_plan_deinit(struct counter_plan *counters);
 
-/* Opens one of the events, disabled if it leads. `attr` comes from counter_attr. Returns -1 with errno set. */
 struct perf_event_attr counter_attr(const struct plan *plan, const struct counter_event *event);
+
+/* Opens one of the events, disabled if it leads. `attr` comes from counter_attr. Returns -1 with errno set. */
 int counter_open(const struct counter_plan *counters, const struct counter_event *event, struct perf_event_attr attr,
                  pid_t pid, int cpu, int leader_fd);
 
