@@ -93,16 +93,22 @@ static bool parse_raw_event(const char *name, uint64_t *config) {
     return end > digits && end - digits <= 16 && !*end;
 }
 
+static long long tracepoint_id(const struct kernel *kernel, const char *path) {
+    long long id = text_file_number(-1, "%s/sys/kernel/tracing/events/%s/id", kernel->root, path);
+    return id >= 0 ? id : text_file_number(-1, "%s/sys/kernel/debug/tracing/events/%s/id", kernel->root, path);
+}
+
+/* Nearly all are in lower case, but a probe is named after its function. */
 static bool parse_tracepoint(const struct kernel *kernel, const char *name, uint64_t *config) {
     AUTO_FREE char *path = memory_printf("%s", name);
     char *colon = strchr(path, ':');
     if (!colon || strchr(name, '.'))
         return false;
     *colon = '/';
+    long long id = tracepoint_id(kernel, path);
     for (char *letter = path; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    long long id = text_file_number(-1, "%s/sys/kernel/tracing/events/%s/id", kernel->root, path);
-    id = text_file_number(id, "%s/sys/kernel/debug/tracing/events/%s/id", kernel->root, path);
+    id = id >= 0 ? id : tracepoint_id(kernel, path);
     *config = (uint64_t)id;
     return id >= 0;
 }

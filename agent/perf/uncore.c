@@ -1,5 +1,6 @@
 #include "agent/perf/uncore.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "agent/proc/text_file.h"
@@ -13,6 +14,9 @@ bool uncore_pmu_cpus(const struct pmu *pmu, struct cpu_mask *cpus) {
 static bool is_unit_of(const char *name, const char *family) {
     size_t length = strlen(family);
     if (strncasecmp(name, family, length) != 0)
+        return false;
+    /* uncore_cha_12 is no unit of uncore_cha_1. */
+    if (length && isdigit((unsigned char)family[length - 1]) && isdigit((unsigned char)name[length]))
         return false;
     const char *number = name + length + (name[length] == '_');
     return !number[strspn(number, "0123456789")];

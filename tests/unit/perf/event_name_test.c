@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "agent/perf/event_name.h"
+#include "agent/perf/uncore.h"
 #include "common/memory.h"
 #include "tests/unit/perf/simulated_kernel.h"
 
@@ -22,6 +23,7 @@ static const struct kernel *boot_with_one_pmu(void) {
     simulated_file(CPU_PMU "format/ldlat", "config1:0-15\n");
     simulated_file(CPU_PMU "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3\n");
     simulated_file("sys/kernel/tracing/events/sched/sched_switch/id", "321\n");
+    simulated_file("sys/kernel/debug/tracing/events/probe_app/ParseHeader/id", "1900\n");
     return kernel;
 }
 
@@ -55,6 +57,8 @@ static void every_spelling_is_encoded(void **state) {
         {"cpu/config=7,config1=8,name=mine/", PERF_TYPE_RAW, 7, 8},
         {"Mem-Loads", PERF_TYPE_RAW, 0x1cd, 3},
         {"sched:sched_switch", PERF_TYPE_TRACEPOINT, 321, 0},
+        {"SCHED:Sched_Switch", PERF_TYPE_TRACEPOINT, 321, 0},
+        {"probe_app:ParseHeader", PERF_TYPE_TRACEPOINT, 1900, 0},
 #ifdef __x86_64__
         {"knc::vpu_elements_active", PERF_TYPE_RAW, 0x2018, 0},
         {"skx::L2_RQSTS:MISS:c=1", PERF_TYPE_RAW, 0x1003f24, 0},
@@ -117,12 +121,27 @@ static void each_kind_of_core_has_its_own_encoding(void **state) {
     }
 }
 
+static void a_numbered_uncore_unit_stands_for_itself_alone(void **state) {
+    (void)state;
+    const struct kernel *kernel = boot_with_one_pmu();
+    simulated_file("sys/bus/event_source/devices/uncore_cha_1/type", "21\n");
+    simulated_file("sys/bus/event_source/devices/uncore_cha_12/type", "32\n");
+    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+    CLEANUP(uncore_event_deinit) struct uncore_event all = {0};
+    CLEANUP(uncore_event_deinit) struct uncore_event one = {0};
+    assert_null(uncore_event_init(&all, &pmus, "uncore_cha/config=1/"));
+    assert_null(uncore_event_init(&one, &pmus, "uncore_cha_1/config=1/"));
+    assert_int_equal(all.unit_count, 2);
+    assert_int_equal(one.unit_count, 1);
+}
+
 int main(void) {
     setenv("LIBPFM_ENCODE_INACTIVE", "1", 1); /* so that libpfm4 encodes for CPUs other than this one */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(every_spelling_is_encoded, simulated_kernel_halt),
         cmocka_unit_test_teardown(a_bad_name_says_what_is_wrong, simulated_kernel_halt),
         cmocka_unit_test_teardown(each_kind_of_core_has_its_own_encoding, simulated_kernel_halt),
+        cmocka_unit_test_teardown(a_numbered_uncore_unit_stands_for_itself_alone, simulated_kernel_halt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
