@@ -181,8 +181,6 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
         launch.n_environment = request->environment ? g_strv_length(request->environment) : 0;
         launch.cwd = (char *)request->cwd;
         launch.private_folder = workspace.parent ? workspace.parent : cache;
-        if (!workspace.parent)
-            g_mkdir_with_parents(cache, 0700);
         launch.lent_fds = (uint32_t *)plan->lent_fds;
         launch.n_lent_fds = ARRAY_LENGTH(plan->lent_fds);
         stdio_describe(&launch, &terminal);

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "host/object/cache_trust.h"
 #include "host/object/module_cache.h"
 
 #define LOCAL_AGENT_NAMES "\\A(hostprof-runtime-[0-9a-f]{8}\\.so|kernel-symbols-[0-9]+)(\\.\\w{6})?\\z"
@@ -20,9 +21,10 @@ struct sweep {
 
 int cache_hold(bool may_create) {
     g_autofree char *folder = cache_folder();
-    if (may_create)
-        g_mkdir_with_parents(folder, 0700);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Another user could keep a folder of theirs locked for ever. */
+    struct error *doubt = may_create ? cache_trust_make(folder) : cache_trust_check(folder);
+    int fd = doubt ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    error_destroy(doubt);
     if (fd >= 0)
         flock(fd, LOCK_SH);
     return fd;

@@ -8,6 +8,7 @@
 
 #include "common/io.h"
 #include "common/temporary.h"
+#include "host/object/cache_trust.h"
 
 enum {
     SUFFIX_FULL,
@@ -71,9 +72,13 @@ static struct error *write_failure(int errnum, const char *path) {
                         "make room there, or set XDG_CACHE_HOME to a folder that you can write");
 }
 
+static struct error *make_folder(const char *folder) {
+    struct error *error = cache_trust_make(folder);
+    return error && error->errnum ? error_keep_first(write_failure(error->errnum, folder), error) : error;
+}
+
 struct error *cache_draft_create(const char *folder, struct cache_draft **draft) {
-    if (g_mkdir_with_parents(folder, 0700) != 0)
-        return write_failure(errno, folder);
+    TRY(make_folder(folder));
     g_autofree char *path = g_build_filename(folder, ".draft-XXXXXX", NULL);
     int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -123,6 +128,7 @@ static bool is_whole(const char *path) {
 }
 
 struct error *module_cache_copy(const char *folder, const char *name, const char *source_path) {
+    TRY(make_folder(folder));
     g_autofree char *path = g_build_filename(folder, name, NULL);
     AUTO_CLOSE int source = -1;
     TRY(error_wrap(regular_file_open(source_path, &source), "cannot read %s", source_path));

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "host/object/cache_trust.h"
 #include "host/object/candidates.h"
 #include "host/object/debuginfod.h"
 #include "host/object/module_cache.h"
@@ -72,9 +73,13 @@ static void search_kept(struct search *search) {
     const struct search_places *places = search->places;
     const char *label = "hostprof's own copies";
     bool is_packed = places->packed_folder && candidates_offer_kept(&search->found, places->packed_folder, label);
-    if (!is_packed && !candidates_offer_kept(&search->found, places->cache_folder, label) &&
+    if (is_packed)
+        return;
+    struct error *doubt = cache_trust_check(places->cache_folder);
+    if ((doubt || !candidates_offer_kept(&search->found, places->cache_folder, label)) &&
         !candidates_suffice(&search->found))
-        candidates_note(&search->found, "%s: not found", label);
+        candidates_note(&search->found, "%s: %s", label, doubt && !doubt->errnum ? doubt->message : "not found");
+    error_destroy(doubt);
 }
 
 static void search_named_symbols(struct search *search) {
@@ -254,7 +259,10 @@ static void list_split_places(const struct search *search, const char *host_path
     g_autofree char *key = module_cache_key(&search->found.identity);
     if (places->packed_folder)
         g_ptr_array_add(split->kept_prefixes, g_build_filename(places->packed_folder, key, NULL));
-    g_ptr_array_add(split->kept_prefixes, g_build_filename(places->cache_folder, key, NULL));
+    struct error *doubt = cache_trust_check(places->cache_folder);
+    if (!doubt)
+        g_ptr_array_add(split->kept_prefixes, g_build_filename(places->cache_folder, key, NULL));
+    error_destroy(doubt);
     add_split_neighbours(split, host_path ? host_path : search->path);
     for (guint i = 0; i < search->found.folders->len; i++) {
         g_autofree char *path = g_canonicalize_filename(search->found.folders->pdata[i], NULL);

@@ -11,7 +11,7 @@ import pytest
 from harness.logins import Terminal, record_command
 from harness.runner import EXECUTABLE
 from harness.target import on_targets
-from harness.tools import require
+from harness.tools import require, run
 from harness.wire import decompressed, varint
 
 pytest_plugins = ["harness.sandbox"]
@@ -54,6 +54,35 @@ def test_root_loads_and_reads_nothing_from_a_folder_that_another_user_planted(sa
     assert record('echo "$HOSTPROF_RUNTIME"').startswith("/run/hostprof/")
     record("dd if=/dev/zero of=/dev/null bs=1M count=3000")
     assert sandbox.run("find /tmp/hostprof -name 'kernel-*' -o -name '*.so'").stdout == ""
+
+
+def test_a_cache_that_another_user_could_change_is_not_used(sandbox, build):
+    hostprof, program = sandbox.share(EXECUTABLE), sandbox.share(build("known_split.c"))
+
+    def as_plain(arguments):
+        return run(*sandbox.as_user("plain", f"XDG_CACHE_HOME=/tmp/above/cache {hostprof} {arguments}"))
+
+    sandbox.run(f"cp {program} /tmp/app; mkdir /tmp/above; chown plain: /tmp/above")
+    as_plain("record -o run /tmp/app 0.05")
+    sandbox.run("rm /tmp/app; chmod -R go+rX /tmp/above; mv /tmp/above /tmp/original")
+    safe = ["true", "chmod -R g+w .", "chmod 1777 .", "chmod 777 cache; chmod 700 .", "mv cache x; ln -s x cache"]
+    unsafe = [
+        "chown admin .",
+        "chmod 777 .",
+        "chgrp admin cache; chmod g+w cache",
+        "chmod 1777 cache/hostprof/modules",
+        "mv cache x; ln -s x cache; chown -h admin cache",
+        "mkdir -m 777 open; mv cache open; ln -s open/cache cache",
+        "chown -R admin cache/hostprof",
+    ]
+    for change in safe + unsafe:
+        sandbox.run(f"rm -rf /tmp/above; cp -a /tmp/original /tmp/above; cd /tmp/above; {change}")
+        assert ("heavy" in as_plain("report run --view=functions").stdout) == (change in safe), change
+
+    sandbox.run("rm -r /tmp/above/cache/hostprof/*; chmod 777 /tmp/above/cache/hostprof")
+    warnings = " ".join(as_plain(f"record -o run {program} 0.05").stderr.split())
+    assert warnings.count("the symbol cache is not used: /tmp/above/cache/hostprof belongs to another user") == 1
+    assert sandbox.run("ls -A /tmp/above/cache/hostprof").stdout == ""
 
 
 def test_a_password_is_in_no_command_line_environment_or_recording(hostprof, sandbox):

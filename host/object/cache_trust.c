@@ -1,0 +1,94 @@
+#include "host/object/cache_trust.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "common/memory.h"
+
+static bool owns(uid_t user, const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid == user;
+}
+
+/* In a user namespace, root's files show under the number that owns /. */
+static bool is_trusted(uid_t user) {
+    const char *invoker = geteuid() == 0 ? g_getenv("SUDO_UID") : NULL;
+    return user == 0 || user == geteuid() || (invoker && user == strtoul(invoker, NULL, 10)) || owns(user, "/") ||
+           owns(user, g_get_home_dir());
+}
+
+/* Where each user has a group of their own, the usual umask lets that group write. */
+static bool group_is_only_owner(const char *path, const struct stat *status) {
+    const struct passwd *owner = getpwuid(status->st_uid);
+    const struct group *group = getgrgid(status->st_gid);
+    if (!owner || !group || !g_str_equal(group->gr_name, owner->pw_name))
+        return false;
+    for (char **member = group->gr_mem; *member; member++)
+        if (!g_str_equal(*member, owner->pw_name))
+            return false;
+    /* With an access list, the group's bits speak for all who are on it. */
+    return getxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+}
+
+static struct error *judge(const char *path, const struct stat *status, bool is_last) {
+    if (!is_trusted(status->st_uid))
+        return error_new("%s belongs to another user", path);
+    if (!S_ISDIR(status->st_mode) || (status->st_mode & S_ISVTX && !is_last))
+        return NULL;
+    if (status->st_mode & S_IWOTH || (status->st_mode & S_IWGRP && !group_is_only_owner(path, status)))
+        return error_new("other users can write in %s", path);
+    return NULL;
+}
+
+static bool holds(const char *folder, const char *path) {
+    return path && g_str_has_prefix(path, folder) && strchr("/", path[strlen(folder)]);
+}
+
+/* Goes down the path as far as other users can. `home` may be NULL. */
+static struct error *judge_way(const char *folder, const char *home) {
+    for (const char *end = folder; *end;) {
+        end = strchrnul(end + 1, '/');
+        g_autofree char *path = g_strndup(folder, (gsize)(end - folder));
+        struct stat status;
+        if (lstat(path, &status) < 0)
+            return error_from_errno(errno, "%s", path);
+        if (!holds(path, home))
+            TRY(judge(path, &status, !*end));
+        if (S_ISDIR(status.st_mode) && !(status.st_mode & (S_IXGRP | S_IXOTH)))
+            break;
+    }
+    return NULL;
+}
+
+static struct error *judge_both_ways(const char *folder) {
+    TRY(judge_way(folder, g_get_home_dir()));
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    if (!real_folder)
+        return error_from_errno(errno, "%s", folder);
+    AUTO_FREE char *real_home = realpath(g_get_home_dir(), NULL);
+    return judge_way(real_folder, real_home);
+}
+
+struct error *cache_trust_check(const char *folder) {
+    struct error *error = judge_both_ways(folder);
+    if (!error || error->errnum)
+        return error;
+    return error_advise(error_wrap(error, "the symbol cache is not used"),
+                        "set XDG_CACHE_HOME to a folder that only you can change");
+}
+
+struct error *cache_trust_make(const char *folder) {
+    struct error *error = cache_trust_check(folder);
+    if (!error || error->errnum != ENOENT)
+        return error;
+    error_destroy(error);
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return error_from_errno(errno, "%s", folder);
+    return cache_trust_check(folder);
+}
