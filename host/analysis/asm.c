@@ -38,7 +38,7 @@ static const struct code_origin *own_origin(const struct asm_view *view, const s
     return asm_row_origins(view->code, row) + (view->selection->hides_inlined ? row->origin_count - 1 : 0);
 }
 
-/* "12" for a line of the chosen function, and "12 mix" for code of `mix` that was inlined there. */
+/* "a.c:12" for a line of the chosen function, and "a.c:12 mix" for code of `mix` that was inlined there. */
 static char *describe_origin(const struct asm_view *view, const struct asm_row *row) {
     const struct code_origin *own = own_origin(view, row);
     const struct code_origin *chosen = own;
@@ -51,8 +51,7 @@ static char *describe_origin(const struct asm_view *view, const struct asm_row *
         g_string_append_printf(text, "%s:%u", name, chosen->line);
     }
     if (own != chosen) {
-        g_autofree char *bare = function_name_without_parameters(own->name);
-        g_autofree char *plain = function_name_without_templates(bare, "");
+        g_autofree char *plain = function_name_plain(own->name);
         const char *scope_end = g_strrstr(plain, "::");
         g_string_append_printf(text, " %.*s", LOCATION_COLUMNS, scope_end ? scope_end + 2 : plain);
     }

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
+#include "common/bisect.h"
 #include "host/profile/spans.h"
 #include "host/report/quantity.h"
 
@@ -45,17 +46,10 @@ double counted_seconds_between(const struct profile *profile, uint64_t from_ns, 
 }
 
 static double count_until(const GArray *steps, uint64_t time_ns) {
-    unsigned low = 0;
-    for (unsigned high = steps->len; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (g_array_index(steps, struct step, middle).interval->start_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low)
+    size_t begun = BISECT(i, steps->len, g_array_index(steps, struct step, i).interval->start_ns >= time_ns);
+    if (!begun)
         return 0;
-    const struct step *step = &g_array_index(steps, struct step, low - 1);
+    const struct step *step = &g_array_index(steps, struct step, begun - 1);
     const struct profile_interval *interval = step->interval;
     double part = time_ns >= interval->end_ns
                       ? 1

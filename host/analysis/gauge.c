@@ -181,8 +181,7 @@ static void read_counted(struct gauge *gauge, const struct profile_run *run) {
         .elapsed_s = seconds_from_ns(unpaused_ns(run)),
         .skips_kernel = !run->kernel_sampled && run->system_ns,
     };
-    /* With --cpus the counters saw only a part of the program's CPU time. */
-    if (run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide)
+    if (cpus_were_left_out(run))
         whole.cpu_s = gauge->selected_ns / 1e9 * (all_cpu_ns ? (double)run->cpu_ns / (double)all_cpu_ns : 1);
     if (run->user_ns || run->system_ns)
         whole.kernel_s = whole.cpu_s * (double)run->system_ns / ((double)run->user_ns + (double)run->system_ns);

@@ -29,15 +29,11 @@ struct frame_heat *listing_heat(const struct selection *selection) {
     return heat;
 }
 
-static int compare_rows(G_GNUC_UNUSED const void *context, uint32_t a, uint32_t b) {
-    return (a > b) - (a < b);
-}
-
 struct key_weight *listing_weigh(const struct selection *selection, uint32_t event, const uint32_t *row_of_frame,
                                  uint32_t row_count) {
     struct selection of_event = *selection;
     of_event.event = event;
-    g_autoptr(GArray) ranking = ranking_of_keys(&of_event, row_of_frame, row_count, compare_rows, NULL);
+    g_autoptr(GArray) ranking = ranking_of_keys(&of_event, row_of_frame, row_count, NULL, NULL);
     struct key_weight *weights = g_new0(struct key_weight, (size_t)row_count + 1);
     for (unsigned i = 0; i < ranking->len; i++)
         weights[g_array_index(ranking, struct key_weight, i).key] = g_array_index(ranking, struct key_weight, i);

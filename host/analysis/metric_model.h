@@ -63,6 +63,11 @@ DEFINE_AUTO(metric_model)
 /* Why a counter has no count, or NULL. */
 const char *counter_problem(const struct profile_counter *counter);
 
+/* Whether --cpus left a part of the run's CPU time unseen. A system-wide run accounts only for the CPUs it samples. */
+static inline bool cpus_were_left_out(const struct profile_run *run) {
+    return run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide;
+}
+
 static inline bool counter_is_of_core(const struct profile_counter *counter) {
     return !counter->is_software && !counter->uncore_pmu;
 }

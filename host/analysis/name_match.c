@@ -81,15 +81,10 @@ static bool ends_with_word(const char *name, const char *tail) {
     return start == 0 || name[start - 1] == ':' || name[start - 1] == ' ';
 }
 
-static char *plain_function_name(const char *name) {
-    g_autofree char *bare = function_name_without_parameters(name);
-    return function_name_without_templates(bare, "");
-}
-
 static bool is_short_form(enum name_kind kind, const char *name, const char *bare, const char *pattern) {
     size_t length = strlen(pattern);
     if (kind == NAME_OF_FUNCTION) {
-        g_autofree char *plain = plain_function_name(name);
+        g_autofree char *plain = function_name_plain(name);
         return ends_with_word(name, pattern) || ends_with_word(bare, pattern) || ends_with_word(plain, pattern);
     }
     if (kind == NAME_OF_TASK)
@@ -151,7 +146,7 @@ static char *near_names(const struct profile *profile, enum name_kind kind, cons
     struct candidate candidate;
     for (uint32_t row = 0; candidate_at(profile, kind, row, &candidate); row++) {
         g_autofree char *name =
-            kind == NAME_OF_FUNCTION ? plain_function_name(candidate.name) : g_strdup(candidate.name);
+            kind == NAME_OF_FUNCTION ? function_name_plain(candidate.name) : g_strdup(candidate.name);
         struct suggestion suggestion = {name, edit_distance_to_part(pattern, name)};
         if (suggestion.distance <= tolerance && !g_hash_table_contains(seen, name)) {
             g_array_append_val(near, suggestion);

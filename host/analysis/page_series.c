@@ -1,6 +1,4 @@
 /* The page's counters over time. */
-#include <math.h>
-
 #include "host/analysis/counters.h"
 #include "host/analysis/page.h"
 
@@ -27,15 +25,8 @@ static void add_names(const struct page_data *page, const GPtrArray *ordered) {
 
 static double mean_of_spans(const struct profile *profile, const struct profile_series *series, uint32_t first,
                             uint32_t end) {
-    double sum = 0;
-    double time_ns = 0;
-    for (uint32_t i = first; i < end; i++) {
-        double value = series_values(profile, series)[i];
-        double length_ns = (double)(profile->series_spans.at[i].end_ns - profile->series_spans.at[i].start_ns);
-        sum += isnan(value) ? 0 : value * length_ns;
-        time_ns += isnan(value) ? 0 : length_ns;
-    }
-    return time_ns > 0 ? sum / time_ns : NAN;
+    const struct profile_series_span *spans = profile->series_spans.at;
+    return series_statistics(profile, series, spans[first].start_ns, spans[end - 1].end_ns).mean;
 }
 
 /* The values of each series without a problem follow each other. Single precision halves their size. */

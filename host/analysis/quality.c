@@ -53,11 +53,6 @@ static void judge_ending(struct summary *summary) {
     }
 }
 
-/* A system-wide run accounts only for the CPUs that it samples. */
-static bool cpus_were_left_out(const struct profile_run *run) {
-    return run->sampled_cpus && run->sampled_cpus < run->online_cpus && !run->system_wide;
-}
-
 static void judge_sample_count(struct summary *summary, const struct selection *selection) {
     const char *remedy = "profile a longer run, or record with a higher --frequency";
     if (selection->filter_text && selection->unfiltered.samples >= ENOUGH_SAMPLES)

@@ -94,7 +94,7 @@ static int compare_key_weights(const void *left, const void *right, void *data) 
     int order = weight_compare(a->self, b->self);
     if (!order)
         order = weight_compare(a->total, b->total);
-    return order ? order : ties->compare_keys(ties->context, a->key, b->key);
+    return order || !ties->compare_keys ? order : ties->compare_keys(ties->context, a->key, b->key);
 }
 
 GArray *ranking_of_keys(const struct selection *selection, const uint32_t *key_of_frame, uint32_t key_count,

@@ -1,5 +1,7 @@
 #include "host/analysis/span_contents.h"
 
+#include "common/bisect.h"
+
 /* Any number of groups can hold one sample. A group's weight comes from running sums, whatever their number, but its
  * functions take a look at each of its samples, and that work has a limit. */
 enum {
@@ -64,15 +66,7 @@ static void list_samples(struct sweep *sweep, const struct selection *selection)
 
 static uint32_t first_sample_from(const struct sweep *sweep, uint32_t owner, uint64_t time_ns) {
     const struct held_sample key = {.time_ns = time_ns, .owner = owner};
-    uint32_t low = 0;
-    for (uint32_t high = sweep->samples->len; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (compare_samples(sample_at(sweep, middle), &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)BISECT(i, sweep->samples->len, compare_samples(sample_at(sweep, (uint32_t)i), &key) >= 0);
 }
 
 static struct weight weight_between(const struct sweep *sweep, uint32_t first, uint32_t end) {

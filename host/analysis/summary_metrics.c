@@ -77,14 +77,6 @@ static void list_flags(struct summary *summary, const struct gauge *gauge) {
     }
 }
 
-static double severity_of(const struct metric_next_step *step) {
-    return step->cause ? step->cause->severity : 0;
-}
-
-static int compare_steps(const void *left, const void *right) {
-    return (severity_of(left) < severity_of(right)) - (severity_of(left) > severity_of(right));
-}
-
 static void add_step(struct summary *summary, const struct profile *profile, const struct metric_next_step *step) {
     static const char *const purposes[][2] = {
         {"hotspots", "which functions take the time"},
@@ -130,7 +122,7 @@ static void add_next_steps(struct summary *summary, struct gauge *gauge) {
         size_t count = metric_next_steps(gauge->values[i], model->parts[i].table->metric_count, found);
         g_array_append_vals(steps, found, (unsigned)count);
     }
-    g_array_sort(steps, compare_steps);
+    g_array_sort(steps, metric_next_step_compare);
     for (unsigned i = 0; i < steps->len; i++)
         add_step(summary, model->profile, &g_array_index(steps, struct metric_next_step, i));
     if (rerun_needs_environment(model->profile))

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "common/bisect.h"
+
 struct entry {
     uint32_t place;
     double amount; /* once closed: with that of all earlier entries */
@@ -53,15 +55,8 @@ void tally_close(struct tally *tally) {
 }
 
 static double sum_before(const GArray *entries, uint32_t place) {
-    unsigned low = 0;
-    for (unsigned high = entries->len; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (g_array_index(entries, struct entry, middle).place < place)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? g_array_index(entries, struct entry, low - 1).amount : 0;
+    size_t count = BISECT(i, entries->len, g_array_index(entries, struct entry, i).place >= place);
+    return count ? g_array_index(entries, struct entry, count - 1).amount : 0;
 }
 
 void tally_sum(const struct tally *tally, uint32_t first, uint32_t end, double *sums) {

@@ -7,13 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/memory.h"
-
 struct tally;
 
 struct tally *tally_create(size_t column_count);
 void tally_destroy(struct tally *tally);
-DEFINE_AUTO(tally)
 
 void tally_add(struct tally *tally, size_t column, uint32_t place, double amount);
 

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "common/bisect.h"
+
 struct stretch {
     uint64_t begin_ns;
     uint64_t end_ns;
@@ -50,15 +52,9 @@ void task_cover_destroy(struct task_cover *cover) {
 /* The last that has begun by then, or NULL. */
 static const struct stretch *find_stretch(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {
     const GArray *stretches = cover->stretches[thread];
-    unsigned low = 0;
-    for (unsigned high = stretches ? stretches->len : 0; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (g_array_index(stretches, struct stretch, middle).begin_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &g_array_index(stretches, struct stretch, low - 1) : NULL;
+    size_t begun =
+        BISECT(i, stretches ? stretches->len : 0, g_array_index(stretches, struct stretch, i).begin_ns > time_ns);
+    return begun ? &g_array_index(stretches, struct stretch, begun - 1) : NULL;
 }
 
 bool task_cover_holds(const struct task_cover *cover, uint32_t thread, uint64_t time_ns) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/bisect.h"
 #include "host/object/disassembly.h"
 #include "host/symbolize/data_names.h"
 #include "host/symbolize/function_bounds.h"
@@ -95,15 +96,8 @@ static void decode_module(struct code_pieces *pieces, uint32_t module, struct de
 
 /* The index of the first instruction at or after an address. */
 static unsigned find_instruction(const GArray *instructions, uint64_t elf_addr) {
-    unsigned low = 0;
-    for (unsigned high = instructions->len; low < high;) {
-        unsigned middle = low + (high - low) / 2;
-        if (g_array_index(instructions, struct decoded_instruction, middle).elf_addr < elf_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (unsigned)BISECT(i, instructions->len,
+                            g_array_index(instructions, struct decoded_instruction, i).elf_addr >= elf_addr);
 }
 
 /* ---- Rows ---- */

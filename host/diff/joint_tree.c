@@ -55,15 +55,10 @@ static void add_paths(struct joint_tree *tree, const struct trial *trial, const 
     }
 }
 
-static int compare_keys(G_GNUC_UNUSED const void *context, uint32_t a, uint32_t b) {
-    return (a > b) - (a < b);
-}
-
 void joint_tree_add(struct joint_tree *tree, const struct trial *trial) {
     for (uint32_t i = 0; i < trial->run_count; i++) {
         const struct selection *selection = &trial->runs[i].selection;
-        g_autoptr(GArray) ranking =
-            ranking_of_keys(selection, trial->key_of_frame, tree->key_count, compare_keys, NULL);
+        g_autoptr(GArray) ranking = ranking_of_keys(selection, trial->key_of_frame, tree->key_count, NULL, NULL);
         for (unsigned j = 0; j < ranking->len; j++) {
             const struct key_weight *row = &g_array_index(ranking, struct key_weight, j);
             add_weight(&tree->functions[row->key], trial, row->self, row->total);

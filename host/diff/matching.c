@@ -110,8 +110,7 @@ static char *describe(const struct matcher *matcher, enum side side, uint32_t in
     if (likeness == SAME_NAME)
         return g_strjoin("\n", space, function->name, NULL);
     if (likeness == SAME_BASE_NAME) {
-        g_autofree char *base = function_name_without_parameters(function->name);
-        g_autofree char *plain = function_name_without_templates(base, "");
+        g_autofree char *plain = function_name_plain(function->name);
         return g_strjoin("\n", space, plain, NULL);
     }
     g_autofree char *file = g_path_get_basename(function->declared_file ? function->declared_file : "");

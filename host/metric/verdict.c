@@ -79,7 +79,7 @@ struct metric_verdict metric_verdict_reach(const struct metric_value *values, si
     return conclude(METRIC_NOT_ENOUGH_DATA, found, "no cache misses or memory stalls were measured");
 }
 
-static int compare_most_severe_first(const void *left, const void *right) {
+int metric_next_step_compare(const void *left, const void *right) {
     const struct metric_value *left_cause = ((const struct metric_next_step *)left)->cause;
     const struct metric_value *right_cause = ((const struct metric_next_step *)right)->cause;
     double left_severity = left_cause ? left_cause->severity : 0;
@@ -104,6 +104,6 @@ size_t metric_next_steps(const struct metric_value *values, size_t count,
         if (!step->cause || value->severity > step->cause->severity)
             step->cause = value;
     }
-    qsort(steps, step_count, sizeof *steps, compare_most_severe_first);
+    qsort(steps, step_count, sizeof *steps, metric_next_step_compare);
     return step_count;
 }

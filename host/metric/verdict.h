@@ -31,6 +31,9 @@ struct metric_next_step {
     const struct metric_value *cause; /* the most severe of them; NULL for hotspots when none does */
 };
 
+/* For sorting, most severe first. */
+int metric_next_step_compare(const void *left, const void *right);
+
 /* From the whole run's values, most severe first. Hotspots is always among them. Returns how many there are. */
 size_t metric_next_steps(const struct metric_value *values, size_t count,
                          struct metric_next_step steps[METRIC_MAX_NEXT_STEPS]);

@@ -75,6 +75,11 @@ char *function_name_without_templates(const char *name, const char *replacement)
     return g_string_free(out, FALSE);
 }
 
+char *function_name_plain(const char *name) {
+    g_autofree char *bare = function_name_without_parameters(name);
+    return function_name_without_templates(bare, "");
+}
+
 char *function_name_brief(const char *name, const char *replacement) {
     if (strlen(name) <= BRIEF_BYTES || !strstr(name, "::"))
         return g_strdup(name);

@@ -10,6 +10,9 @@ char *function_name_without_parameters(const char *name);
 /* Puts `replacement` for each outermost "<...>": with "", "ns::f<int>(char)" gives "ns::f(char)". */
 char *function_name_without_templates(const char *name, const char *replacement);
 
+/* Without either: "ns::f<int>(char)" gives "ns::f". */
+char *function_name_plain(const char *name);
+
 /* A long name with scopes loses its parameters, and if need be gets `replacement` for its template arguments. */
 char *function_name_brief(const char *name, const char *replacement);
 

@@ -116,10 +116,6 @@ void table_put_measure(struct table *table, struct measure measure) {
     put(table, (struct cell){.is_missing = !isfinite(measure.value), .measure = measure});
 }
 
-void table_put_missing(struct table *table) {
-    put(table, (struct cell){.is_missing = true});
-}
-
 void table_put_integer_if(struct table *table, bool is_known, uint64_t integer) {
     put(table, (struct cell){.is_missing = !is_known, .integer = integer});
 }

@@ -117,7 +117,6 @@ void table_put_list(struct table *table, const GPtrArray *list);
 void table_put_integer(struct table *table, uint64_t integer);
 void table_put_number(struct table *table, double number);
 void table_put_measure(struct table *table, struct measure measure);
-void table_put_missing(struct table *table);
 void table_put_integer_if(struct table *table, bool is_known, uint64_t integer);
 void table_put_number_if(struct table *table, bool is_known, double number);
 void table_end_row(struct table *table);
