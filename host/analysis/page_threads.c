@@ -35,9 +35,9 @@ static void visit_interval(void *context, const struct schedule_interval *interv
                            (struct page_interval){interval->start_ns, interval->end_ns, 1, interval->usage_ns});
 }
 
-static void visit_sample(void *context, const struct profile_sample *sample, enum usage_state state, bool is_spin) {
+static void visit_sample(void *context, const struct profile_sample *sample, enum usage_state state, enum spin spin) {
     const struct thread_walk *walk = context;
-    walk->usages[sample - walk->profile->samples.at] = is_spin ? USAGE_SPIN : state;
+    walk->usages[sample - walk->profile->samples.at] = spin ? USAGE_SPIN : state;
 }
 
 static void add_threads(const struct page_data *page, const struct thread_activity *activities) {

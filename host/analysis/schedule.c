@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/clock.h"
-#include "host/analysis/spin.h"
 #include "host/profile/switches.h"
 
 enum {
@@ -67,10 +66,10 @@ static void add_span(struct walk *walk, struct schedule_span span) {
 }
 
 static void visit_sample(const struct walk *walk, const struct profile_sample *sample, double all_busy) {
-    bool is_spin = walk->spins[sample->stack];
+    enum spin spin = walk->spins[sample->stack];
     if (walk->visitor->sample && selection_passes(walk->selection, sample))
         walk->visitor->sample(walk->visitor->context, sample,
-                              is_spin ? USAGE_IDLE : usage_state_of(MAX(all_busy, 1), walk->target_cpus), is_spin);
+                              spin ? USAGE_IDLE : usage_state_of(MAX(all_busy, 1), walk->target_cpus), spin);
 }
 
 /* ---- From samples ---- */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "host/analysis/selection.h"
+#include "host/analysis/spin.h"
 #include "host/report/usage.h"
 
 enum {
@@ -41,7 +42,7 @@ struct schedule_visitor {
     void (*interval)(void *context, const struct schedule_interval *interval); /* none without switches */
 
     /* Each selected timer sample, with the CPU usage at its time. One that spins is idle. */
-    void (*sample)(void *context, const struct profile_sample *sample, enum usage_state state, bool is_spin);
+    void (*sample)(void *context, const struct profile_sample *sample, enum usage_state state, enum spin spin);
 };
 
 void schedule_walk(const struct selection *selection, const struct schedule_visitor *visitor);

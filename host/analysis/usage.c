@@ -1,11 +1,9 @@
 #include "host/analysis/usage.h"
 
 #include "host/analysis/schedule.h"
-#include "host/analysis/spin.h"
 
 struct measurement {
     struct usage *usage;
-    const uint8_t *spins;
     uint64_t inferred_ns;
 };
 
@@ -29,18 +27,17 @@ static void measure_span(void *context, const struct schedule_span *span) {
                   time_ns);
 }
 
-static void measure_sample(void *context, const struct profile_sample *sample, enum usage_state state, bool is_spin) {
-    (void)state;
+static void measure_sample(void *context, const struct profile_sample *sample, G_GNUC_UNUSED enum usage_state state,
+                           enum spin spin) {
     struct measurement *measurement = context;
-    measurement->usage->spin_ns += is_spin ? sample->period : 0;
-    measurement->inferred_ns += measurement->spins[sample->stack] == SPIN_INFERRED ? sample->period : 0;
+    measurement->usage->spin_ns += spin ? sample->period : 0;
+    measurement->inferred_ns += spin == SPIN_INFERRED ? sample->period : 0;
 }
 
 struct usage *usage_measure(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     struct usage *usage = usage_create(schedule_target_cpus(selection));
-    g_autofree uint8_t *spins = spin_classify_stacks(profile);
-    struct measurement measurement = {usage, spins, 0};
+    struct measurement measurement = {usage, 0};
     schedule_walk(selection, &(struct schedule_visitor){&measurement, .span = measure_span, .sample = measure_sample});
     usage->busy.average /= (double)MAX(usage->elapsed_ns, 1);
     usage->concurrency.average /= (double)MAX(usage->elapsed_ns, 1);
@@ -58,11 +55,12 @@ struct function_measurement {
     struct function_usage *functions;
 };
 
-static void measure_function(void *context, const struct profile_sample *sample, enum usage_state state, bool is_spin) {
+static void measure_function(void *context, const struct profile_sample *sample, enum usage_state state,
+                             enum spin spin) {
     const struct function_measurement *measurement = context;
     struct function_usage *function = &measurement->functions[selection_leaf(measurement->selection, sample)];
     function->state_ns[state] += sample->period;
-    function->spin_ns += is_spin ? sample->period : 0;
+    function->spin_ns += spin ? sample->period : 0;
 }
 
 struct function_usage *usage_of_functions(const struct selection *selection) {
