@@ -1,6 +1,7 @@
 /* The `asm` view: the chosen functions' instructions, with the weight and the source line of each. */
 #include <inttypes.h>
 
+#include "host/analysis/function_keys.h"
 #include "host/analysis/listing_table.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"

@@ -1,8 +1,8 @@
 /* The `bandwidth` view: memory traffic over time, and the function that caused most of it in each span. */
 #include <math.h>
 
-#include "host/analysis/call_tree.h"
 #include "host/analysis/count_series.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_words.h"
 #include "host/analysis/traffic.h"
 #include "host/analysis/views.h"

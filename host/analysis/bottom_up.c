@@ -7,6 +7,8 @@
  * the call tree; a row is a range of cursors that have met the same functions so far. Once a chain comes back to a
  * function that it already holds, it goes on from that function's outermost call. So every link shown is a real call,
  * and a chain's length does not grow with the depth of recursion. */
+#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/tree_rows.h"
 #include "host/analysis/views.h"
 

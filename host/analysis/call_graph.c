@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "host/analysis/function_keys.h"
 #include "host/analysis/rerun.h"
 #include "host/profile/row_index.h"
 #include "host/report/quantity.h"

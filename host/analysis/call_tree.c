@@ -1,7 +1,6 @@
 #include "host/analysis/call_tree.h"
 
-#include <string.h>
-
+#include "host/analysis/function_keys.h"
 #include "host/profile/row_index.h"
 
 struct node_lookup {
@@ -9,23 +8,6 @@ struct node_lookup {
     uint32_t parent;
     uint32_t key;
 };
-
-const char *function_name(const struct profile *profile, uint32_t function) {
-    return function == PROFILE_NONE ? "[truncated]" : profile->functions.at[function].name;
-}
-
-const char *function_module_name(const struct profile *profile, uint32_t function) {
-    return function == PROFILE_NONE ? NULL : profile->modules.at[profile->functions.at[function].module].name;
-}
-
-int function_compare(const struct profile *profile, uint32_t a, uint32_t b) {
-    int order = strcmp(function_name(profile, a), function_name(profile, b));
-    if (!order)
-        order = g_strcmp0(function_module_name(profile, a), function_module_name(profile, b));
-    if (!order && a != PROFILE_NONE && b != PROFILE_NONE)
-        order = g_strcmp0(profile->functions.at[a].declared_file, profile->functions.at[b].declared_file);
-    return order ? order : (a > b) - (a < b);
-}
 
 static bool node_equals(const void *key, uint32_t row) {
     const struct node_lookup *lookup = key;
@@ -155,9 +137,7 @@ struct call_tree *call_tree_create(const struct selection *selection, const uint
 
 static struct call_tree *grow_function_tree(const struct selection *selection, bool with_counters) {
     const struct profile *profile = selection->profile;
-    g_autofree uint32_t *functions = g_new(uint32_t, profile->frames.count);
-    for (uint32_t i = 0; i < profile->frames.count; i++)
-        functions[i] = profile->frames.at[i].function;
+    g_autofree uint32_t *functions = function_keys_of_frames(profile);
     return grow_tree(selection, functions, profile->functions.count, with_counters);
 }
 

@@ -68,8 +68,3 @@ uint32_t call_tree_critical_end(const struct call_tree *tree);
 
 /* Sets `names` to those from the root to `node`. */
 void call_tree_path(const struct call_tree *tree, uint32_t node, GPtrArray *names);
-
-/* These three accept PROFILE_NONE, which is "[truncated]" and has no module. */
-const char *function_name(const struct profile *profile, uint32_t function);
-const char *function_module_name(const struct profile *profile, uint32_t function);
-int function_compare(const struct profile *profile, uint32_t a, uint32_t b);

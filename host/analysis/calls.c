@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "host/analysis/call_graph.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/views.h"
 
 static const char no_caller[] = "[uninstrumented]";

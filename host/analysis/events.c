@@ -1,5 +1,5 @@
 /* The `events` view: what each function itself caused of each event. */
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_words.h"
 #include "host/analysis/views.h"
 #include "host/report/quantity.h"

@@ -1,6 +1,6 @@
 /* The `functions` view with --group-by: one row for each class or source file of each module. */
 #include "common/text_hash.h"
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_columns.h"
 #include "host/analysis/ranking.h"
 #include "host/analysis/views.h"

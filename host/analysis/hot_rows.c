@@ -1,6 +1,6 @@
 #include "host/analysis/hot_rows.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/ranking.h"
 
 struct task_sample {

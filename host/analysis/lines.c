@@ -1,7 +1,7 @@
 /* The `lines` view: weight by source line. A function without line information is one row with no line. */
 #include <string.h>
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_columns.h"
 #include "host/analysis/ranking.h"
 #include "host/analysis/views.h"

@@ -4,8 +4,8 @@
  * them heaviest first, as in any view. */
 #pragma once
 
-#include "host/analysis/call_tree.h"
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/selection.h"
 #include "host/code/pieces.h"
 
 /* By frame, g_malloc'ed: from the samples of every event that pass the filters. */

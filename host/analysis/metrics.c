@@ -1,7 +1,7 @@
 /* The `metrics` view, and `issues`, which is its flagged rows: first of all that is selected, then of each function. */
 #include <math.h>
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/gauge.h"
 #include "host/analysis/metric_words.h"
 #include "host/analysis/ranking.h"

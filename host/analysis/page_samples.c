@@ -1,5 +1,6 @@
 /* The page's samples, and the events, functions and call tree that they refer to. */
 #include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/page.h"
 #include "host/analysis/traffic.h"
 #include "host/report/function_name.h"

@@ -1,6 +1,6 @@
 #include "host/analysis/ranking.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 
 /* Links are indexes plus 1, so that 0 ends a list. */
 struct stack_links {
@@ -124,8 +124,6 @@ static int compare_functions(const void *profile, uint32_t a, uint32_t b) {
 
 GArray *ranking_of_functions(const struct selection *selection) {
     const struct profile *profile = selection->profile;
-    g_autofree uint32_t *functions = g_new(uint32_t, profile->frames.count);
-    for (uint32_t i = 0; i < profile->frames.count; i++)
-        functions[i] = profile->frames.at[i].function;
+    g_autofree uint32_t *functions = function_keys_of_frames(profile);
     return ranking_of_keys(selection, functions, profile->functions.count, compare_functions, profile);
 }

@@ -1,4 +1,5 @@
 /* The `source` view: the chosen functions' text, with the weight of each line. */
+#include "host/analysis/function_keys.h"
 #include "host/analysis/listing_table.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"

@@ -1,5 +1,6 @@
 /* The views whose rows are whole stacks: `stacks`, and the table behind the folded format. */
 #include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/views.h"
 #include "host/analysis/weight_columns.h"
 

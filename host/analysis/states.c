@@ -1,5 +1,5 @@
 /* The `states` view: each thread's running, preempted and blocked intervals. */
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/schedule.h"
 #include "host/analysis/threading_views.h"
 #include "host/analysis/wait_sites.h"

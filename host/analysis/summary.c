@@ -2,6 +2,7 @@
 
 #include "host/analysis/call_tree.h"
 #include "host/analysis/counters.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/quality.h"
 #include "host/analysis/ranking.h"

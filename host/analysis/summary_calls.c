@@ -1,6 +1,7 @@
 #include "host/analysis/summary_calls.h"
 
 #include "host/analysis/call_graph.h"
+#include "host/analysis/function_keys.h"
 #include "host/report/quantity.h"
 
 enum {

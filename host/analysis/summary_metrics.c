@@ -1,6 +1,6 @@
 #include "host/analysis/summary_metrics.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/gauge.h"
 #include "host/analysis/metric_words.h"
 #include "host/analysis/rerun.h"

@@ -1,6 +1,6 @@
 #include "host/analysis/summary_threading.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/rerun.h"
 #include "host/analysis/usage.h"
 #include "host/analysis/wait_totals.h"

@@ -1,5 +1,6 @@
 /* The `top-down` view, and `critical-path`, which is its heaviest branch. */
 #include "host/analysis/call_graph.h"
+#include "host/analysis/call_tree.h"
 #include "host/analysis/tree_rows.h"
 #include "host/analysis/views.h"
 

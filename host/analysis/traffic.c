@@ -1,6 +1,6 @@
 #include "host/analysis/traffic.h"
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_words.h"
 #include "host/analysis/views.h"
 

@@ -1,8 +1,9 @@
 /* The rows that all trees of functions share. */
 #pragma once
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/metric_columns.h"
+#include "host/analysis/selection.h"
 #include "host/analysis/weight_columns.h"
 
 static inline void tree_add_columns(struct table *table, const struct selection *selection, enum weight_layout layout) {

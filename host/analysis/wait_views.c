@@ -1,5 +1,5 @@
 /* The `waits`, `wait-objects` and `wait-stacks` views. */
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/schedule.h"
 #include "host/analysis/threading_views.h"
 #include "host/analysis/wait_totals.h"

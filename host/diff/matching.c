@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/text_hash.h"
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/report/function_name.h"
 
 /* Each is tried on the functions that the ones before it left without a partner. */

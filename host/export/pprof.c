@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "common/text_hash.h"
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/export/exports.h"
 #include "host/render/terminal.h"
 #include "proto/pprof.pb-c.h"

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 #include "host/analysis/schedule.h"
 #include "host/analysis/views.h"
 #include "host/analysis/wait_sites.h"

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "host/analysis/call_tree.h"
+#include "host/analysis/function_keys.h"
 
 /* The slices that are open on a thread's track. */
 struct open_stack {

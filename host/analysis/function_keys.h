@@ -1,0 +1,14 @@
+/* Functions as the keys of rows and of trees' nodes. PROFILE_NONE is the root of the cut stacks, which is called
+ * "[truncated]" and has no module. */
+#pragma once
+
+#include "host/profile/profile.h"
+
+const char *function_name(const struct profile *profile, uint32_t function);
+const char *function_module_name(const struct profile *profile, uint32_t function);
+
+/* An order for ties that is the same in every recording. */
+int function_compare(const struct profile *profile, uint32_t a, uint32_t b);
+
+/* Each frame's function, g_malloc'ed. */
+uint32_t *function_keys_of_frames(const struct profile *profile);
