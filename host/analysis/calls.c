@@ -28,13 +28,8 @@ static struct call_graph *begin(const struct selection *selection, struct table 
     return graph;
 }
 
-static void add_seconds_column(struct table *table, const char *key, const char *heading) {
-    table_add_column(table, key, heading, COLUMN_SECONDS);
-    table_set_fine(table, key);
-}
-
 static void add_time_columns(struct table *table, const char *seconds, const char *percent, const char *heading) {
-    add_seconds_column(table, seconds, heading);
+    table_add_duration(table, seconds, heading);
     table_add_column(table, percent, "%", COLUMN_PERCENT);
 }
 
@@ -51,7 +46,7 @@ void view_calls(const struct selection *selection, struct table *table) {
     table_add_column(table, "calls", "Calls", COLUMN_COUNT);
     add_time_columns(table, "self_s", "self_percent", "Self");
     add_time_columns(table, "total_s", "total_percent", "Total");
-    add_seconds_column(table, "hooks_s", "~Hooks");
+    table_add_duration(table, "hooks_s", "~Hooks");
     table_add_column(table, "file", NULL, COLUMN_TEXT);
     table_add_column(table, "line", NULL, COLUMN_ID);
     table_set_spare(table, "hooks_s", 1);
@@ -110,7 +105,7 @@ void view_call_edges(const struct selection *selection, struct table *table) {
     table_add_column(table, "callee_module", NULL, COLUMN_TEXT);
     table_add_column(table, "calls", "Calls", COLUMN_COUNT);
     add_time_columns(table, "total_s", "total_percent", "Total");
-    add_seconds_column(table, "self_s", "Self");
+    table_add_duration(table, "self_s", "Self");
     g_autoptr(GArray) edges = call_graph_edges(selection);
     if (selection->by_function && table->sink->is_for_people) {
         add_edges(table, graph, edges, EDGES_TO_FOCUS);
@@ -125,7 +120,7 @@ static void add_tree_columns(struct table *table) {
     table_add_column(table, "function", "Function", COLUMN_FUNCTION);
     table_add_column(table, "module", NULL, COLUMN_TEXT);
     add_time_columns(table, "total_s", "total_percent", "Total");
-    add_seconds_column(table, "self_s", "Self");
+    table_add_duration(table, "self_s", "Self");
     table_add_column(table, "calls", "Calls", COLUMN_COUNT);
 }
 

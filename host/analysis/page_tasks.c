@@ -121,8 +121,6 @@ static void add_sample_tasks(const struct page_data *page) {
 }
 
 static void add_labels(const struct page_data *page) {
-    static const char *const kinds[] = {
-        [SPAN_NESTED] = "nested", [SPAN_OVERLAPPED] = "overlapped", [SPAN_FRAME] = "frame"};
     const struct profile *profile = page->selection->profile;
     AUTO(table) table = bundle_table(page->bundle, "task_labels");
     TABLE_ADD_KEYS(table, COLUMN_TEXT, "name", "domain", "kind");
@@ -131,7 +129,7 @@ static void add_labels(const struct page_data *page) {
         const struct profile_span_label *label = &profile->span_labels.at[i];
         table_put_text(table, label->name);
         table_put_text(table, label->domain);
-        table_put_text(table, kinds[label->kind]);
+        table_put_text(table, span_kind_name(label->kind));
         table_put_integer(table, label->lost_count);
         table_put_integer(table, label->lost_ns);
         table_end_row(table);

@@ -3,6 +3,12 @@
 #include "common/span_limit.h"
 #include "host/report/quantity.h"
 
+const char *span_kind_name(enum span_kind kind) {
+    static const char *const names[] = {
+        [SPAN_NESTED] = "nested", [SPAN_OVERLAPPED] = "overlapped", [SPAN_FRAME] = "frame"};
+    return names[kind];
+}
+
 bool selection_holds_span(const struct selection *selection, const struct profile_span *span) {
     return selection->threads[span->thread] && span->begin_ns < selection->to_ns &&
            (span->end_ns > selection->from_ns || span->begin_ns >= selection->from_ns) &&

@@ -47,6 +47,14 @@ static inline const struct span_group *span_group_at(const struct span_groups *g
     return &g_array_index(groups->groups, struct span_group, index);
 }
 
+/* "nested", "overlapped" or "frame". */
+const char *span_kind_name(enum span_kind kind);
+
+/* Frames have no name of their own, so they go by their domain. */
+static inline const char *span_label_title(const struct profile_span_label *label) {
+    return label->kind == SPAN_FRAME && *label->domain ? label->domain : label->name;
+}
+
 bool selection_holds_span(const struct selection *selection, const struct profile_span *span);
 
 /* Of the finished spans that were kept, each by its whole length. A percentile is the nearest rank's. */

@@ -5,16 +5,14 @@
 static void add_spans(struct summary *summary, const struct selection *selection, enum span_grouping grouping,
                       struct summary_spans *spans) {
     AUTO(span_groups) groups = span_groups_create(selection, grouping);
-    bool are_frames = grouping == FRAMES_BY_DOMAIN;
-    const char *noun = are_frames ? "frame" : "task";
+    const char *noun = grouping == FRAMES_BY_DOMAIN ? "frame" : "task";
     *spans = (struct summary_spans){.count = groups->count,
                                     .unfinished_count = groups->unfinished_count,
                                     .lost_count = groups->lost_count,
                                     .name_count = groups->groups->len};
     for (unsigned i = 0; i < MIN(spans->name_count, SUMMARY_MAX_SPANS); i++) {
         const struct span_group *group = span_group_at(groups, i);
-        const char *name = are_frames && *group->label->domain ? group->label->domain : group->label->name;
-        spans->top[i] = (struct summary_span){name, group->count, group->total_ns};
+        spans->top[i] = (struct summary_span){span_label_title(group->label), group->count, group->total_ns};
     }
     if (groups->lost_count) {
         g_autofree char *loss = span_loss_describe(selection->profile, groups->lost_count, noun);

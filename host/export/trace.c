@@ -2,12 +2,12 @@
 
 #include "host/analysis/function_keys.h"
 #include "host/analysis/schedule.h"
+#include "host/analysis/span_groups.h"
 #include "host/analysis/views.h"
 #include "host/analysis/wait_sites.h"
 #include "host/export/exports.h"
 #include "host/export/trace_stacks.h"
 #include "host/profile/series.h"
-#include "host/profile/spans.h"
 
 /* Cuts a span to the selected time. Returns whether any of it is left; one that had no length keeps its moment. */
 static bool clip(const struct selection *selection, uint64_t *begin_ns, uint64_t *end_ns) {
@@ -65,8 +65,8 @@ static void put_span(struct trace_writer *writer, uint32_t index) {
     bool is_frame = label->kind == SPAN_FRAME;
     g_autofree char *members =
         g_strdup_printf(",\"cat\":\"%s\",\"name\":%s,\"args\":{\"domain\":%s%s}", is_frame ? "frame" : "task",
-                        trace_quote(writer, is_frame && *label->domain ? label->domain : label->name),
-                        trace_quote(writer, label->domain), span.is_unfinished ? ",\"unfinished\":true" : "");
+                        trace_quote(writer, span_label_title(label)), trace_quote(writer, label->domain),
+                        span.is_unfinished ? ",\"unfinished\":true" : "");
     if (label->kind == SPAN_NESTED)
         trace_thread_event(writer, 'X', span.thread, TRACK_TASKS, span.begin_ns, ",\"dur\":" TRACE_TIME "%s",
                            TRACE_TIME_OF(span.end_ns - span.begin_ns), members);

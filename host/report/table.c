@@ -45,6 +45,11 @@ void table_add_column(struct table *table, const char *key, const char *heading,
     g_array_append_val(table->columns, column);
 }
 
+void table_add_duration(struct table *table, const char *key, const char *heading) {
+    struct column column = {.key = key, .heading = heading, .type = COLUMN_SECONDS, .is_fine = true};
+    g_array_append_val(table->columns, column);
+}
+
 static struct column *find_column(const struct table *table, const char *key) {
     for (unsigned i = table->columns->len; i-- > 0;)
         if (g_strcmp0(table_column(table, i)->key, key) == 0)
@@ -56,12 +61,6 @@ void table_set_spare(struct table *table, const char *key, unsigned spare) {
     struct column *column = find_column(table, key);
     if (column)
         column->spare = spare;
-}
-
-void table_set_fine(struct table *table, const char *key) {
-    struct column *column = find_column(table, key);
-    if (column)
-        column->is_fine = true;
 }
 
 bool table_has_column(const struct table *table, const char *key) {

@@ -99,9 +99,11 @@ DEFINE_AUTO(table)
 void table_set_title(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 void table_add_column(struct table *table, const char *key, const char *heading, enum column_type type);
 
+/* A column of seconds that `is_fine`. */
+void table_add_duration(struct table *table, const char *key, const char *heading);
+
 /* For the last column that has this key, which may be NULL, if any has. */
 void table_set_spare(struct table *table, const char *key, unsigned spare);
-void table_set_fine(struct table *table, const char *key);
 bool table_has_column(const struct table *table, const char *key);
 
 void table_begin_section(struct table *table, const char *format, ...) PRINTF_LIKE(2);
