@@ -1,7 +1,8 @@
 /* The `states` view: each thread's running, preempted and blocked intervals. */
 #include "host/analysis/function_keys.h"
 #include "host/analysis/schedule.h"
-#include "host/analysis/threading_views.h"
+#include "host/analysis/threading_columns.h"
+#include "host/analysis/views.h"
 #include "host/analysis/wait_sites.h"
 
 /* Less than half of a `struct schedule_interval`, since there can be millions. */

@@ -1,7 +1,8 @@
 /* The views of how many CPUs were busy: `usage`, `usage-cpus`, `usage-functions` and `concurrency`. */
 #include "host/analysis/schedule.h"
-#include "host/analysis/threading_views.h"
+#include "host/analysis/threading_columns.h"
 #include "host/analysis/usage.h"
+#include "host/analysis/views.h"
 
 /* These tables divide elapsed time, so a count of samples says nothing of them. */
 static void set_scope(const struct selection *selection, struct table *table, const struct usage *usage) {
@@ -142,13 +143,6 @@ void view_concurrency(const struct selection *selection, struct table *table) {
     if (usage->concurrency.state_ns[USAGE_OVER])
         table_add_note(table, "The CPUs were oversubscribed for %s of the time.",
                        quantity_percent(percent_of(usage->concurrency.state_ns[USAGE_OVER], usage->elapsed_ns)).text);
-}
-
-void usage_add_state_columns(struct table *table, bool shows_in_text) {
-    static const char *const columns[USAGE_STATE_COUNT][2] = {
-        {"idle_s", "Idle"}, {"poor_s", "Poor"}, {"ok_s", "OK"}, {"ideal_s", "Ideal"}};
-    for (int state = 0; state < USAGE_STATE_COUNT; state++)
-        table_add_column(table, columns[state][0], shows_in_text ? columns[state][1] : NULL, COLUMN_SECONDS);
 }
 
 void view_usage_functions(const struct selection *selection, struct table *table) {

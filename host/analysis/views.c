@@ -2,7 +2,6 @@
 
 #include "host/analysis/call_graph.h"
 #include "host/analysis/counters.h"
-#include "host/analysis/threading_views.h"
 
 const struct view views[] = {
     {"summary", "the run on one screen, and how far to trust it", view_summary, {0}},

@@ -66,6 +66,14 @@ void view_frames(const struct selection *selection, struct table *table);
 void view_modules(const struct selection *selection, struct table *table);
 void view_processes(const struct selection *selection, struct table *table);
 void view_threads(const struct selection *selection, struct table *table);
+void view_usage(const struct selection *selection, struct table *table);
+void view_usage_cpus(const struct selection *selection, struct table *table);
+void view_usage_functions(const struct selection *selection, struct table *table);
+void view_concurrency(const struct selection *selection, struct table *table);
+void view_states(const struct selection *selection, struct table *table);
+void view_waits(const struct selection *selection, struct table *table);
+void view_wait_objects(const struct selection *selection, struct table *table);
+void view_wait_stacks(const struct selection *selection, struct table *table);
 
 /* Such a view needs the selection's `code`. */
 static inline bool view_shows_code(const struct view *view) {

@@ -1,21 +1,8 @@
 /* The `waits`, `wait-objects` and `wait-stacks` views. */
 #include "host/analysis/function_keys.h"
-#include "host/analysis/schedule.h"
-#include "host/analysis/threading_views.h"
+#include "host/analysis/threading_columns.h"
+#include "host/analysis/views.h"
 #include "host/analysis/wait_totals.h"
-
-void threading_describe_table(const struct selection *selection, struct table *table) {
-    const struct profile *profile = selection->profile;
-    g_free(table->scope);
-    table->scope = g_strdup(selection->filter_text ? selection->filter_text : "the whole run");
-    if (profile->run.lost_switches)
-        table_add_note(table,
-                       "%s context switches were lost, so these times may be far off. Record again with a larger "
-                       "--buffer-size.",
-                       quantity_count(profile->run.lost_switches).text);
-    if (!schedule_tells_preemption(profile))
-        table_add_note(table, "The target's kernel does not tell blocking from preemption, so waits include both.");
-}
 
 /* What people see depends on whether there is more than a thread to show. */
 static void add_columns(struct table *table, enum wait_grouping grouping, const struct wait_totals *totals,
