@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "agent/collect/event_list.h"
+#include "agent/collect/platform.h"
 #include "agent/collect/survey.h"
 #include "agent/pulse.h"
 #include "agent/run.h"
@@ -52,7 +53,7 @@ static struct error *survey(struct session *session, const Hp__ToAgent *request)
     if (request->body_case == HP__TO_AGENT__BODY_LIST_EVENTS)
         error = event_list_try_all(&kernel, request->list_events, send_listed_event, &session->outbox);
     else
-        survey_capabilities(send_finding, &session->outbox);
+        survey_capabilities(&kernel, send_finding, &session->outbox);
     pulse_end(&session->outbox);
     TRY(error);
     control_send(&session->outbox, HP__TO_HOST__BODY_FINISHED, NULL);
@@ -164,7 +165,7 @@ static struct error *serve(struct session *session) {
     Hp__Hello hello = HP__HELLO__INIT;
     hello.protocol = HP__PROTOCOL__PROTOCOL_VERSION;
     control_send(&session->outbox, HP__TO_HOST__BODY_HELLO, &hello.base);
-    survey_send_platform(&session->outbox);
+    platform_send(&session->outbox);
     while (!session->host_is_gone)
         TRY(serve_once(session));
     return NULL;

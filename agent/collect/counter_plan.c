@@ -109,7 +109,7 @@ static void try_modes(struct bench *bench, struct counter_event *event) {
 static struct error *try_on_cores(struct bench *bench, struct counter_event *event) {
     const struct plan *plan = bench->counters->plan;
     struct event_spec spec;
-    TRY(event_name_parse_among(bench->counters->kernel, &plan->pmus, event->asked->spelling, &spec));
+    TRY(event_name_parse(bench->counters->kernel, &plan->pmus, event->asked->spelling, &spec));
     const struct event_encoding *encoding =
         event_spec_on_cpu(&spec, plan->cores.types[event->asked->core_type].first_cpu);
     if (!encoding)

@@ -47,7 +47,7 @@ static Hp__ListedEvent__Status try_encoding(struct listing *listing, const struc
 static Hp__ListedEvent__Status try_on_cores(struct listing *listing, const char *name, const struct core_type *types,
                                             size_t count) {
     struct event_spec spec;
-    struct error *error = event_name_parse_among(listing->kernel, &listing->plan.pmus, name, &spec);
+    struct error *error = event_name_parse(listing->kernel, &listing->plan.pmus, name, &spec);
     Hp__ListedEvent__Status best = UNAVAILABLE;
     for (const struct core_type *type = types; !error && type < types + count && best != SAMPLES; type++) {
         const struct event_encoding *encoding = event_spec_on_cpu(&spec, type->first_cpu);

@@ -72,7 +72,7 @@ static bool encode_table_event(const struct plan *plan, const struct kernel *ker
             continue;
         const struct core_type *type = &plan->cores.types[known->core_type];
         struct event_spec spec;
-        struct error *error = event_name_parse_among(kernel, &plan->pmus, known->spelling, &spec);
+        struct error *error = event_name_parse(kernel, &plan->pmus, known->spelling, &spec);
         const struct event_encoding *found = error ? NULL : event_spec_on_cpu(&spec, type->first_cpu);
         error_destroy(error);
         if (!found)
@@ -102,7 +102,7 @@ static struct error *add_event(struct plan *plan, const struct kernel *kernel, c
             return NULL;
     struct planned_event *event = &plan->events[plan->event_count++];
     event->name = memory_printf("%s", name);
-    struct error *error = event_name_parse_among(kernel, &plan->pmus, name, &event->spec);
+    struct error *error = event_name_parse(kernel, &plan->pmus, name, &event->spec);
     if (error && !encode_table_event(plan, kernel, event))
         return suggest_names(plan, name, error);
     error_destroy(error);

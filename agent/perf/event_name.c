@@ -226,18 +226,13 @@ static struct error *parse_name(const struct kernel *kernel, const struct pmu_li
     return spec->encoding_count ? NULL : parse_with_libpfm(pmus, name, spec);
 }
 
-struct error *event_name_parse_among(const struct kernel *kernel, const struct pmu_list *pmus, const char *name,
-                                     struct event_spec *spec) {
+struct error *event_name_parse(const struct kernel *kernel, const struct pmu_list *pmus, const char *name,
+                               struct event_spec *spec) {
     memset(spec, 0, sizeof *spec);
     AUTO_FREE char *copy = memory_printf("%s", name + strspn(name, " \t"));
     for (size_t length = strlen(copy); length && isspace((unsigned char)copy[length - 1]);)
         copy[--length] = '\0';
     return error_wrap(parse_name(kernel, pmus, copy, spec), "unknown event '%s'", name);
-}
-
-struct error *event_name_parse(const struct kernel *kernel, const char *name, struct event_spec *spec) {
-    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
-    return event_name_parse_among(kernel, &pmus, name, spec);
 }
 
 const struct event_encoding *event_spec_on_cpu(const struct event_spec *spec, uint32_t cpu) {

@@ -29,11 +29,8 @@ struct event_spec {
     size_t encoding_count;
 };
 
-MUST_USE struct error *event_name_parse(const struct kernel *kernel, const char *name, struct event_spec *spec);
-
-/* The same without reading sysfs's list again, which on a server has hundreds of PMUs. */
-MUST_USE struct error *event_name_parse_among(const struct kernel *kernel, const struct pmu_list *pmus,
-                                              const char *name, struct event_spec *spec);
+MUST_USE struct error *event_name_parse(const struct kernel *kernel, const struct pmu_list *pmus, const char *name,
+                                        struct event_spec *spec);
 
 /* NULL if that CPU's kind of core lacks the event. */
 const struct event_encoding *event_spec_on_cpu(const struct event_spec *spec, uint32_t cpu);

@@ -53,7 +53,7 @@ static void describe_machine(void) {
     core_types_read(&kernel, &pmus, types);
     g_assert_cmpuint(types->count - 1, <, CORE_TYPES_MAX);
     struct event_spec spec;
-    error_destroy(event_name_parse_among(&kernel, &pmus, "cpu/named,event=1/", &spec));
+    error_destroy(event_name_parse(&kernel, &pmus, "cpu/named,event=1/", &spec));
     free(machine_cpu_model("."));
     machine_memory_bytes(".");
     machine_busy_time(".", &types->types[0].cpus);

@@ -99,7 +99,7 @@ static void a_refusal_names_its_cause(void **state) {
     run_end(state);
     struct collector_run *run = prepare(601, "0-1", 3);
     assert_refused(run_try_start(COLLECT_SYSTEM), "whole system", "kernel.perf_event_paranoid=0");
-    survey_capabilities_of(run->kernel, note_finding, run->transcript);
+    survey_capabilities(run->kernel, note_finding, run->transcript);
     assert_sent("system-wide 2 => sudo sysctl -w kernel.perf_event_paranoid=0\n");
     run_end(state);
     prepare(601, "0-1", 1);
@@ -220,7 +220,7 @@ static void the_survey_gives_each_unlocking_command(void **state) {
     struct collector_run *run =
         run_prepare(&(struct simulated_machine){601, EM_X86_64, .paranoid = 2, .lockable_bytes = 2 * (516 << 10)});
     simulated_file("proc/sys/kernel/perf_event_max_sample_rate", "500\n");
-    survey_capabilities_of(run->kernel, note_finding, run->transcript);
+    survey_capabilities(run->kernel, note_finding, run->transcript);
     assert_sent("sampling 0 => \n");
     assert_sent("kernel frames 2 => sudo sysctl -w kernel.perf_event_paranoid=1\n");
     assert_sent("system-wide 2 => sudo sysctl -w kernel.perf_event_paranoid=0\n");

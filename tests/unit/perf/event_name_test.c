@@ -29,7 +29,8 @@ static const struct kernel *boot_with_one_pmu(void) {
 
 static struct event_spec parse(const struct kernel *kernel, const char *name) {
     struct event_spec spec;
-    struct error *error = event_name_parse(kernel, name, &spec);
+    CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+    struct error *error = event_name_parse(kernel, &pmus, name, &spec);
     if (error)
         fail_msg("%s", error->message);
     return spec;
@@ -94,7 +95,8 @@ static void a_bad_name_says_what_is_wrong(void **state) {
     const struct kernel *kernel = boot_with_one_pmu();
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct event_spec spec;
-        struct error *error = event_name_parse(kernel, cases[i][0], &spec);
+        CLEANUP(pmu_list_deinit) struct pmu_list pmus = pmu_list_read(kernel);
+        struct error *error = event_name_parse(kernel, &pmus, cases[i][0], &spec);
         if (!error || !strstr(error->message, cases[i][1]))
             fail_msg("'%s' gave: %s", cases[i][0], error ? error->message : "no error");
         error_destroy(error);
