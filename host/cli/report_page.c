@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "host/analysis/page.h"
 #include "host/analysis/summary.h"
 #include "host/cli/code_access.h"
 #include "host/cli/messages.h"
 #include "host/cli/report_files.h"
+#include "host/page_data/page_data.h"
 #include "host/render/html.h"
 #include "host/render/text_summary_page.h"
 
@@ -33,7 +33,7 @@ static struct error *write_page(const void *context, FILE *out) {
         .summary = job->summary,
         .command = job->options->command,
     };
-    page_write(&page);
+    page_data_write(&page);
     html_close(page.bundle);
     return NULL;
 }

@@ -2,10 +2,10 @@
 #include "tests/fuzz/fuzzer.h"
 
 #include "common/frame.h"
-#include "host/analysis/page.h"
 #include "host/analysis/summary.h"
 #include "host/analysis/views.h"
 #include "host/export/exports.h"
+#include "host/page_data/page_data.h"
 #include "host/recording/message_arena.h"
 #include "host/render/formats.h"
 #include "host/render/html.h"
@@ -65,7 +65,7 @@ static void report(const struct selection *selection, size_t choice, FILE *out) 
     if (view_shows_code(view) && choice / view_count % 2) {
         AUTO(summary) summary = summary_compute(selection);
         struct page_data page = {html_open(out, "", "page/main.js"), selection, summary, "hostprof report"};
-        page_write(&page);
+        page_data_write(&page);
         html_close(page.bundle);
     } else if (view_shows_code(view)) {
         export_pprof(selection, out);

@@ -25,6 +25,7 @@ MAY_INCLUDE = {
     "host/code": ["host/object", "host/symbolize", "host/unwind", "host/profile"],
     "host/export": ["host/analysis", "host/profile", "host/report", "host/render"],
     "host/analysis": ["host/code", "host/profile", "host/metric", "host/report", "host/object"],
+    "host/page_data": ["host/analysis", "host/code", "host/profile", "host/metric", "host/report"],
     "host/diff": ["host/analysis", "host/profile", "host/metric", "host/report"],
     "host/report": [],
     "host/render": ["host/report", "host/profile"],

@@ -1,4 +1,4 @@
-// Thread states, waits or tasks over time. host/analysis/page_intervals.h describes their lanes and how they merge.
+// Thread states, waits or tasks over time. host/page_data/intervals.h describes their lanes and how they merge.
 
 import { Groups, once, upperBound } from "page/data/arrays.js";
 

@@ -1,4 +1,4 @@
-// The recording as the page has it. It never changes. host/analysis/page.h describes its tables.
+// The recording as the page has it. It never changes. host/page_data/page_data.h describes its tables.
 
 import { Groups, once } from "page/data/arrays.js";
 import { Calls } from "page/data/calls.js";

@@ -1,4 +1,4 @@
-// The page's source lines and instructions. host/analysis/page_source.c describes its tables.
+// The page's source lines and instructions. host/page_data/source.c describes its tables.
 
 /** @typedef {import("page/data/report.js").Report} Report */
 

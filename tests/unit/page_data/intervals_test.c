@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "host/analysis/page_intervals.h"
+#include "host/page_data/intervals.h"
 
 enum {
     START,

@@ -1,7 +1,7 @@
-#include "host/analysis/page_code_samples.h"
+#include "host/page_data/code_samples.h"
 
-#include "host/analysis/call_sites.h"
 #include "host/analysis/listing_table.h"
+#include "host/page_data/call_sites.h"
 #include "host/profile/row_index.h"
 
 /* Numbers values within each sampled function, in the order that they first come. Few of the page's values occur in one
@@ -86,8 +86,8 @@ static void add_totals(const struct page_data *page, const char *name, const uin
     }
 }
 
-void page_add_code_samples(const struct page_data *page, const struct frame_heat *heat,
-                           const struct source_listing *source, const struct asm_listing *code) {
+void page_data_add_code_samples(const struct page_data *page, const struct frame_heat *heat,
+                                const struct source_listing *source, const struct asm_listing *code) {
     AUTO(call_sites) sites = call_sites_find(page->selection, heat, code->row_of_frame);
     add_samples(page, sites, code->row_of_frame);
     AUTO(table) chains = bundle_table(page->bundle, "code_chains");

@@ -3,8 +3,8 @@
  * Every table hangs on the instructions: each has origins, which name its source lines, and each sample names the
  * instruction that it fell on and the calls that led there. docs/source.md gives the limits. */
 #include "host/analysis/listing_table.h"
-#include "host/analysis/page_code_samples.h"
 #include "host/analysis/ranking.h"
+#include "host/page_data/code_samples.h"
 
 enum {
     MAX_FUNCTIONS = 300,
@@ -171,7 +171,7 @@ static void add_instructions(const struct page_data *page, const struct asm_list
     }
 }
 
-void page_add_source(const struct page_data *page) {
+void page_data_add_source(const struct page_data *page) {
     const struct selection *selection = page->selection;
     add_modules(page);
     if (!selection->code)
@@ -184,5 +184,5 @@ void page_add_source(const struct page_data *page) {
     add_source(page, source);
     add_pieces(page, pieces, code);
     add_instructions(page, code, source);
-    page_add_code_samples(page, heat, source, code);
+    page_data_add_code_samples(page, heat, source, code);
 }

@@ -1,8 +1,8 @@
 /* The page's samples, and the events, functions and call tree that they refer to. */
 #include "host/analysis/call_tree.h"
 #include "host/analysis/function_keys.h"
-#include "host/analysis/page.h"
 #include "host/analysis/traffic.h"
+#include "host/page_data/page_data.h"
 #include "host/report/function_name.h"
 
 static void add_events(const struct page_data *page) {
@@ -82,7 +82,7 @@ static uint32_t *add_nodes(const struct page_data *page, const struct call_tree 
     return row_of_node;
 }
 
-void page_add_samples(const struct page_data *page) {
+void page_data_add_samples(const struct page_data *page) {
     const struct selection *selection = page->selection;
     const struct profile *profile = selection->profile;
     add_events(page);

@@ -1,6 +1,6 @@
 /* What the page says of the run as a whole. */
-#include "host/analysis/page.h"
 #include "host/analysis/summary_metrics.h"
+#include "host/page_data/page_data.h"
 
 static void add_scope(const struct page_data *page) {
     const struct selection *selection = page->selection;
@@ -52,7 +52,7 @@ static void add_next_steps(const struct page_data *page) {
     }
 }
 
-void page_add_summary(const struct page_data *page) {
+void page_data_add_summary(const struct page_data *page) {
     AUTO(table) record = bundle_table(page->bundle, "summary");
     summary_write_record(page->summary, record);
     add_scope(page);

@@ -1,6 +1,6 @@
 /* The page's counters over time. */
 #include "host/analysis/counters.h"
-#include "host/analysis/page.h"
+#include "host/page_data/page_data.h"
 
 enum {
     MAX_VALUES = 120000,
@@ -30,7 +30,7 @@ static double mean_of_spans(const struct profile *profile, const struct profile_
 }
 
 /* The values of each series without a problem follow each other. Single precision halves their size. */
-void page_add_series(const struct page_data *page) {
+void page_data_add_series(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
     uint32_t span_count = profile->series_spans.count;
     g_autoptr(GPtrArray) ordered = counters_in_order(profile);

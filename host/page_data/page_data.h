@@ -2,7 +2,7 @@
  *
  * Functions, modules, threads and events keep the profile's indexes. The page's samples are those of any event that
  * pass the selection, in the profile's order, so any table with a row for each of those lines up with them. To add a
- * section, write its function and list it in page.c. */
+ * section, write its function and list it in page_data.c. */
 #pragma once
 
 #include "host/analysis/selection.h"
@@ -21,15 +21,15 @@ struct page_data {
     const char *command; /* what to type to report on the same samples */
 };
 
-void page_write(const struct page_data *page);
+void page_data_write(const struct page_data *page);
 
-void page_add_summary(const struct page_data *page);
-void page_add_samples(const struct page_data *page);
-void page_add_threads(const struct page_data *page);
-void page_add_metrics(const struct page_data *page);
-void page_add_series(const struct page_data *page);
-void page_add_spans(const struct page_data *page);
-void page_add_calls(const struct page_data *page);
+void page_data_add_summary(const struct page_data *page);
+void page_data_add_samples(const struct page_data *page);
+void page_data_add_threads(const struct page_data *page);
+void page_data_add_metrics(const struct page_data *page);
+void page_data_add_series(const struct page_data *page);
+void page_data_add_tasks(const struct page_data *page);
+void page_data_add_calls(const struct page_data *page);
 
 /* Without the selection's `code`, it says that source was left out. */
-void page_add_source(const struct page_data *page);
+void page_data_add_source(const struct page_data *page);

@@ -1,6 +1,6 @@
 /* The page's instrumented calls: each thread's by function, by edge and by path, for the page to add up. */
 #include "host/analysis/call_graph.h"
-#include "host/analysis/page.h"
+#include "host/page_data/page_data.h"
 
 /* Each thread takes a pass over all paths. */
 #define MAX_THREADS_TIMES_PATHS UINT64_C(100000000)
@@ -80,7 +80,7 @@ static void add_notes(struct table *table, const struct selection *selection) {
     }
 }
 
-void page_add_calls(const struct page_data *page) {
+void page_data_add_calls(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
     g_autofree char *refusal = call_graph_describe_refusal(page->selection);
     if (refusal)

@@ -1,9 +1,9 @@
 /* The page's metrics: each one's value for the whole run, and its formulas for the trees. Also the memory bandwidth. */
 #include "host/analysis/gauge.h"
 #include "host/analysis/metric_words.h"
-#include "host/analysis/page.h"
 #include "host/analysis/views.h"
 #include "host/metric/formula_export.h"
+#include "host/page_data/page_data.h"
 
 static void add_parts(const struct page_data *page) {
     const struct metric_model *model = page->selection->metrics;
@@ -79,7 +79,7 @@ static void add_metrics(const struct page_data *page) {
     metric_add_run_notes(table, page->selection);
 }
 
-void page_add_metrics(const struct page_data *page) {
+void page_data_add_metrics(const struct page_data *page) {
     add_parts(page);
     add_cutoffs(page);
     add_metrics(page);

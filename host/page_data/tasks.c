@@ -1,7 +1,7 @@
 /* The page's tasks and frames, the pauses, and which tasks each sample is in. */
-#include "host/analysis/page.h"
-#include "host/analysis/page_intervals.h"
 #include "host/analysis/span_groups.h"
+#include "host/page_data/intervals.h"
+#include "host/page_data/page_data.h"
 
 enum {
     MAX_OPEN_LABELS = 64,
@@ -146,7 +146,7 @@ static void add_pauses(const struct page_data *page) {
     page_intervals_write(pauses, page->bundle, "pauses", "pauses");
 }
 
-void page_add_spans(const struct page_data *page) {
+void page_data_add_tasks(const struct page_data *page) {
     const struct selection *selection = page->selection;
     const struct profile *profile = selection->profile;
     if (profile->pauses.count)

@@ -1,4 +1,4 @@
-#include "host/analysis/page_intervals.h"
+#include "host/page_data/intervals.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* The page's threads, what each was doing over time, what they waited for, and how many CPUs they kept busy. */
-#include "host/analysis/page.h"
-#include "host/analysis/page_intervals.h"
 #include "host/analysis/schedule.h"
 #include "host/analysis/thread_activity.h"
 #include "host/analysis/usage.h"
 #include "host/analysis/wait_sites.h"
+#include "host/page_data/intervals.h"
+#include "host/page_data/page_data.h"
 
 /* A sample's usage is an enum usage_state, or this. */
 enum {
@@ -146,7 +146,7 @@ static void add_wait_sites(const struct page_data *page, const struct wait_sites
     }
 }
 
-void page_add_threads(const struct page_data *page) {
+void page_data_add_threads(const struct page_data *page) {
     const struct profile *profile = page->selection->profile;
     g_autofree struct thread_activity *activities = thread_activity_measure(page->selection);
     AUTO(wait_sites) sites = profile->run.waits_recorded ? wait_sites_describe(page->selection) : NULL;

@@ -1,4 +1,4 @@
-#include "host/analysis/call_sites.h"
+#include "host/page_data/call_sites.h"
 
 #include "host/profile/row_index.h"
 
