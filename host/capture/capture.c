@@ -28,7 +28,6 @@ struct capture {
     struct capture_status status;
     int stop_fd;
     bool has_outcome;
-    struct error *last_problem;
     struct error *download_error;
 };
 
@@ -46,16 +45,13 @@ static void report_status(struct capture *capture) {
 
 /* A module that cannot be had costs names, and not the run. Takes over `problem`, which may be NULL. */
 static struct error *note_problem(struct capture *capture, struct error *problem) {
-    /* A fault of the cache is the same for every module. */
-    if (!problem || (capture->last_problem && g_str_equal(problem->message, capture->last_problem->message))) {
-        error_destroy(problem);
+    if (!problem)
         return NULL;
-    }
-    error_destroy(capture->last_problem);
-    capture->last_problem = problem;
     const char *remedy = problem->remedy ? problem->remedy : "";
     capture->observer->on_notice(capture->observer->context, problem->message, remedy);
-    return host_records_add_notice(capture->writer, problem->message, remedy);
+    struct error *error = host_records_add_notice(capture->writer, problem->message, remedy);
+    error_destroy(problem);
+    return error;
 }
 
 static int exit_status_of(const Hp__Outcome *outcome) {
@@ -246,7 +242,6 @@ struct error *capture_run(const struct capture_request *request, const struct ca
     if (result->recording_path)
         error = error_keep_first(error, host_records_add_closing(writer, error ? error->message : ""));
     agent_channel_destroy(capture.channel);
-    error_destroy(capture.last_problem);
     if (capture.stdio)
         error = error_keep_first(error, stdio_relay_finish(capture.stdio));
 

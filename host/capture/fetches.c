@@ -18,6 +18,7 @@ struct fetches {
     struct module_store *store;
     GQueue requests;
     uint64_t received_bytes;
+    char *cache_fault; /* the last that was told */
 
     /* Of the first request. */
     struct error *problem;
@@ -46,6 +47,7 @@ static void drop_first_request(struct fetches *fetches) {
 
 void fetches_destroy(struct fetches *fetches) {
     error_destroy(fetches_abandon(fetches));
+    g_free(fetches->cache_fault);
     g_free(fetches);
 }
 
@@ -66,11 +68,24 @@ static struct module_ref ref_of(const struct listed_module *module) {
     return (struct module_ref){module->target_path, module->host_path, module->identity};
 }
 
+/* A fault of the cache is the same for every module. */
+static struct error *unless_told(struct fetches *fetches, struct error *fault) {
+    if (g_strcmp0(fault->message, fetches->cache_fault) == 0) {
+        error_destroy(fault);
+        return NULL;
+    }
+    g_free(fetches->cache_fault);
+    fetches->cache_fault = g_strdup(fault->message);
+    return fault;
+}
+
 struct error *fetches_need_module(struct fetches *fetches, struct agent_channel *channel,
                                   const struct listed_module *module) {
     struct module_ref ref = ref_of(module);
     bool found = false;
-    TRY(module_store_keep(fetches->store, &ref, &found));
+    struct error *fault = module_store_keep(fetches->store, &ref, &found);
+    if (fault)
+        return unless_told(fetches, fault);
     if (found)
         return NULL;
     if (module->size_bytes > MAX_MODULE_BYTES)

@@ -81,7 +81,7 @@ def test_a_cache_that_another_user_could_change_is_not_used(sandbox, build):
 
     sandbox.run("rm -r /tmp/above/cache/hostprof/*; chmod 777 /tmp/above/cache/hostprof")
     warnings = " ".join(as_plain(f"record -o run {program} 0.05").stderr.split())
-    assert warnings.count("the symbol cache is not used: /tmp/above/cache/hostprof belongs to another user") == 1
+    assert warnings.count("hostprof: the symbol cache is not used: /tmp/above/cache/hostprof belongs to another") == 1
     assert sandbox.run("ls -A /tmp/above/cache/hostprof").stdout == ""
 
 
