@@ -101,13 +101,6 @@ void dashboard_press(struct dashboard *dashboard, char key) {
             dashboard->view = (enum dashboard_view)view;
 }
 
-static size_t count_lines(const GString *text) {
-    size_t count = 0;
-    for (const char *end = text->str; (end = strchr(end, '\n')); end++)
-        count++;
-    return count;
-}
-
 /* Cuts the page, or fills it up. */
 static void set_line_count(GString *page, size_t count) {
     size_t size = 0;
@@ -154,9 +147,9 @@ static void add_body(const struct panel *panel, size_t rows) {
         panel_add_charts(panel);
     } else if (panel->dashboard->window) {
         panel_add_counters(panel);
-        if (count_lines(panel->text) + MIN_TABLE_LINES > rows)
+        if (text_line_count(panel->text->str) + MIN_TABLE_LINES > rows)
             set_line_count(panel->text, 1);
-        panel_add_table(panel, rows - MIN(rows, count_lines(panel->text) + 1));
+        panel_add_table(panel, rows - MIN(rows, text_line_count(panel->text->str) + 1));
     }
 }
 
@@ -164,7 +157,7 @@ char *dashboard_screen(const struct dashboard *dashboard, const struct text_styl
                        const char *last_output) {
     g_autoptr(GString) footer = g_string_new(NULL);
     add_footer(&(struct panel){dashboard, style, style->columns, footer}, last_output);
-    size_t body_rows = MAX(rows - MIN(rows, count_lines(footer)), 1);
+    size_t body_rows = MAX(rows - MIN(rows, text_line_count(footer->str)), 1);
     struct panel body = {dashboard, style, style->columns, g_string_new(NULL)};
     add_body(&body, body_rows);
     set_line_count(body.text, body_rows);

@@ -60,6 +60,13 @@ size_t text_width(const char *display_text) {
     return width;
 }
 
+size_t text_line_count(const char *lines) {
+    size_t count = 0;
+    for (; *lines; lines++)
+        count += *lines == '\n';
+    return count;
+}
+
 /* Keeps `head_thirds` of the room for the start of the text, and the rest for its end. */
 static char *cut(const struct text_style *style, const char *text, size_t columns, size_t head_thirds) {
     if (!columns || text_width(text) <= columns)

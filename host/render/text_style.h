@@ -45,6 +45,8 @@ const char *text_ellipsis(const struct text_style *style);
 /* In terminal columns. */
 size_t text_width(const char *display_text);
 
+size_t text_line_count(const char *lines);
+
 /* Appends whole lines, broken at spaces to fit `columns`: the first after `label`, and all indented by `indent`. A word
  * that is too long is never broken, so that a path or an option can be copied. */
 void text_append_wrapped(GString *out, const struct text_style *style, enum text_color label_color, const char *label,

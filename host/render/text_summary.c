@@ -86,7 +86,8 @@ static void add_functions(const struct page *page, unsigned count) {
     for (unsigned i = 0; i < count; i++) {
         const struct summary_function *function = &functions[i];
         g_autofree char *module = text_fit_start(page->style, function->module, MODULE_COLUMNS);
-        g_autofree char *name = text_fit_function(page->style, function->name, MAX(page->columns, used + 16) - used);
+        g_autofree char *name =
+            text_fit_function(page->style, function->name, MAX(page->columns, used + MIN_FUNCTION_COLUMNS) - used);
         text_grid_add_line(grid);
         if (calls_width)
             text_grid_set(grid, 0, quantity_count(function->calls).text, COLOR_NONE);
@@ -256,13 +257,6 @@ static void add_next_views(const struct page *page, const char *report_command, 
         page_add_command(page, "Flags (" FLAG_MARK ")", issues);
 }
 
-static size_t count_lines(const GString *text) {
-    size_t lines = 0;
-    for (size_t i = 0; i < text->len; i++)
-        lines += text->str[i] == '\n';
-    return lines;
-}
-
 static void add_run(const struct page *page) {
     add_target(page);
     add_course(page);
@@ -342,7 +336,7 @@ char *text_summary(const struct summary *summary, const struct text_style *style
         add_details(&tail, report_command);
 
     /* The functions get the lines that are left, after their header and the blank line below them. */
-    size_t used = count_lines(head.text) + count_lines(tail.text) + 2;
+    size_t used = text_line_count(head.text->str) + text_line_count(tail.text->str) + 2;
     unsigned room = used + MIN_FUNCTIONS < SCREEN_LINES ? SCREEN_LINES - (unsigned)used : MIN_FUNCTIONS;
     if (summary->lead == LEAD_METRICS)
         page_add_snapshot(&head);

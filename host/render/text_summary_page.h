@@ -5,7 +5,8 @@
 #include "host/report/summary.h"
 
 enum {
-    LABEL_COLUMNS = 10
+    LABEL_COLUMNS = 10,
+    MIN_FUNCTION_COLUMNS = 16,
 };
 
 struct page {

@@ -79,7 +79,8 @@ static void add_wait_table(const struct page *page, unsigned count) {
     for (unsigned i = 0; i < count; i++) {
         const struct summary_wait *wait = &g_array_index(summary->waits, struct summary_wait, i);
         g_autofree char *object = text_fit(page->style, wait->object ? wait->object : "-", OBJECT_COLUMNS);
-        g_autofree char *name = text_fit_function(page->style, wait->waiter, MAX(page->columns, used + 16) - used);
+        g_autofree char *name =
+            text_fit_function(page->style, wait->waiter, MAX(page->columns, used + MIN_FUNCTION_COLUMNS) - used);
         g_autofree char *waiter = g_strconcat(wait->is_estimated ? "~" : "", name, NULL);
         text_grid_add_line(grid);
         text_grid_set(grid, 0, quantity_seconds(seconds_from_ns(wait->wait_ns)).text, COLOR_NONE);
@@ -100,8 +101,7 @@ void page_add_waits(const struct page *page, unsigned lines) {
     g_string_append_c(page->text, '\n');
     if (!summary->waits->len)
         return;
-    for (size_t i = start; i < page->text->len && lines; i++)
-        lines -= page->text->str[i] == '\n';
+    lines -= (unsigned)MIN(lines, text_line_count(page->text->str + start));
     unsigned count = MIN(summary->waits->len, MAX(lines, MIN_WAITS));
     add_wait_table(page, count);
     bool has_estimate = false;
