@@ -50,8 +50,8 @@ struct packer {
 };
 
 static json_t *safe_text(const char *text) {
-    g_autofree char *safe = text ? terminal_safe(text) : NULL;
-    return safe ? json_string_nocheck(safe) : json_null();
+    g_autofree char *safe = terminal_safe(text);
+    return json_string_nocheck(safe);
 }
 
 static json_t *safe_list(const GPtrArray *list) {
@@ -182,9 +182,8 @@ static json_t *close_column(struct packed_column *column, const struct column *d
     }
     column->planes = (bit_length(all_bits) + 7) / 8;
     const char *coding = column->is_double ? "doubles" : is_differences ? "differences" : "integers";
-    return json_pack("{ss so ss ss si sb}", "key", declared->key, "heading", safe_text(declared->heading), "type",
-                     type_names[declared->type], "coding", coding, "planes", column->planes, "hasMarks",
-                     column->has_marks);
+    return json_pack("{ss ss ss si sb}", "key", declared->key, "type", type_names[declared->type], "coding", coding,
+                     "planes", column->planes, "hasMarks", column->has_marks);
 }
 
 static char *describe(struct packer *packer, const struct table *table) {
@@ -192,9 +191,8 @@ static char *describe(struct packer *packer, const struct table *table) {
     for (unsigned i = 0; i < table->columns->len; i++)
         if (table_column(table, i)->key)
             json_array_append_new(columns, close_column(&packer->columns[i], table_column(table, i), table->row_count));
-    json_t *head = json_pack("{so so sI sI so so}", "title", safe_text(table->title), "notes", safe_list(table->notes),
-                             "rowCount", (json_int_t)table->row_count, "refusedRows", (json_int_t)table->refused_rows,
-                             "columns", columns, "texts", packer->texts);
+    json_t *head = json_pack("{so sI so so}", "notes", safe_list(table->notes), "rowCount",
+                             (json_int_t)table->row_count, "columns", columns, "texts", packer->texts);
     char *line = json_dumps(head, JSON_COMPACT);
     json_decref(head);
     return line;

@@ -5,7 +5,6 @@ const MARK = { missing: 1, percent: 2, rough: 4, close: 8, flagged: 16 };
 /**
  * @typedef {object} Column
  * @property {string} key
- * @property {string | null} heading
  * @property {"text" | "function" | "list" | "boolean" | "id" | "count" | "seconds" | "percent" | "measure" | "number"} type
  * @property {"integers" | "differences" | "doubles"} coding
  * @property {number} planes
@@ -30,14 +29,10 @@ export class Table {
     constructor(bytes) {
         let offset = bytes.indexOf(10) + 1;
         const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, offset)));
-        /** @type {string | null} */
-        this.title = head.title;
         /** @type {string[]} */
         this.notes = head.notes;
         /** @type {number} */
         this.rowCount = head.rowCount;
-        /** @type {number} */
-        this.refusedRows = head.refusedRows;
         /** @type {Column[]} */
         this.columns = head.columns;
         this.#texts = head.texts;
@@ -46,11 +41,6 @@ export class Table {
             this.#places.set(column.key, { column, offset });
             offset += (column.planes + Number(column.hasMarks)) * this.rowCount;
         }
-    }
-
-    /** @param {string} key */
-    has(key) {
-        return this.#places.has(key);
     }
 
     /** @param {string} key */

@@ -4,7 +4,7 @@ import { TreeShape } from "page/data/tree_shape.js";
 import { arrow, describe, formatRatio, isReal, weightChanges } from "page/diff/changes.js";
 import { FlameGraph } from "page/flame/flame_graph.js";
 import { paneFrame } from "page/panes/pane_frame.js";
-import { button, el } from "page/ui/dom.js";
+import { choice, el, swatch } from "page/ui/dom.js";
 import { themeValue } from "page/ui/theme.js";
 import { tooltipFacts } from "page/ui/tooltip.js";
 
@@ -40,12 +40,7 @@ function labelOf(name, change) {
 
 function legend() {
     const keys = Object.entries({ "▲ more": "worse1", "▼ less": "better1", "within the noise": "code-unknown" });
-    const items = keys.map(([name, color]) => {
-        const swatch = el("i", "swatch");
-        swatch.style.background = `var(--${color})`;
-        return el("li", "", swatch, name);
-    });
-    return el("ul", "legend", ...items);
+    return el("ul", "legend", ...keys.map(([name, color]) => el("li", "", swatch(color), name)));
 }
 
 /**
@@ -64,11 +59,12 @@ export function diffFlames(paths, about) {
     let shown = ["self", null];
 
     const graph = new FlameGraph();
-    const reset = button({ hidden: "" }, () => graph.zoomTo(0), "Zoom out");
-    graph.element.addEventListener("zoom", (event) => (reset.hidden = !(/** @type {CustomEvent} */ (event).detail)));
-    const widthButtons = Object.keys(WIDTHS).map((name) => button("", () => ((width = name), show(...shown)), name));
-    const widths = el("div", { class: "choices", role: "group", "aria-label": "Width" }, "Width", ...widthButtons);
-    const { element, caption } = paneFrame([legend(), reset, widths], graph.element);
+    const widthChoice = choice(Object.keys(WIDTHS), (index) => {
+        width = Object.keys(WIDTHS)[index];
+        show(...shown);
+    });
+    const widths = el("div", "range", el("span", "dim", "Width"), widthChoice);
+    const { element, caption } = paneFrame([legend(), graph.zoomOutButton, widths], graph.element);
 
     /**
      * @param {import("page/diff/changes.js").Reach} reach what the colours show
@@ -78,7 +74,6 @@ export function diffFlames(paths, about) {
         shown = [reach, matches];
         const changeOf = changes[reach];
         const total = Float64Array.from(names, (_, node) => WIDTHS[width](changes.total(node)));
-        for (const choice of widthButtons) choice.setAttribute("aria-pressed", String(choice.textContent === width));
         caption.textContent = total[0]
             ? `Colour is the change in ${reach} ${about.noun}. Double-click to zoom.`
             : "There are no samples.";

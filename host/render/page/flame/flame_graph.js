@@ -1,7 +1,7 @@
 // A flame graph of any weighted tree, with its roots at the top: zoomable, searchable, for mouse and keyboard.
 
 import { drawLabel, redrawOnChange, startDrawing } from "page/ui/canvas.js";
-import { el, onKeys } from "page/ui/dom.js";
+import { button, el, onKeys } from "page/ui/dom.js";
 import { themeValue } from "page/ui/theme.js";
 import { hideTooltip, showTooltip } from "page/ui/tooltip.js";
 
@@ -55,6 +55,8 @@ export class FlameGraph {
     #canvas = el("canvas");
     #sheet = el("div", "", this.#canvas);
     #status = el("p", { class: "unseen", role: "status" });
+    /** For a toolbar. It shows only while there is a zoom to leave. */
+    zoomOutButton = button({ hidden: "" }, () => this.zoomTo(0), "Zoom out");
 
     /** @param {(node: number) => void} [onChoose] */
     constructor(onChoose) {
@@ -88,7 +90,6 @@ export class FlameGraph {
     zoomTo(node) {
         this.#zoomed = node;
         this.element.dataset.zoom = this.#flames?.label(node);
-        this.element.dispatchEvent(new CustomEvent("zoom", { detail: node }));
         this.#layOut();
         this.#reveal(node);
     }
@@ -163,6 +164,7 @@ export class FlameGraph {
     }
 
     #layOut() {
+        this.zoomOutButton.hidden = !this.#zoomed;
         const width = this.#sheet.clientWidth;
         if (!this.#flames || !width) return;
         const { shape, total } = this.#flames;

@@ -1,11 +1,12 @@
 // A chart of each counter over the selected time.
 
 import { seriesStatistics } from "page/data/series.js";
+import { unavailableList } from "page/summary/card.js";
 import { drawSeries, seriesTrack } from "page/timeline/series_track.js";
 import { View } from "page/timeline/track.js";
 import { redrawOnChange, startDrawing } from "page/ui/canvas.js";
 import { el, fill, noteList } from "page/ui/dom.js";
-import { asSentence, formatCounted, MISSING } from "page/ui/format.js";
+import { MISSING } from "page/ui/format.js";
 import { showTooltip } from "page/ui/tooltip.js";
 
 /** @typedef {import("page/app.js").App} App */
@@ -33,7 +34,9 @@ function chart(app, series) {
             extremes,
             statistics.least < statistics.most
                 ? `${format(statistics.least)} to ${format(statistics.most)}`
-                : "unchanged",
+                : Number.isNaN(statistics.mean)
+                  ? "not measured"
+                  : "unchanged",
         );
         drawSeries(startDrawing(canvas, plot.clientWidth, CHART_HEIGHT), series, view(), CHART_HEIGHT);
     };
@@ -54,17 +57,10 @@ function unavailable({ report }) {
         .get("series")
         .rows()
         .filter(({ problem }) => problem);
-    const reasons = missing.map(({ name, problem, remedy }) =>
-        el("p", "", el("b", "", `${name}: `), asSentence([problem, remedy].filter(Boolean).join("; "))),
+    return unavailableList(
+        "counter",
+        missing.map(({ name, problem, remedy }) => [name, [problem, remedy].filter(Boolean).join("; ")]),
     );
-    return missing.length
-        ? el(
-              "details",
-              "notes",
-              el("summary", "", `${formatCounted(missing.length, "counter")} unavailable`),
-              ...reasons,
-          )
-        : null;
 }
 
 /** @param {App} app */

@@ -3,7 +3,7 @@
 import { FlameGraph } from "page/flame/flame_graph.js";
 import { criticalMark, matchFunctions, moduleColor } from "page/panes/function_cells.js";
 import { paneFrame } from "page/panes/pane_frame.js";
-import { button, el, searchField, swatch } from "page/ui/dom.js";
+import { el, searchField, swatch } from "page/ui/dom.js";
 import { themeValue } from "page/ui/theme.js";
 import { tooltipFacts } from "page/ui/tooltip.js";
 
@@ -56,9 +56,7 @@ function create(app) {
         matches = query ? matchFunctions(app.report, query) : null;
         update();
     });
-    const reset = button({ hidden: "" }, () => graph.zoomTo(0), "Zoom out");
-    graph.element.addEventListener("zoom", (event) => (reset.hidden = !(/** @type {CustomEvent} */ (event).detail)));
-    const { element, caption } = paneFrame([legend(), reset, search], graph.element);
+    const { element, caption } = paneFrame([legend(), graph.zoomOutButton, search], graph.element);
 
     function update() {
         graph.show(flamesOf(app, matches));

@@ -1,7 +1,7 @@
 // One side of the source pane: lines or instructions, with their weights, and marks on those linked to the other side.
 
 import { el, meter } from "page/ui/dom.js";
-import { formatCount, formatPercent } from "page/ui/format.js";
+import { formatPercent } from "page/ui/format.js";
 import { Grid } from "page/ui/grid.js";
 
 /** @typedef {import("page/source/listing.js").CodeRow} CodeRow */
@@ -40,15 +40,13 @@ function eventColumns({ report, filter }, rows) {
         (event) => event !== filter.event && rows.some((row) => row.events[event]),
     );
     return shown.map((event) => {
-        const { name, is_time: isTime } = report.events[event];
-        /** @param {number} count */
-        const format = (count) => (isTime ? `${(count / 1e9).toFixed(3)} s` : formatCount(count));
+        const { name } = report.events[event];
         return {
             key: `event${event}`,
             heading: name,
             width: 96,
             hint: () => [`${name}, without callees`],
-            cell: (row) => row.events[event] > 0 && format(row.events[event]),
+            cell: (row) => row.events[event] > 0 && report.formatWeight(event, row.events[event]),
         };
     });
 }

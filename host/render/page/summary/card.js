@@ -1,6 +1,7 @@
 // The boxes that the summary is made of.
 
 import { el } from "page/ui/dom.js";
+import { asSentence, formatCounted } from "page/ui/format.js";
 
 /** @typedef {import("page/ui/dom.js").Child} Child */
 
@@ -22,4 +23,15 @@ export function factList(facts) {
         "facts",
         ...facts.flatMap(([name, value]) => (value ? [el("dt", "", name), el("dd", "", value)] : [])),
     );
+}
+
+/**
+ * How many are unavailable, which opens to why.
+ * @param {string} noun
+ * @param {[name: string, reason: string][]} missing
+ */
+export function unavailableList(noun, missing) {
+    if (!missing.length) return null;
+    const reasons = missing.map(([name, reason]) => el("p", "", el("b", "", `${name}: `), asSentence(reason)));
+    return el("details", "notes", el("summary", "", `${formatCounted(missing.length, noun)} unavailable`), ...reasons);
 }

@@ -1,10 +1,9 @@
 // The whole run's metrics as a tree, in which the flagged ones start open.
 
 import { explainMetric, measureText } from "page/metrics/cells.js";
-import { card } from "page/summary/card.js";
+import { card, unavailableList } from "page/summary/card.js";
 import { figure } from "page/summary/run_cards.js";
 import { el, noteList } from "page/ui/dom.js";
-import { asSentence, formatCounted } from "page/ui/format.js";
 import { withTooltip } from "page/ui/tooltip.js";
 
 /** @typedef {import("page/metrics/gauge.js").Metric} Metric */
@@ -61,9 +60,10 @@ function branches(metrics, parent) {
 /** @param {MetricModel} model */
 function unavailable({ metrics }) {
     const missing = metrics.filter((metric) => metric.is_shown && metric.reason);
-    const reasons = missing.map((metric) => el("p", "", el("b", "", `${metric.title}: `), asSentence(metric.reason)));
-    const heading = el("summary", "", `${formatCounted(missing.length, "metric")} unavailable`);
-    return missing.length ? el("details", "notes", heading, ...reasons) : null;
+    return unavailableList(
+        "metric",
+        missing.map((metric) => [metric.title, metric.reason]),
+    );
 }
 
 /**

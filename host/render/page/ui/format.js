@@ -28,9 +28,9 @@ export function formatSeconds(seconds) {
  * @param {number} seconds
  */
 export function formatDuration(seconds) {
-    if (seconds >= 1 || !seconds) return formatSeconds(seconds);
-    if (seconds < 1e-6) return `${Math.round(seconds * 1e9)} ns`;
-    return seconds >= 1e-3 ? `${formatNumber(seconds * 1e3)} ms` : `${formatNumber(seconds * 1e6)} µs`;
+    if (seconds >= 0.9995 || !seconds) return formatSeconds(seconds);
+    if (seconds < 0.9995e-6) return `${Math.round(seconds * 1e9)} ns`;
+    return seconds >= 0.9995e-3 ? `${formatNumber(seconds * 1e3)} ms` : `${formatNumber(seconds * 1e6)} µs`;
 }
 
 /**
