@@ -145,6 +145,13 @@ def test_a_full_disk_ends_the_run(hostprof):
     assert "No space left" in hostprof.run("record", "-o", "/dev/full", "sleep", "300", status=125).stderr
 
 
+def test_a_list_of_events_that_cannot_be_written_fails(hostprof):
+    with open("/dev/full", "w") as full:
+        process = hostprof.start("events", stdout=full)
+    assert process.wait() == 125
+    assert process.stderr.read().count("No space") == 1
+
+
 def test_names_of_later_subcommands_are_not_taken_for_programs(hostprof):
     assert "hostprof -- diff" in hostprof.run("diff", "a", "b", status=125).stderr
     hostprof.run("--", "diff", "/dev/null", "/dev/null")
