@@ -70,6 +70,13 @@ def hostprof(make_hostprof):
     return make_hostprof()
 
 
+@pytest.fixture(scope="module")
+def module_hostprof(tmp_path_factory):
+    """The runner of recordings that a file's tests share."""
+    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("module"))) as runner:
+        yield runner
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """build(SOURCE, FLAG..., arch=, compiler=, name=) compiles a test program."""

@@ -5,14 +5,14 @@ from collections import Counter
 
 import pytest
 
-from harness.runner import EXECUTABLE, Recording
+from harness.runner import RUNTIME_ARCHIVE, Recording
+from harness.target import on_targets, slow
 from harness.waiting import wait_until
 
 FLAG = "-finstrument-functions"
 ANALYSIS = "--analysis=callgraph"
 OUTSIDE = "[uninstrumented]"
 FIB_25_CALLS = 242_785
-ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
 
 
 def record(hostprof, *command, options=(), **arguments):
@@ -94,11 +94,7 @@ def assert_known_calls(recording):
     assert rows["fib"]["total_s"] == pytest.approx(rows["fib"]["self_s"])
 
 
-@pytest.mark.parametrize(
-    "target",
-    ["x86_64", "arm64", *(pytest.param(board, marks=pytest.mark.slow) for board in ("armhf", "riscv64"))],
-    indirect=True,
-)
+@on_targets("x86_64", "arm64", *slow("armhf", "riscv64"))
 def test_known_calls(hostprof, target, build):
     recording = record(hostprof, build("known_calls.c", FLAG, arch=target.arch), "all", target=target)
 
@@ -111,9 +107,9 @@ def test_known_calls(hostprof, target, build):
     [
         ("clang", ("-D_FORTIFY_SOURCE=2",)),
         ("gcc", ("-O0", "-no-pie")),
-        ("gcc", ("-static", ARCHIVE)),
-        ("musl-gcc", (ARCHIVE,)),
-        pytest.param("musl-gcc", ("-static", ARCHIVE), marks=pytest.mark.slow),
+        ("gcc", ("-static", RUNTIME_ARCHIVE)),
+        ("musl-gcc", (RUNTIME_ARCHIVE,)),
+        pytest.param("musl-gcc", ("-static", RUNTIME_ARCHIVE), marks=pytest.mark.slow),
         pytest.param("gcc", ("-O3", "-flto"), marks=pytest.mark.slow),
     ],
 )
@@ -250,7 +246,7 @@ def test_a_program_that_cannot_report_gets_the_remedy(hostprof, build, flags):
     recording = record(hostprof, build("known_calls.c", *flags))
 
     assert FLAG in recording.stderr
-    assert ARCHIVE.name in recording.stderr
+    assert RUNTIME_ARCHIVE.name in recording.stderr
     assert FLAG in recording.report()
     assert FLAG in hostprof.run("report", recording.path, "--view=calls", status=125).stderr
 

@@ -1,13 +1,11 @@
 """`hostprof diff` on real recordings. Its statistics are tested on synthetic ones, in tests/unit/diff/."""
 
-import contextlib
 import csv
 import json
 
 import pytest
 from pytest import approx
 
-from harness.runner import Hostprof
 from harness.simulation import RAW, knights_corner
 from harness.target import on_targets
 
@@ -25,12 +23,11 @@ def changes(hostprof, before, after, *options):
 
 
 @pytest.fixture(scope="module")
-def versions(tmp_path_factory, build):
+def versions(module_hostprof, build):
     """The runner, then recordings of two builds under different names. Each function runs until its CPU time is up."""
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("diff"))) as hostprof:
-        old = build("reworked.c", DISTINCT, name="old")
-        new = build("reworked.c", DISTINCT, "-DREWORKED", "-no-pie", name=HOSTILE_NAME)
-        yield hostprof, *(hostprof.record(program, "4") for program in (old, new))
+    old = build("reworked.c", DISTINCT, name="old")
+    new = build("reworked.c", DISTINCT, "-DREWORKED", "-no-pie", name=HOSTILE_NAME)
+    return module_hostprof, *(module_hostprof.record(program, "4") for program in (old, new))
 
 
 def test_functions_match_across_a_rebuild(versions):

@@ -1,6 +1,5 @@
 """The pprof and trace exports of a real recording. tests/unit/export has the exact shape of a trace."""
 
-import contextlib
 import json
 import os
 import re
@@ -9,18 +8,16 @@ from collections import Counter, defaultdict
 import pytest
 
 from harness.programs import PROGRAMS, marked_line
-from harness.runner import Hostprof
 from harness.tools import require, run
 
 FILTERS = [(), ("--thread=worker", "--time=0.02-"), ("--function=crunch", "--no-inline")]
 
 
 @pytest.fixture(scope="module")
-def recording(tmp_path_factory, build):
+def recording(module_hostprof, build):
     """Two processes, one with threads, and two events."""
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("exports"))) as hostprof:
-        programs = [hostprof.place(build("report_shapes.c", "-pthread")), hostprof.place(build("listed.c"))]
-        yield hostprof.record("sh", "-c", " && ".join(programs) + " 0.1", options=["--event=page-faults"])
+    programs = [module_hostprof.place(build("report_shapes.c", "-pthread")), module_hostprof.place(build("listed.c"))]
+    return module_hostprof.record("sh", "-c", " && ".join(programs) + " 0.1", options=["--event=page-faults"])
 
 
 def pprof(recording, filters, *options):

@@ -12,19 +12,14 @@ from pathlib import Path
 import pytest
 
 from harness.boards import Board
-from harness.freezing_relay import FreezingRelay
-from harness.logins import configured
+from harness.programs import running
+from harness.relay import Relay
 from harness.runner import EXECUTABLE, Recording
 from harness.target import on_targets
-from harness.throttling_relay import ThrottlingRelay
 from harness.tools import run
 from harness.waiting import is_running, wait_until
 
 pytest_plugins = ["harness.sandbox"]
-
-
-def through(relay, server):
-    return configured(server, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{server.port}")
 
 
 def port_of(target):
@@ -56,9 +51,9 @@ def padded(program, folder, size_bytes):
 
 
 def test_a_link_that_is_cut(hostprof, sshd, build):
-    with FreezingRelay(sshd.port) as relay:
+    with Relay(sshd.port) as relay:
         program = hostprof.place(build("service.c", "-pthread"))
-        process, pid, recording = start_service(hostprof, through(relay, sshd), program)
+        process, pid, recording = start_service(hostprof, relay.target(sshd), program)
     assert_cut_but_named(process, recording, "connection to mic0 was lost")
     wait_until(lambda: not is_running(pid), "the program ends")
 
@@ -101,17 +96,14 @@ def test_a_board_that_loses_power(hostprof, build, tmp_path):
 def test_an_attached_process_outlives_a_killed_hostprof_and_the_agent_does_not(hostprof, make_sshd, build, remote):
     server = make_sshd() if remote else None
     options = server.target.options if remote else []
-    with subprocess.Popen([build("service.c", "-pthread")], stdout=subprocess.PIPE) as service:
-        try:
-            process = hostprof.start("record", *options, f"--pid={int(service.stdout.readline())}", "-o", "cut")
-            recording = Recording(hostprof, hostprof.cwd / "cut")
-            wait_until(lambda: recording.path.exists() and recording.summary()["samples"] > 100, "samples arrive")
-            (agent,) = last_descendants(server.pid if remote else process.pid)
-            process.kill()
-            wait_until(lambda: not is_running(agent), "the agent ends")
-            assert service.poll() is None
-        finally:
-            service.kill()
+    with running(build("service.c", "-pthread")) as service:
+        process = hostprof.start("record", *options, f"--pid={service.pid}", "-o", "cut")
+        recording = Recording(hostprof, hostprof.cwd / "cut")
+        wait_until(lambda: recording.path.exists() and recording.summary()["samples"] > 100, "samples arrive")
+        (agent,) = last_descendants(server.pid if remote else process.pid)
+        process.kill()
+        wait_until(lambda: not is_running(agent), "the agent ends")
+        assert service.poll() is None
     assert not recording.summary()["complete"]
     assert recording.self_shares()["serve_requests"] > 10
 
@@ -135,8 +127,8 @@ def test_a_flood_of_output_costs_no_samples(hostprof, target, build):
 
 def test_a_stalled_link_costs_counted_samples_and_never_holds_the_program(hostprof, sshd, build, tmp_path):
     flag = tmp_path / "running"
-    with FreezingRelay(sshd.port) as relay:
-        options = [*through(relay, sshd).options, "--raw-stacks", "--frequency=4000", "--link-timeout=200"]
+    with Relay(sshd.port) as relay:
+        options = [*relay.target(sshd).options, "--raw-stacks", "--frequency=4000", "--link-timeout=200"]
         process = hostprof.start("record", *options, build("noisy_stack.c"), "1.5", flag)
         agent = int(process.stdout.readline())
         relay.freeze()
@@ -158,7 +150,7 @@ def test_a_stalled_link_costs_counted_samples_and_never_holds_the_program(hostpr
 def test_samples_overtake_a_module_on_a_slow_link(hostprof, sandbox, build, tmp_path):
     program = sandbox.share(padded(build("service.c", "-pthread"), tmp_path, 8 << 20))
     log_in = sandbox.openssh()
-    with ThrottlingRelay(port_of(log_in("plain")), 1e6) as relay:
+    with Relay(port_of(log_in("plain")), bits_per_s=1e6) as relay:
         process = hostprof.start("record", *log_in("plain", Port=relay.port).options, "-o", "cut", program)
         process.stdout.readline()
         started = time.monotonic()
@@ -210,8 +202,8 @@ def test_an_upload_that_was_cut_is_sent_again(hostprof, sshd):
     hostprof.record("true", target=sshd.target)
     data = hostprof.cwd / "data"
     data.write_bytes(random.Random(1).randbytes(4 << 20))
-    with FreezingRelay(sshd.port, 1 << 20) as relay:
-        process = hostprof.start("record", *through(relay, sshd).options, "--upload=data", "cksum", "data")
+    with Relay(sshd.port, freeze_after_bytes=1 << 20) as relay:
+        process = hostprof.start("record", *relay.target(sshd).options, "--upload=data", "cksum", "data")
         wait_until(lambda: relay.frozen, "the upload is under way")
     assert process.communicate()[0] == ""
     assert process.returncode == 125

@@ -7,14 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.programs import write_script
 from harness.target import on_targets
 from harness.tools import run
-
-
-def write_script(path, body):
-    path.write_text(f"#!/bin/sh\n{body}\n")
-    path.chmod(0o755)
-    return path
 
 
 @on_targets("x86_64")

@@ -1,6 +1,5 @@
 """Names are the user's text. However hostile, they stay harmless text in every view and format that --help lists."""
 
-import contextlib
 import csv
 import io
 import json
@@ -11,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.programs import PROGRAMS
-from harness.runner import Hostprof
 from harness.tools import require, run
 
 # The first 15 bytes are all that a thread's name keeps.
@@ -38,9 +36,9 @@ def record(hostprof, build, analysis, *flags):
 
 
 @pytest.fixture(scope="module")
-def recordings(tmp_path_factory, build):
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("hostile"))) as hostprof:
-        yield record(hostprof, build, "threading"), record(hostprof, build, "callgraph", "-finstrument-functions")
+def recordings(module_hostprof, build):
+    waits = record(module_hostprof, build, "threading")
+    return waits, record(module_hostprof, build, "callgraph", "-finstrument-functions")
 
 
 def harmless(output):

@@ -1,6 +1,5 @@
 """The HTML report in a real browser. Its numbers are held against those of `hostprof report`."""
 
-import contextlib
 import json
 import shlex
 import shutil
@@ -8,7 +7,6 @@ import shutil
 import pytest
 
 from harness.browser import assert_usage_matches, count, duration, seconds, write_page
-from harness.runner import Hostprof
 from harness.tools import CHECKOUT, require, run
 from harness.waiting import wait_until
 
@@ -21,11 +19,10 @@ def workshop(build):
 
 
 @pytest.fixture(scope="module")
-def recording(workshop, tmp_path_factory):
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("html"))) as hostprof:
-        made = hostprof.record(workshop, options=["--analysis=threading", "--event=page-faults"])
-        write_page(made)
-        yield made
+def recording(workshop, module_hostprof):
+    made = module_hostprof.record(workshop, options=["--analysis=threading", "--event=page-faults"])
+    write_page(made)
+    return made
 
 
 @pytest.fixture

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from harness.browser import assert_usage_matches, count, write_page
-from harness.simulation import knights_corner
-from test_simulated_pmu import big_little
+from harness.simulation import big_little, knights_corner
 
 
 def assert_metrics_match(rows, expected_rows, name):

@@ -1,8 +1,6 @@
 """Ctrl-C, progress on a terminal, and runs that are cut short."""
 
 import os
-import pty
-import select
 import signal
 import subprocess
 import time
@@ -13,61 +11,36 @@ import pytest
 from harness.runner import EXECUTABLE, Recording
 from harness.simulation import AGENT, knights_corner
 from harness.target import on_targets
-from harness.tools import TIMEOUT_S
+from harness.terminal import ALL_STREAMS, Terminal
 from harness.waiting import is_running, wait_until
 
 
-class Terminal:
-    """hostprof in the foreground of a terminal of its own."""
-
-    def __init__(self, hostprof, *args):
-        self.pid, self._fd = pty.fork()
-        if self.pid == 0:
-            os.chdir(hostprof.cwd)
-            os.execve(EXECUTABLE, [EXECUTABLE, *args], {**hostprof.env, "TERM": "xterm"})
-        self.screen = ""
-
-    def _read(self):
-        assert select.select([self._fd], [], [], TIMEOUT_S)[0], self.screen
-        try:
-            self.screen += os.read(self._fd, 65536).decode(errors="replace")
-        except OSError:
-            return False
-        return True
-
-    def expect(self, text):
-        while text not in self.screen:
-            assert self._read(), self.screen
-
-    def type(self, keys):
-        os.write(self._fd, keys.encode())
-
-    def finish(self):
-        while self._read():
-            pass
-        os.close(self._fd)
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+def on_terminal(hostprof, *arguments):
+    return Terminal(hostprof, [EXECUTABLE, *arguments], ALL_STREAMS, env={"TERM": "xterm"})
 
 
 @on_targets("local", "x86_64", "arm64")
 def test_ctrl_c_stops_the_program_and_gives_the_report(hostprof, target, build):
-    terminal = Terminal(hostprof, *target.options, hostprof.place(build("service.c", "-pthread", arch=target.arch)))
-    terminal.expect("Recording: 1 s")
-    terminal.type("\x03")
-    assert terminal.finish() == 130
+    program = hostprof.place(build("service.c", "-pthread", arch=target.arch))
+    with on_terminal(hostprof, *target.options, program) as terminal:
+        terminal.expect("Recording: 1 s")
+        terminal.type("\x03")
+        terminal.finish(130)
     assert "serve_requests" in terminal.screen
     assert Recording(hostprof, hostprof.cwd / "service.hostprof").summary()["complete"]
 
 
 @on_targets("x86_64")
 def test_a_second_ctrl_c_quits_and_leaves_nothing_running(hostprof, target):
-    terminal = Terminal(hostprof, *target.options, "sh", "-c", "trap '' INT TERM; echo pid=$$=; exec sleep 300")
-    terminal.expect("Recording")
-    terminal.type("\x03")
-    terminal.expect("Ctrl-C again")
-    time.sleep(0.2)
-    terminal.type("\x03")
-    assert terminal.finish() == 130
+    script = "trap '' INT TERM; echo pid=$$=; exec sleep 300"
+    with on_terminal(hostprof, *target.options, "sh", "-c", script) as terminal:
+        terminal.expect("pid=")
+        terminal.expect("Recording")
+        terminal.type("\x03")
+        terminal.expect("Ctrl-C again")
+        time.sleep(0.2)  # two signals in quick succession count as one
+        terminal.type("\x03")
+        terminal.finish(130)
     wait_until(lambda: not is_running(terminal.screen.split("=")[1]), "the program ends")
     assert not Recording(hostprof, hostprof.cwd / "sh.hostprof").summary()["complete"]
 
@@ -95,14 +68,13 @@ def test_a_program_that_ignores_ctrl_c_is_ended_all_the_same(hostprof, target):
 
 @on_targets("x86_64")
 def test_a_program_on_a_terminal_sees_one_and_can_prompt(hostprof, target):
-    terminal = Terminal(
-        hostprof, "record", *target.options, "sh", "-c", "[ -t 1 ] && printf 'name? '; read x; echo hi $x"
-    )
-    terminal.expect("name? ")
-    time.sleep(0.6)
-    assert terminal.screen.endswith("name? ")
-    terminal.type("there\n")
-    assert terminal.finish() == 0
+    script = "[ -t 1 ] && printf 'name? '; read x; echo hi $x"
+    with on_terminal(hostprof, "record", *target.options, "sh", "-c", script) as terminal:
+        terminal.expect("name? ")
+        time.sleep(0.6)  # in which the progress line would be drawn again
+        assert terminal.screen.endswith("name? ")
+        terminal.type("there\n")
+        terminal.finish()
     assert "hi there" in terminal.screen
 
 

@@ -1,9 +1,8 @@
 """The manual keeps up with the metric tables."""
 
 import re
-from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from harness.tools import CHECKOUT
 
 
 def test_every_metric_and_cpu_table_is_listed():

@@ -1,34 +1,19 @@
 """The reports of the hardware analyses as users get them: with no PMU, on an emulated one and on a simulated card."""
 
-import contextlib
 import csv
 import io
-import os
-import pty
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from harness.runner import EXECUTABLE
 from harness.simulation import knights_corner
 from harness.target import on_targets
+from harness.terminal import report_on_terminal
 from harness.tools import run
 
 NEW_VIEWS = ("metrics", "issues", "events", "uncore", "bandwidth", "traffic")
-
-
-def on_a_terminal(recording, *options, **variables):
-    ours, theirs = pty.openpty()
-    env = {**recording.hostprof.env, "TERM": "xterm", **variables}
-    with subprocess.Popen([EXECUTABLE, "report", recording.path, *options], stdout=theirs, env=env):
-        os.close(theirs)
-        output = b""
-        with open(ours, "rb", buffering=0) as screen, contextlib.suppress(OSError):
-            while chunk := screen.read(4096):
-                output += chunk
-    return output.decode()
 
 
 @on_targets("armhf")
@@ -92,8 +77,10 @@ def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, buil
 
 def test_flags_on_a_terminal_and_the_options_of_a_report(hostprof):
     recording = knights_corner().record(hostprof, 10, "--analysis=general")
-    assert re.search(r"\x1b\[1;33m *~?[0-9.]+%?!", on_a_terminal(recording, "--view=issues"))
-    plain = on_a_terminal(recording, "--view=issues", NO_COLOR="1")
+    assert re.search(
+        r"\x1b\[1;33m *~?[0-9.]+%?!", report_on_terminal(recording, "--view=issues", env={"TERM": "xterm"})
+    )
+    plain = report_on_terminal(recording, "--view=issues", env={"TERM": "xterm", "NO_COLOR": "1"})
     assert "\x1b" not in plain
     assert re.search(r"[0-9%]!.*below 95% +L1 hit rate", plain)
     assert "software prefetches" in " ".join(recording.report("--view=metrics").split())

@@ -1,13 +1,12 @@
 """The Counter Monitor, and the counters of every other run."""
 
-import contextlib
 import itertools
 import signal
-import subprocess
 from collections import defaultdict
 
 import pytest
 
+from harness.programs import running
 from harness.runner import EXECUTABLE, Recording
 from harness.target import on_targets
 from harness.tools import run
@@ -29,15 +28,6 @@ def amount(rows):
 
 def peak(rows):
     return max(row["value"] for row in rows if row["value"] is not None)
-
-
-@contextlib.contextmanager
-def running(program):
-    with subprocess.Popen([program], stdout=subprocess.PIPE) as process:
-        try:
-            yield int(process.stdout.readline())
-        finally:
-            process.kill()
 
 
 @on_targets("x86_64", "arm64-user")
@@ -104,8 +94,8 @@ def test_only_events_need_perf_event_open(hostprof, build):
 
 
 def test_an_attached_run_ends_with_its_process(hostprof, build):
-    with running(build("service.c", "-pthread")) as pid:
-        monitor = hostprof.start("record", *MONITOR, f"--pid={pid}", "-o", "run.hostprof")
+    with running(build("service.c", "-pthread")) as service:
+        monitor = hostprof.start("record", *MONITOR, f"--pid={service.pid}", "-o", "run.hostprof")
         recording = Recording(hostprof, hostprof.cwd / "run.hostprof")
         wait_until(lambda: recording.path.exists() and recording.summary()["cpu_s"], "there is a reading")
     assert monitor.wait() == 0

@@ -1,14 +1,12 @@
 """What another user of the target cannot change, and the secrets that no recording holds."""
 
-import base64
-import re
 import secrets
 import shlex
-import zlib
 
 import pytest
 
-from harness.logins import Terminal, record_command
+from harness.browser import page_bytes, write_page
+from harness.logins import record_command, run_on_terminal
 from harness.runner import EXECUTABLE
 from harness.target import on_targets
 from harness.tools import require, run
@@ -96,20 +94,13 @@ def test_a_password_is_in_no_command_line_environment_or_recording(hostprof, san
             pid=$(sed -n 's/^PPid:\t//p' /proc/$pid/status)
         done
     """
-    with Terminal.recording(hostprof, target, "--sudo", "--raw-stacks", script=script) as terminal:
+    with run_on_terminal(hostprof, target, "--sudo", "--raw-stacks", script=script) as terminal:
         terminal.answer("password:", sandbox.password)
         terminal.answer("[sudo] password on", sandbox.password)
         seen = terminal.finish()
     assert "sudo\0-S\0" in seen
     assert sandbox.password not in seen
     assert sandbox.password.encode() not in decompressed(hostprof.cwd / "sh.hostprof")
-
-
-def page_tables(path):
-    return b"".join(
-        zlib.decompress(base64.b64decode(table), wbits=zlib.MAX_WBITS | 32)
-        for table in re.findall(r'data-table="\w+">([^<]*)<', path.read_text())
-    )
 
 
 @on_targets("local", "armhf")
@@ -121,9 +112,7 @@ def test_no_environment_value_is_in_a_recording_or_its_page(hostprof, target, bu
     program = build("keeps_secret.c", arch=target.arch)
     recording = hostprof.record(program, 1, target=target, options=[*options, f"--env=GIVEN={pieces[1] * 4}"])
     assert recording.folded().most_common(1)[0][0][-2:] == ("main", "guard")
-    recording.report("--format=html", "-o", "page.html")
-    page = hostprof.cwd / "page.html"
-    everything = decompressed(recording.path) + page.read_bytes() + page_tables(page)
+    everything = decompressed(recording.path) + page_bytes(write_page(recording))
     assert b"GIVEN" in everything
     for piece in pieces:
         words = [(piece * 2)[shift : shift + 8].encode() for shift in range(8)]

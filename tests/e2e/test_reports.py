@@ -1,20 +1,17 @@
 """Every view, format and filter of `hostprof report`, on one real recording of report_shapes.c."""
 
-import contextlib
 import csv
-import fcntl
 import io
 import json
 import os
 import re
 import shlex
 import shutil
-import struct
-import termios
 
 import pytest
 
-from harness.runner import Hostprof, Recording, percent_of_samples
+from harness.runner import Recording, percent_of_samples
+from harness.terminal import report_on_terminal
 
 COLUMNS = {
     "functions": {"function", "module", "self_s", "total_s"},
@@ -31,9 +28,8 @@ COLUMNS = {
 
 
 @pytest.fixture(scope="module")
-def shapes(tmp_path_factory, build):
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("reports"))) as hostprof:
-        yield hostprof.record(build("report_shapes.c", "-pthread"), options=["--event=page-faults"])
+def shapes(module_hostprof, build):
+    return module_hostprof.record(build("report_shapes.c", "-pthread"), options=["--event=page-faults"])
 
 
 def by(key, rows):
@@ -43,19 +39,6 @@ def by(key, rows):
 def seconds(expected):
     """Loose, since a virtual machine's timer also counts time that its host took away."""
     return pytest.approx(expected, rel=0.4)
-
-
-def on_terminal(recording, *options, columns, env=None):
-    reader, writer = os.openpty()
-    fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    process = recording.hostprof.start("report", recording.path, *options, stdout=writer, env=env)
-    os.close(writer)
-    output = b""
-    with open(reader, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
-        while chunk := terminal.read(4096):
-            output += chunk
-    assert process.wait() == 0
-    return output.decode()
 
 
 @pytest.mark.parametrize("view", COLUMNS)
@@ -187,12 +170,12 @@ def test_limits(shapes):
 
 
 def test_terminal_gets_colour_and_fitted_lines(shapes):
-    assert "\033[1m" in on_terminal(shapes, columns=80)
-    plain = on_terminal(shapes, "--view=top-down", columns=50, env={"NO_COLOR": "1"})
+    assert "\033[1m" in report_on_terminal(shapes, columns=80)
+    plain = report_on_terminal(shapes, "--view=top-down", columns=50, env={"NO_COLOR": "1"})
     assert "\033" not in plain
     assert "└" in plain
     assert max(map(len, plain.splitlines())) <= 50
-    assert on_terminal(shapes, "--view=top-down", columns=50, env={"LANG": "C"}).isascii()
+    assert report_on_terminal(shapes, "--view=top-down", columns=50, env={"LANG": "C"}).isascii()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from harness.simulation import (
     SOFTWARE,
     Function,
     Machine,
-    arm,
+    big_little,
     cpuinfo,
     intel,
     knights_corner,
@@ -257,34 +257,6 @@ def test_precise_sampling_steps_down(hostprof, precise):
     recording = skylake(precise=precise).record(hostprof, 2, "--analysis=general", "--groups=l1")
     rows = recording.rows("events", "--limit=0")
     assert {row["function"] for row in rows if row["event"] == "MEM_LOAD_RETIRED.L1_MISS"} == {"stream"}
-
-
-def big_little(**changes):
-    """Cortex-A53 and A72, with one code for each event and a PMU for each type. The big core is twice as fast."""
-    files = {"proc/cpuinfo": cpuinfo(arm(0xD03), arm(0xD03), arm(0xD08), arm(0xD08))}
-    rates = {}
-    for kind, name, cpus, speed in ((8, "armv8_cortex_a53", "0-1", 1), (9, "armv8_cortex_a72", "2-3", 2)):
-        entries = {
-            "type": kind,
-            "cpus": cpus,
-            "format/event": "config:0-15",
-            "events/l1d_cache": "event=0x4",
-            "events/l1d_cache_refill": "event=0x3",
-        }
-        files |= {f"{PMUS}/{name}/{entry}": text for entry, text in entries.items()}
-        rates |= {(HARDWARE, kind << 32): 1.5, (HARDWARE, kind << 32 | 1): 0.75 * speed}
-        rates |= {(kind, 4): 0.4, (kind, 3): 0.04 / speed}
-    defaults = {
-        "functions": {"work": Function(5, rates)},
-        "files": files,
-        "version": 606,
-        "uname": "aarch64",
-        "elf_machine": 183,
-        "counters": 6,
-        "pmus": {8: "0-1", 9: "2-3"},
-        "threads": (0, 1, 2),
-    }
-    return Machine(**{**defaults, **changes})
 
 
 @pytest.mark.parametrize("analysis", ["snapshot", "general"])

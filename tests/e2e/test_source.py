@@ -1,6 +1,5 @@
 """The source and asm views, --source-map and --group-by."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ import time
 import pytest
 
 from harness.programs import PROGRAMS, marked_line
-from harness.runner import Hostprof, Recording
+from harness.runner import Recording
 from harness.target import BOARDS, on_targets
 
 HOT, INLINED, INLINES, CALLS, NEVER, FAULTS = (
@@ -20,9 +19,8 @@ ELSEWHERE = f"-ffile-prefix-map={PROGRAMS}=/built/elsewhere"
 
 
 @pytest.fixture(scope="module")
-def listed(tmp_path_factory, build):
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("listed"))) as hostprof:
-        yield hostprof.record(build("listed.c"), "0.3", options=["--event=page-faults"])
+def listed(module_hostprof, build):
+    return module_hostprof.record(build("listed.c"), "0.3", options=["--event=page-faults"])
 
 
 def function_row(recording, name, *options):

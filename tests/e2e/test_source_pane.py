@@ -1,6 +1,5 @@
 """The HTML report's source pane in Chromium, and what a page may hold of the host's files."""
 
-import contextlib
 import os
 import shutil
 
@@ -8,16 +7,14 @@ import pytest
 
 from harness.browser import page_text, write_page
 from harness.programs import PROGRAMS, marked_line
-from harness.runner import Hostprof
 from harness.tools import CHECKOUT
 
 HOT = marked_line("listed.c", "the hot")
 
 
 @pytest.fixture(scope="module")
-def listed(tmp_path_factory, build):
-    with contextlib.closing(Hostprof(tmp_path_factory.mktemp("pane"))) as hostprof:
-        yield hostprof.record(build("listed.c"), "0.3", options=["--event=page-faults"])
+def listed(module_hostprof, build):
+    return module_hostprof.record(build("listed.c"), "0.3", options=["--event=page-faults"])
 
 
 def shown_weights(page, side):

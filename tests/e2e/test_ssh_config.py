@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.freezing_relay import FreezingRelay
-from harness.logins import Terminal, assert_runs, configured, record_command, refusal
+from harness.logins import assert_runs, configured, record_command, refusal, run_on_terminal
 from harness.openssh import free_port, make_key
+from harness.relay import Relay
 from harness.tools import run
 
 
@@ -97,7 +97,7 @@ def locked_gate(sshd, make_sshd):
 
 def test_a_jump_host_may_prompt_and_ctrl_c_still_reaches_only_the_program(hostprof, sshd, make_sshd):
     script = "trap 'echo interrupted; exit 7' INT; echo started; while :; do sleep 0.1; done"
-    with Terminal.recording(hostprof, locked_gate(sshd, make_sshd), script=script) as terminal:
+    with run_on_terminal(hostprof, locked_gate(sshd, make_sshd), script=script) as terminal:
         terminal.answer("passphrase for key", "gate's secret")
         assert terminal.process.stdout.readline() == "started\n"
         terminal.type("\x03")
@@ -105,7 +105,7 @@ def test_a_jump_host_may_prompt_and_ctrl_c_still_reaches_only_the_program(hostpr
 
 
 def test_ctrl_c_at_a_jump_hosts_prompt_quits(hostprof, sshd, make_sshd):
-    with Terminal.recording(hostprof, locked_gate(sshd, make_sshd)) as terminal:
+    with run_on_terminal(hostprof, locked_gate(sshd, make_sshd)) as terminal:
         terminal.expect("passphrase for key")
         terminal.type("\x03")
         terminal.finish(-2)
@@ -164,14 +164,9 @@ def test_a_server_whose_packets_hold_nothing(hostprof, make_sshd, build, monkeyp
 def test_a_link_that_goes_silent_is_noticed(make_hostprof, sshd, make_sshd):
     """Before the agent runs the transport notices, and after that the heartbeats do. The two waits overlap."""
     empty = make_sshd()
-    with FreezingRelay(empty.port, 100_000) as uploading, FreezingRelay(sshd.port) as recording:
+    with Relay(empty.port, freeze_after_bytes=100_000) as uploading, Relay(sshd.port) as recording:
         runs = [
-            make_hostprof().start(
-                *record_command(
-                    configured(server, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{server.port}"),
-                    script="echo started; exec sleep 600",
-                )
-            )
+            make_hostprof().start(*record_command(relay.target(server), script="echo started; exec sleep 600"))
             for server, relay in ((empty, uploading), (sshd, recording))
         ]
         assert runs[1].stdout.readline() == "started\n"

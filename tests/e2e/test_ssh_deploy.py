@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.freezing_relay import FreezingRelay
-from harness.logins import assert_runs, configured, record_command, refusal
-from harness.target import BOARDS, Target, on_targets
+from harness.logins import assert_runs, record_command, refusal
+from harness.programs import write_script
+from harness.relay import Relay
+from harness.target import BOARDS, Target, on_targets, slow
 from harness.tools import require
 from harness.waiting import is_running, wait_until
 
@@ -33,13 +34,6 @@ def agents_on(server):
     return sorted(folder_on(server).glob("agent-*"))
 
 
-def write_script(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
-
-
 def server_with_tools(make_sshd, folder, tools, shell="sh"):
     """A server whose commands find nothing in PATH but `sh`, `tools` and what `folder` already holds."""
     for name, program in {"sh": shell, **{tool: tool for tool in tools}}.items():
@@ -57,7 +51,7 @@ def native_agent(hostprof, sshd):
     return Path(agent_path(hostprof, sshd.target))
 
 
-@on_targets("x86_64", "arm64-user", *(pytest.param(name, marks=pytest.mark.slow) for name in BOARDS))
+@on_targets("x86_64", "arm64-user", *slow(*BOARDS))
 def test_the_agent_is_private_and_reused(hostprof, target):
     script = "agent=$(readlink /proc/$PPID/exe); stat -c '%a %u %i %Y' ${agent%/*} $agent; id -u"
     first, second = (hostprof.run(*record_command(target, script=script)).stdout.splitlines() for _ in range(2))
@@ -195,8 +189,8 @@ def test_a_damaged_agent_is_replaced(hostprof, make_sshd, damage):
 
 def test_an_interrupted_upload_leaves_nothing(hostprof, make_sshd):
     server = make_sshd()
-    with FreezingRelay(server.port, 300_000) as relay:
-        target = configured(server, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{server.port}")
+    with Relay(server.port, freeze_after_bytes=300_000) as relay:
+        target = relay.target(server)
         process = hostprof.start(*record_command(target))
         wait_until(lambda: relay.frozen and agents_on(server)[0].stat().st_size > 100_000, "the upload is under way")
         (partial,) = agents_on(server)

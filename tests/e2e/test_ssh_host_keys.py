@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.logins import Terminal, assert_runs, configured, refusal
+from harness.logins import assert_runs, configured, refusal, run_on_terminal
 from harness.openssh import make_key
 from harness.tools import run
 
@@ -62,7 +62,7 @@ def test_a_new_key_is_added_so_that_ssh_trusts_it(hostprof, trusting, known_host
 
 @pytest.mark.parametrize("answer", ["yes", "no", "fingerprint"])
 def test_the_user_is_asked_about_a_new_key(hostprof, sshd, trusting, known_hosts, answer):
-    with Terminal.recording(hostprof, trusting("")) as terminal:
+    with run_on_terminal(hostprof, trusting("")) as terminal:
         terminal.expect(fingerprint(sshd))
         terminal.answer("(yes/no/[fingerprint])? ", "perhaps")
         terminal.answer("Please type", fingerprint(sshd) if answer == "fingerprint" else answer)

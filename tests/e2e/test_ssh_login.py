@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.logins import Terminal, assert_runs, configured, record_command, refusal
+from harness.logins import assert_runs, configured, record_command, refusal, run_on_terminal
 from harness.openssh import make_key
 from harness.tools import require, run
 
@@ -67,7 +67,7 @@ def test_an_encrypted_key(hostprof, make_sshd, tmp_path, kind):
     server = make_sshd(f"AuthorizedKeysFile {tmp_path}/authorized")
     target = configured(server, f"IdentityFile {key}\n", IdentityFile=unwanted)
     assert f"no terminal to ask for the passphrase of {key}" in refusal(hostprof, target)
-    with Terminal.recording(hostprof, target) as terminal:
+    with run_on_terminal(hostprof, target) as terminal:
         terminal.answer(f"passphrase for key '{key}'", "wrong")
         terminal.answer(f"passphrase for key '{key}'", PASSPHRASE)
         assert terminal.finish() == "it-ran\n"
@@ -115,7 +115,7 @@ def test_a_blank_password_needs_no_terminal(hostprof, login_as):
 
 
 def test_a_password(hostprof, sandbox, login_as):
-    with Terminal.recording(hostprof, login_as("plain", **NO_KEY)) as terminal:
+    with run_on_terminal(hostprof, login_as("plain", **NO_KEY)) as terminal:
         terminal.answer("plain@127.0.0.1's password: ", "wrong")
         terminal.expect("try again")
         terminal.answer("password: ", sandbox.password)
@@ -131,17 +131,17 @@ def test_a_password_is_never_read_from_stdin(hostprof, sandbox, login_as):
 
 def test_batch_mode_and_the_number_of_prompts(hostprof, sandbox):
     login_as = sandbox.dropbear()
-    with Terminal.recording(hostprof, login_as("plain", BatchMode="yes", **NO_KEY)) as terminal:
+    with run_on_terminal(hostprof, login_as("plain", BatchMode="yes", **NO_KEY)) as terminal:
         terminal.finish(125)
     assert "BatchMode forbids asking for a password" in terminal.screen
-    with Terminal.recording(hostprof, login_as("plain", NumberOfPasswordPrompts=1, **NO_KEY)) as terminal:
+    with run_on_terminal(hostprof, login_as("plain", NumberOfPasswordPrompts=1, **NO_KEY)) as terminal:
         terminal.answer("password: ", "wrong")
         terminal.finish(125)
     assert "the password was wrong" in terminal.screen
 
 
 def test_ctrl_c_at_a_prompt_restores_echo(hostprof, sandbox):
-    with Terminal.recording(hostprof, sandbox.dropbear()("plain", **NO_KEY)) as terminal:
+    with run_on_terminal(hostprof, sandbox.dropbear()("plain", **NO_KEY)) as terminal:
         terminal.expect("password: ")
         assert not terminal.echoes
         terminal.type("half a passw\x03")
@@ -152,14 +152,14 @@ def test_ctrl_c_at_a_prompt_restores_echo(hostprof, sandbox):
 def test_no_password_goes_to_a_host_whose_key_changed(hostprof, sandbox):
     lax = {"HostKeyAlias": "board", "StrictHostKeyChecking": "no"}
     hostprof.run(*record_command(sandbox.dropbear()("plain", **lax)))
-    with Terminal.recording(hostprof, sandbox.dropbear()("plain", **lax, **NO_KEY)) as terminal:
+    with run_on_terminal(hostprof, sandbox.dropbear()("plain", **lax, **NO_KEY)) as terminal:
         terminal.finish(125)
     assert "no password is sent" in terminal.screen
 
 
 def test_keyboard_interactive_as_a_second_factor(hostprof, sandbox):
     login_as = sandbox.openssh("UsePAM yes", "AuthenticationMethods publickey,keyboard-interactive")
-    with Terminal.recording(hostprof, login_as("plain")) as terminal:
+    with run_on_terminal(hostprof, login_as("plain")) as terminal:
         terminal.answer("(plain@127.0.0.1) Password: ", "wrong")
         terminal.answer("(plain@127.0.0.1) Password: ", sandbox.password)
         assert terminal.finish() == "it-ran\n"
@@ -168,6 +168,6 @@ def test_keyboard_interactive_as_a_second_factor(hostprof, sandbox):
 
 def test_preferred_authentications(hostprof, sandbox):
     target = sandbox.openssh("UsePAM yes")("plain", PreferredAuthentications="gssapi-with-mic,password,publickey")
-    with Terminal.recording(hostprof, target) as terminal:
+    with run_on_terminal(hostprof, target) as terminal:
         terminal.answer("plain@127.0.0.1's password: ", sandbox.password)
         assert terminal.finish() == "it-ran\n"

@@ -4,9 +4,10 @@ import shlex
 
 import pytest
 
-from harness.logins import Terminal, assert_runs, record_command, refusal
+from harness.logins import assert_runs, record_command, refusal
 from harness.runner import EXECUTABLE
 from harness.target import Target, on_targets
+from harness.terminal import Terminal
 from harness.tools import require, run
 
 pytest_plugins = ["harness.sandbox"]
@@ -29,10 +30,6 @@ def local_command(sandbox, script=AGENT_UID):
     return shlex.join([sandbox.share(EXECUTABLE), *record_command(Target("x86_64", "local"), "--sudo", script=script)])
 
 
-def on_terminal(hostprof, command):
-    return Terminal(command, cwd=hostprof.cwd, env=hostprof.env)
-
-
 def without_terminal(hostprof, command, status):
     return run(*command, cwd=hostprof.cwd, env=hostprof.env, start_new_session=True, status=status)
 
@@ -42,7 +39,7 @@ def test_without_a_password(hostprof, sudo_as):
 
 
 def test_with_a_password(hostprof, sandbox, sudo_as):
-    with on_terminal(hostprof, sudo_as("admin")) as terminal:
+    with Terminal(hostprof, sudo_as("admin")) as terminal:
         terminal.answer("[sudo] password on", "wrong")
         terminal.expect("Sorry")
         terminal.answer("[sudo] password on", sandbox.password)
@@ -57,7 +54,7 @@ def test_a_password_without_a_terminal(hostprof, sudo_as):
 
 
 def test_a_user_who_may_not(hostprof, sandbox, sudo_as):
-    with on_terminal(hostprof, sudo_as("plain")) as terminal:
+    with Terminal(hostprof, sudo_as("plain")) as terminal:
         terminal.answer("[sudo] password on", sandbox.password)
         terminal.finish(125)
     assert "not in the sudoers file" in terminal.screen
@@ -66,7 +63,7 @@ def test_a_user_who_may_not(hostprof, sandbox, sudo_as):
 def test_a_local_password_is_remembered_and_no_agent_is_left(hostprof, sandbox):
     require("sudo")
     command = local_command(sandbox)
-    with on_terminal(hostprof, sandbox.as_user("admin", f"{command} && {command}")) as terminal:
+    with Terminal(hostprof, sandbox.as_user("admin", f"{command} && {command}")) as terminal:
         terminal.answer("[sudo] password on", sandbox.password)
         assert terminal.finish() == "0\n0\n"
     assert sandbox.run("find /home /tmp -name 'agent-*'").stdout == ""
@@ -75,7 +72,7 @@ def test_a_local_password_is_remembered_and_no_agent_is_left(hostprof, sandbox):
 def test_ctrl_c_under_local_sudo_reaches_only_the_program(hostprof, sandbox):
     require("sudo")
     script = "trap 'echo interrupted; exit 7' INT; echo started; while :; do sleep 0.1; done"
-    with on_terminal(hostprof, sandbox.as_user("trusted", f"exec {local_command(sandbox, script)}")) as terminal:
+    with Terminal(hostprof, sandbox.as_user("trusted", f"exec {local_command(sandbox, script)}")) as terminal:
         assert terminal.process.stdout.readline() == "started\n"
         terminal.type("\x03")
         assert terminal.finish(7) == "interrupted\n"

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from harness.runner import EXECUTABLE, percent_of_samples
-from harness.target import on_targets
+from harness.target import on_targets, slow
 from harness.tools import run
 
 CUT = "[truncated]"
@@ -34,10 +34,6 @@ PATHS = {
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-
-
-def slow(target):
-    return pytest.param(target, marks=pytest.mark.slow)
 
 
 @pytest.fixture
@@ -90,7 +86,7 @@ def test_stacks_cross_libc_and_signals_whether_scrubbed_or_not(record, target):
     assert_scrubbing_changes_nothing(recording)
 
 
-@on_targets("local", slow("arm64"), "armhf", "riscv64")
+@on_targets("local", *slow("arm64"), "armhf", "riscv64")
 @pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_code_without_tables_or_frame_pointers(record, target):
     assert_right_stacks(record(target, *SHAPES, flags=(*NO_TABLES, "-fomit-frame-pointer")))
@@ -142,7 +138,7 @@ def test_pointer_authentication_and_scalable_vectors(record, boards):
     assert_scrubbing_changes_nothing(recording)
 
 
-@on_targets("local", "arm64", slow("armhf"), slow("riscv64"))
+@on_targets("local", "arm64", *slow("armhf", "riscv64"))
 def test_lazy_binding(record, target):
     """LD_BIND_NOT sends every call through the loader's resolver."""
     recording = record(target, "library", options=["--env=LD_BIND_NOT=1"], flags=("-Wl,-z,lazy",), seconds=0.4)
@@ -177,7 +173,7 @@ def test_an_untouched_page_is_named_as_the_cause(record):
     assert summary["cut_absent_page"] > 0.8 * summary["samples"]
 
 
-@on_targets("local", slow("arm64"))
+@on_targets("local", *slow("arm64"))
 def test_frame_pointers_lead_past_an_untouched_page(record, target):
     stacks = record(target, "untouched", flags=FRAME_POINTERS).folded()
     spinning = Counter({user_frames(stack)[-5:]: samples for stack, samples in stacks.items() if "spin" in stack})

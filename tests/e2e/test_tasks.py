@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness.programs import HEADER_FLAGS, itt_flags
-from harness.runner import EXECUTABLE
-from harness.target import on_targets
+from harness.runner import EXECUTABLE, RUNTIME_ARCHIVE
+from harness.target import on_targets, slow
 from harness.tools import require, run
 
 pytest_plugins = ["harness.sandbox"]
 
-ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
 SHOP_COUNTS = {"serve": 10, "parse": 10, "pack": 10, "nap": 10, "order": 2, "deliver": 2, "abandoned": 2}
 FAMILY_COUNTS = {"parent": 1, "child": 3, "tiny": 3}
 
@@ -81,7 +80,7 @@ def test_a_program_with_intels_library_works_unchanged(hostprof, target, build, 
     assert "--view=tasks" in recording.report()
 
 
-@on_targets("local", "arm64-steady", *(pytest.param(name, marks=pytest.mark.slow) for name in ("armhf", "riscv64")))
+@on_targets("local", "arm64-steady", *slow("armhf", "riscv64"))
 def test_tasks_of_our_header_have_their_counts_and_lengths(hostprof, target, build):
     check_shop(hostprof.record(build("marks_tasks.c", *HEADER_FLAGS, arch=target.arch), target=target))
 
@@ -91,8 +90,8 @@ def test_tasks_of_our_header_have_their_counts_and_lengths(hostprof, target, bui
     [
         ("gcc", ()),
         ("musl-gcc", ()),
-        ("gcc", ("-static", "-DHOSTPROF_STATIC", ARCHIVE)),
-        ("musl-gcc", ("-static", "-DHOSTPROF_STATIC", ARCHIVE)),
+        ("gcc", ("-static", "-DHOSTPROF_STATIC", RUNTIME_ARCHIVE)),
+        ("musl-gcc", ("-static", "-DHOSTPROF_STATIC", RUNTIME_ARCHIVE)),
     ],
     ids=["glibc", "musl", "static-glibc", "static-musl"],
 )
@@ -104,7 +103,7 @@ def test_children_that_close_descriptors_and_exec_are_followed(hostprof, build, 
     assert len({row["tid"] for row in recording.rows("task-threads")}) == 4
 
 
-@pytest.mark.parametrize("flags", [(), ("-Wl,-u,hostprof_itt", ARCHIVE)], ids=["dlopen", "archive"])
+@pytest.mark.parametrize("flags", [(), ("-Wl,-u,hostprof_itt", RUNTIME_ARCHIVE)], ids=["dlopen", "archive"])
 def test_a_static_program_with_intels_library_is_followed(hostprof, build, itt, flags):
     recording = hostprof.record(build("marks_tasks.c", "-static", *flags, *itt), "family")
     assert counts_of(recording) == FAMILY_COUNTS

@@ -5,14 +5,10 @@ import json
 import pytest
 
 from harness.runner import EXECUTABLE, Recording
-from harness.target import on_targets
+from harness.target import on_targets, slow
 from harness.tools import run
 
 THREADING = ["--analysis=threading"]
-
-
-def slow(*names):
-    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 def waiters_for(build, target):

@@ -3,15 +3,15 @@
 import contextlib
 import os
 import re
+import secrets
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.programs import PROGRAMS
-from harness.target import on_targets
-from harness.terminal import Terminal
+from harness.programs import PROGRAMS, running
+from harness.target import on_targets, slow
+from harness.tmux import Tmux
 from harness.tools import require
 from harness.waiting import is_running, wait_until
 
@@ -20,7 +20,7 @@ QUICKLY = "--interval=0.2"
 
 @pytest.fixture
 def terminal(hostprof):
-    with contextlib.closing(Terminal(hostprof)) as opened:
+    with contextlib.closing(Tmux(hostprof)) as opened:
         yield opened
 
 
@@ -29,7 +29,7 @@ def service(hostprof, build):
     return lambda arch="x86_64": hostprof.place(build("service.c", "-pthread", arch=arch))
 
 
-@on_targets("x86_64", pytest.param("arm64", marks=pytest.mark.slow))
+@on_targets("x86_64", *slow("arm64"))
 def test_views_keys_and_resizing(hostprof, terminal, target, service):
     before = terminal.state()
     terminal.start_hostprof("top", QUICKLY, *target.options, service(target.arch))
@@ -119,20 +119,18 @@ def test_output_and_names_are_kept_and_harmless(hostprof, terminal):
     assert re.search(rf"(?s){numbers}\S+red\\xff\nunfinished\n.*By CPU", terminal.history())
 
 
-@pytest.mark.parametrize("subject", ["--pid={pid}", "--process-name=top-subject", "--system-wide"])
+@pytest.mark.parametrize("subject", ["--pid={pid}", "--process-name={name}", "--system-wide"])
 def test_plain_frames_until_the_reader_leaves(hostprof, build, subject):
-    with subprocess.Popen([build("service.c", "-pthread", name="top-subject")], stdout=subprocess.PIPE) as process:
-        try:
-            top = hostprof.start("top", QUICKLY, "--view=processes", subject.format(pid=int(process.stdout.readline())))
-            lines = []
-            while sum(f"{process.pid}  top-subject" in line for line in lines) < 2:
-                lines.append(top.stdout.readline() or pytest.fail(top.stderr.read()))
-            top.stdout.close()
-            assert top.wait() == 0
-            assert "\033" not in "".join(lines)
-            assert process.poll() is None
-        finally:
-            process.kill()
+    name = f"top-{secrets.token_hex(4)}"  # which no other process of this machine has
+    with running(build("service.c", "-pthread", name=name)) as process:
+        top = hostprof.start("top", QUICKLY, "--view=processes", subject.format(pid=process.pid, name=name))
+        lines = []
+        while sum(f"{process.pid}  {name}" in line for line in lines) < 2:
+            lines.append(top.stdout.readline() or pytest.fail(top.stderr.read()))
+        top.stdout.close()
+        assert top.wait() == 0
+        assert "\033" not in "".join(lines)
+        assert process.poll() is None
 
 
 def test_without_a_terminal_the_program_keeps_its_streams(hostprof):

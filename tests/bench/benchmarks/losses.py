@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import profilers
 import workloads
 from figures import Estimate, Figure, at_most
-from harness.logins import configured
-from harness.throttling_relay import ThrottlingRelay
+from harness.relay import Relay
 from lab import Lab
 from profilers import peer_fields
 
@@ -35,8 +34,8 @@ def over_slow_link(lab: Lab, mbit_per_s: int, **goals: object) -> Iterator[Figur
     """Buffers could hide a stream that is too large for a while, so its rate must fit the link as well."""
     path = lab.folder / "link.hostprof"
     program = workloads.twice_at_once(workloads.cpython(lab.rounds(3) / 2))
-    with ThrottlingRelay(lab.sshd.port, mbit_per_s * 1e6) as relay:
-        target = configured(lab.sshd, Port=relay.port, HostKeyAlias=f"[127.0.0.1]:{lab.sshd.port}")
+    with Relay(lab.sshd.port, bits_per_s=mbit_per_s * 1e6) as relay:
+        target = relay.target(lab.sshd)
         lab.cost([*profilers.hostprof_record(path, *target.options), *program])
     summary = profilers.summary(lab, path)
     title = f"At 1 kHz over {mbit_per_s} Mbit/s"

@@ -46,11 +46,16 @@ GRID_ROWS = """
 """
 
 
-def page_text(path):
+def page_bytes(path):
     """All that a page holds, its unpacked tables included, with no browser."""
-    page = Path(path).read_text()
-    tables = re.findall(r'data-table="\w+">([^<]*)<', page)
-    return page + "".join(zlib.decompress(base64.b64decode(table)).decode(errors="replace") for table in tables)
+    page = Path(path).read_bytes()
+    tables = re.findall(rb'data-table="\w+">([^<]*)<', page)
+    assert tables
+    return page + b"".join(zlib.decompress(base64.b64decode(table)) for table in tables)
+
+
+def page_text(path):
+    return page_bytes(path).decode(errors="replace")
 
 
 def write_page(recording, *options, name=None):

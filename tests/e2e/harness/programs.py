@@ -1,6 +1,8 @@
-"""Compiles the programs of tests/programs/, each variant once a session."""
+"""The programs that tests profile. Each variant of one in tests/programs/ is compiled once a session."""
 
+import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 from harness.tools import CHECKOUT, require, run
@@ -39,6 +41,24 @@ class Compiler:
             run(require(compiler), "-O2", "-g", "-D_GNU_SOURCE", source, "-o", output, *flags, cwd=output.parent)
             self._built[key] = output
         return self._built[key]
+
+
+def write_script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@contextlib.contextmanager
+def running(program):
+    """Gives the Popen of a program once it has printed a line, as service.c does, and kills it afterwards."""
+    with subprocess.Popen([program], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
 
 
 def itt_flags():

@@ -13,6 +13,7 @@ from pathlib import Path
 from harness.tools import CHECKOUT, run
 
 EXECUTABLE = Path(os.environ.get("HOSTPROF", CHECKOUT / "build/hostprof")).resolve()
+RUNTIME_ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
 
 
 def stolen_s():

@@ -128,3 +128,31 @@ def knights_corner(**changes):
         "constraints": {(RAW, code): 1 for code, *_ in KNC_EVENTS.values() if code >> 8 == 0x10},
     }
     return Machine(**{**defaults, **changes})
+
+
+def big_little(**changes):
+    """Cortex-A53 and A72, with one code for each event and a PMU for each type. The big core is twice as fast."""
+    files = {"proc/cpuinfo": cpuinfo(arm(0xD03), arm(0xD03), arm(0xD08), arm(0xD08))}
+    rates = {}
+    for kind, name, cpus, speed in ((8, "armv8_cortex_a53", "0-1", 1), (9, "armv8_cortex_a72", "2-3", 2)):
+        entries = {
+            "type": kind,
+            "cpus": cpus,
+            "format/event": "config:0-15",
+            "events/l1d_cache": "event=0x4",
+            "events/l1d_cache_refill": "event=0x3",
+        }
+        files |= {f"{PMUS}/{name}/{entry}": text for entry, text in entries.items()}
+        rates |= {(HARDWARE, kind << 32): 1.5, (HARDWARE, kind << 32 | 1): 0.75 * speed}
+        rates |= {(kind, 4): 0.4, (kind, 3): 0.04 / speed}
+    defaults = {
+        "functions": {"work": Function(5, rates)},
+        "files": files,
+        "version": 606,
+        "uname": "aarch64",
+        "elf_machine": 183,
+        "counters": 6,
+        "pmus": {8: "0-1", 9: "2-3"},
+        "threads": (0, 1, 2),
+    }
+    return Machine(**{**defaults, **changes})

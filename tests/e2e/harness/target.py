@@ -46,3 +46,8 @@ def on_targets(*names):
     by "-steady" (see STEADY_CLOCK) and by "-user" (unprivileged, at perf_event_paranoid 2).
     """
     return pytest.mark.parametrize("target", names, indirect=True)
+
+
+def slow(*names):
+    """Names for on_targets that only `-m slow` runs."""
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]

@@ -1,79 +1,105 @@
-"""A terminal with a shell in it, on a tmux server of its own."""
+"""A command in the foreground of a pseudo-terminal, whose bytes are kept as they come. See also tmux.py."""
 
-import shlex
+import fcntl
+import os
+import select
+import signal
+import subprocess
+import termios
+import time
+
+import pytest
 
 from harness.runner import EXECUTABLE
-from harness.tools import require, run
-from harness.waiting import wait_until
+from harness.tools import TIMEOUT_S
 
-# All that a full-screen program has to put back, beside the terminal's modes.
-FLAGS = "#{alternate_on} #{cursor_flag} #{wrap_flag} #{scroll_region_upper} #{scroll_region_lower} #{pane_title}"
+ALL_STREAMS = ("stdin", "stdout", "stderr")
 
 
 class Terminal:
-    """Its shell has the folder and the environment of a Hostprof runner."""
+    """The command has the folder and the environment of a Hostprof runner, and is killed at the end of a with block.
 
-    def __init__(self, hostprof):
-        self._hostprof = hostprof
-        self._tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", hostprof.cwd, "env", "PS1=ready$ ", "dash", "-i")
-        self.wait_for("ready$")
+    `streams` are on the terminal. Otherwise stdin is empty, stdout is a pipe and stderr is the test's own.
+    """
 
-    def _tmux(self, *arguments):
-        socket = "tmux.socket"  # relative, because a socket's path must be short
-        command = [require("tmux"), "-u", "-f", "/dev/null", "-S", socket, *arguments]
-        return run(*command, cwd=self._hostprof.home, env=self._hostprof.env).stdout
+    def __init__(self, hostprof, command, streams=("stderr",), columns=None, env=None):
+        self._master, self._slave = os.openpty()
+        if columns:
+            termios.tcsetwinsize(self._slave, (24, columns))
+        self._shown = b""
+        self._seen = 0
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=hostprof.cwd,
+            env={**hostprof.env, **(env or {})},
+            text=True,
+            start_new_session=True,
+            preexec_fn=self._take_terminal,  # noqa: PLW1509
+            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **dict.fromkeys(streams, self._slave)},
+        )
 
-    def press(self, *keys):
-        self._tmux("send-keys", *keys)
+    def _take_terminal(self):
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        fcntl.ioctl(self._slave, termios.TIOCSCTTY, 0)
 
-    def type_line(self, line):
-        self.press("-l", f"{line}\n")
+    def __enter__(self):
+        return self
 
-    def start_hostprof(self, *arguments):
-        """Its pid goes to the file `pid`."""
-        words = shlex.join([str(EXECUTABLE), *map(str, arguments)])
-        (self._hostprof.cwd / "start").write_text(f"echo $$ >pid; exec {words}\n")
-        self.type_line("sh start")
-        wait_until((self._hostprof.cwd / "pid").exists, "hostprof starts")
+    def __exit__(self, *_):
+        with self.process:
+            self.process.kill()
+        self._read()
+        os.close(self._master)
+        os.close(self._slave)
+        self._master = None
 
-    def hostprof_pid(self):
-        return int((self._hostprof.cwd / "pid").read_text())
+    def _read(self):
+        while self._master is not None and select.select([self._master], [], [], 0)[0]:
+            self._shown += os.read(self._master, 65536)
 
-    def exit_status(self):
-        """Waits for the shell's prompt."""
-        wait_until(lambda: self.screen().rstrip().endswith("ready$"), "the shell is back")
-        self.type_line("echo status=$?:")
-        wait_until(lambda: self.screen().rstrip().endswith(":\nready$"), "the shell answers")
-        return int(self.screen().rpartition("status=")[2].partition(":")[0])
-
-    def resize(self, columns, rows):
-        self._tmux("resize-window", "-x", columns, "-y", rows)
-
+    @property
     def screen(self):
-        return self._tmux("capture-pane", "-p")
+        """All that has been written by now. It outlasts the with block."""
+        self._read()
+        return self._shown.decode(errors="replace")
 
-    def history(self):
-        """The screen, and what has scrolled off it."""
-        return self._tmux("capture-pane", "-p", "-J", "-S", "-")
+    def _read_until(self, done, what):
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            ended = self.process.poll() is not None
+            self._read()
+            if done():
+                return
+            if ended or time.monotonic() > deadline:
+                pytest.fail(f"waited in vain for {what}; the terminal shows:\n{self.screen}")
+            select.select([self._master], [], [], 0.01)
 
-    def wait_for(self, *texts):
-        """Returns the first screen that has them all."""
-        screens = []
+    def expect(self, text):
+        """Waits for `text` to follow what was expected before."""
+        self._read_until(lambda: text in self.screen[self._seen :], repr(text))
+        self._seen = self.screen.index(text, self._seen) + len(text)
 
-        def is_shown():
-            screens[:] = [self.screen()]
-            return all(text in screens[0] for text in texts)
+    def type(self, keys):
+        os.write(self._master, keys.encode())
 
-        try:
-            wait_until(is_shown, f"the terminal shows {texts}")
-        except BaseException:
-            print(*screens)
-            raise
-        return screens[0]
+    def answer(self, prompt, line):
+        self.expect(prompt)
+        self.type(line + "\n")
 
-    def state(self):
-        tty = self._tmux("display-message", "-p", "#{pane_tty}").strip()
-        return self._tmux("display-message", "-p", FLAGS), run("stty", "-g", "-F", tty).stdout
+    @property
+    def echoes(self):
+        return bool(termios.tcgetattr(self._slave)[3] & termios.ECHO)
 
-    def close(self):
-        self._tmux("kill-server")
+    def finish(self, status=0):
+        """Waits for the end, and returns the rest of stdout if that is a pipe."""
+        self._read_until(lambda: self.process.returncode is not None, "the end")
+        assert self.process.returncode == status, self.screen
+        return self.process.stdout.read() if self.process.stdout else None
+
+
+def report_on_terminal(recording, *options, **terminal_options):
+    """What `hostprof report` writes when its stdout is a terminal."""
+    command = [EXECUTABLE, "report", recording.path, *options]
+    with Terminal(recording.hostprof, command, streams=["stdout"], **terminal_options) as terminal:
+        terminal.finish()
+    return terminal.screen
