@@ -1,8 +1,13 @@
 """Each mistake gets one message with a remedy and its exit status, and costs no earlier recording."""
 
+import json
+
 import pytest
 
+from harness.runner import EXECUTABLE
 from harness.target import on_targets
+
+pytest_plugins = ["harness.sandbox"]
 
 
 def assert_refused(hostprof, arguments, status, *words):
@@ -135,10 +140,17 @@ def test_a_recording_with_raw_stacks_is_private(hostprof):
     assert hostprof.record("true", options=["--raw-stacks"]).path.stat().st_mode & 0o077 == 0
 
 
-def test_a_cache_that_cannot_be_written_is_one_note(hostprof, build):
-    recording = hostprof.record(build("known_split.c"), "0.1", env={"XDG_CACHE_HOME": "/dev/null"})
-    assert sum(warning.startswith("cannot write to") for warning in recording.summary()["warnings"]) == 1
-    assert recording.self_shares()["heavy"] > 0
+def test_a_cache_that_cannot_be_written_is_one_note(sandbox, build):
+    """In a sandbox, because root then puts the runtime library in a system folder."""
+
+    def inside(arguments):
+        return sandbox.run(f"XDG_CACHE_HOME=/dev/null {sandbox.share(EXECUTABLE)} {arguments}").stdout
+
+    inside(f"record -o /tmp/run {sandbox.share(build('known_split.c'))} 0.1")
+    summary = json.loads(inside("report /tmp/run --format=json"))
+    assert sum(warning.startswith("cannot write to") for warning in summary["warnings"]) == 1
+    functions = json.loads(inside("report /tmp/run --format=json --view=functions"))["rows"]
+    assert any(row["function"] == "heavy" and row["self_s"] > 0 for row in functions)
 
 
 def test_a_full_disk_ends_the_run(hostprof):

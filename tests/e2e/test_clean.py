@@ -28,7 +28,9 @@ def clean(hostprof, target, *options, **run_options):
 
 
 def leftovers(sandbox):
-    return sandbox.run("find /home /tmp /var/tmp /dev/shm /run /var/cache -path '*hostprof*' | sort").stdout.splitlines()
+    return sandbox.run(
+        "find /home /tmp /var/tmp /dev/shm /run /var/cache -path '*hostprof*' | sort"
+    ).stdout.splitlines()
 
 
 @ALONE
@@ -129,8 +131,7 @@ def test_a_run_in_progress_is_left_alone(hostprof, sandbox, login_as):
 def test_the_cache(hostprof, build, sandbox):
     def clean_here(*options):
         """The sandbox hides this machine's /tmp, where other tests may have an agent."""
-        home = "HOME=/home XDG_CACHE_HOME=/mnt/cache"
-        return sandbox.run(f"{home} {sandbox.share(EXECUTABLE)} clean {' '.join(options)}")
+        return sandbox.run(f"XDG_CACHE_HOME=/mnt/cache {sandbox.share(EXECUTABLE)} clean {' '.join(options)}")
 
     hostprof.env["XDG_CACHE_HOME"] = str(sandbox.folder / "cache")
     modules = sandbox.folder / "cache/hostprof/modules"

@@ -224,12 +224,11 @@ def test_two_users_with_two_runs_each_share_a_target_and_a_cache(sandbox, build)
             f"cd /home/{user}; cp {program} app; cp /mnt/identity key; echo '{settings}' >config; chown {user} *"
         )
         script = (
-            f"cd /home/{user}; export HOME=$PWD XDG_CACHE_HOME=/tmp/cache; for run in 1 2; do"
+            "export XDG_CACHE_HOME=/tmp/cache; for run in 1 2; do"
             f" {hostprof} record --target=mic0 --ssh-config=config -o $run ./app 0.3 >/dev/null & done; wait;"
             f" rm app; for run in 1 2; do {hostprof} report $run --view=functions --format=csv | sed -n 2p; done"
         )
-        as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", "sh", "-c", script]
-        runs.append((user, subprocess.Popen([*sandbox.enter, *as_user], stdout=subprocess.PIPE, text=True)))
+        runs.append((user, subprocess.Popen(sandbox.as_user(user, script), stdout=subprocess.PIPE, text=True)))
     for user, process in runs:
         assert [line.split(",")[0] for line in process.communicate()[0].splitlines()] == [f"heavy_{user}"] * 2
 

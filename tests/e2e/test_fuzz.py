@@ -12,6 +12,7 @@ from harness.simulation import knights_corner
 from harness.tools import CHECKOUT, TIMEOUT_S, run
 
 PROGRAMS = CHECKOUT / "build-sanitize/tests"
+SOURCES = sorted(CHECKOUT.glob("tests/fuzz/*_fuzzer.c"))
 SECONDS = int(os.environ.get("HOSTPROF_FUZZ_SECONDS", "0"))
 
 
@@ -77,7 +78,7 @@ FUZZERS = {
 }
 
 
-@pytest.mark.parametrize("name", FUZZERS)
+@pytest.mark.parametrize("name", [path.stem.removesuffix("_fuzzer") for path in SOURCES])
 def test_no_input_crashes_hangs_or_leaks(hostprof, build, tmp_path, name):
     fuzzer = PROGRAMS / f"{name}_fuzzer"
     if not fuzzer.exists():

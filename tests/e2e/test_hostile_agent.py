@@ -27,7 +27,7 @@ FETCHED = frame(CONTROL, 12)
 
 SPEECHES = {
     "parent folder": (FINISHED + file_chunk(b"../planted") + FETCHED, "leads out of the folder"),
-    "absolute name": (FINISHED + file_chunk(b"/planted") + FETCHED, "leads out of the folder"),
+    "absolute name": (FINISHED + file_chunk(b"/proc/self/cwd/planted") + FETCHED, "leads out of the folder"),
     "unasked file": (STARTED + file_chunk(b""), "not asked for"),
     "unoffered upload": (HELLO + frame(CONTROL, 5, field(3, 7)), "not offered"),
     "another descriptor": (STARTED + frame(CONTROL, 9, field(1, 3) + field(2, b"x")), "does not allow"),

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness.browser import assert_usage_matches, count, duration, seconds, write_page
-from harness.tools import CHECKOUT, require, run
+from harness.tools import CHECKOUT, require, require_sampling_privilege, run
 from harness.waiting import wait_until
 
 PANES = ["summary", "bottom-up", "top-down", "flame", "source", "threads", "waits", "tasks", "counters"]
@@ -162,8 +162,7 @@ def test_columns_sort_and_events_weigh(page, recording):
 
 
 def test_waits_are_those_of_the_report(page, recording):
-    if not any(row["object"] for row in recording.rows("waits")):
-        pytest.skip("this user may not sample context switches")
+    require_sampling_privilege()
     expected = {row["object"]: (row["count"], row["wait_s"]) for row in recording.rows("wait-objects")}
     assert leaders(page, "waits")["sleep"] == expected["sleep"]
     rows = page.click("#card-waits .link").click("#pane button", "By object").grid_rows()

@@ -150,21 +150,20 @@ def packed_file(name, content=b"x"):
 
 
 @pytest.mark.parametrize("name", [b"../planted", b"/planted", b".."])
-def test_a_packed_file_stays_in_its_folder(hostprof, tmp_path, name):
-    (tmp_path / "tmp").mkdir()
-    hostprof.env["TMPDIR"] = str(tmp_path / "tmp")
+def test_a_packed_file_stays_in_its_folder(hostprof, name):
     assert b"not allowed" in report(hostprof, recording(packed=packed_file(name)), status=125).stderr
-    assert [path.name for path in tmp_path.rglob("*")] == ["tmp"]
+    assert not list(hostprof.tmp.iterdir())
+    assert not list(hostprof.tmp.parent.rglob("planted"))
 
 
-def test_ctrl_c_removes_the_extracted_files(hostprof, tmp_path):
-    process = hostprof.start("report", "/dev/stdin", env={"TMPDIR": str(tmp_path)}, text=False)
+def test_ctrl_c_removes_the_extracted_files(hostprof):
+    process = hostprof.start("report", "/dev/stdin", text=False)
     process.stdin.write(HEADER + b"".join(packed_file(b"file%d" % i) for i in range(3)))
     process.stdin.flush()
-    wait_until(lambda: list(tmp_path.glob("*/file2")), "the files are extracted")
+    wait_until(lambda: list(hostprof.tmp.glob("*/file2")), "the files are extracted")
     process.terminate()
     assert process.wait() == -signal.SIGTERM
-    assert not list(tmp_path.iterdir())
+    assert not list(hostprof.tmp.iterdir())
 
 
 # ---- Small files that are within every limit, and shaped to make a view quadratic ----

@@ -12,8 +12,10 @@ from harness.known_split import measured_seconds
 from harness.programs import PROGRAMS
 from harness.runner import percent_of_samples
 from harness.target import on_targets
-from harness.tools import require, run
+from harness.tools import require, require_sampling_privilege, run
 from harness.wire import decompressed, varint
+
+NO_PERF_DATA = "-XX:-UsePerfData"  # or Java makes a folder in /tmp
 
 
 def total_seconds(recording):
@@ -35,9 +37,9 @@ def test_threads_forks_execs_and_plugins_are_followed(hostprof, target, build):
 
 @on_targets("local")
 def test_threads_shorter_than_a_period_get_their_share(hostprof, target, build):
+    require_sampling_privilege()
     recording = hostprof.record(build("crowd.c"), "short", 1000, 0.0006, target=target)
-    if any("too soon" in str(warning) for warning in recording.summary()["warnings"]):
-        pytest.skip("this user may not sample by CPU")
+    assert "too soon" not in str(recording.summary()["warnings"])
     seconds, measured = total_seconds(recording), measured_seconds(recording)
     for function in ("short_thread", "long_thread"):
         assert seconds[function] == pytest.approx(measured[function], rel=0.15)
@@ -82,9 +84,10 @@ def test_attaching_while_threads_come_and_go_samples_each_once(hostprof, target,
 
 @on_targets("local", "armhf")
 def test_kernel_frames_have_names_and_user_callers(hostprof, target, build):
+    if target.destination == "local":
+        require_sampling_privilege()
     recording = hostprof.record(build("touches_memory.c", arch=target.arch), target=target)
-    if not recording.summary()["kernel_sampled"]:
-        pytest.skip("this user may not sample the kernel")
+    assert recording.summary()["kernel_sampled"]
     stacks = recording.folded("--function=read_zeroes")
     assert percent_of_samples(stacks, lambda stack: {"main", "vfs_read"} <= set(stack)) > 40
 
@@ -140,9 +143,9 @@ def record_and_remove_map(hostprof, *command):
 
 
 def test_java_methods_have_names_and_callers(hostprof):
-    run(require("javac"), "-d", hostprof.cwd, PROGRAMS / "Hot.java")
+    run(require("javac"), f"-J{NO_PERF_DATA}", "-d", hostprof.cwd, PROGRAMS / "Hot.java")
     flags = ["-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:-Inline"]
-    stacks = record_and_remove_map(hostprof, require("java"), *flags, "-cp", ".", "Hot").folded()
+    stacks = record_and_remove_map(hostprof, require("java"), NO_PERF_DATA, *flags, "-cp", ".", "Hot").folded()
     assert percent_of_samples(stacks, lambda stack: calls(stack, "Hot.outer", "Hot.hotLoop")) > 40
     assert percent_of_samples(stacks, lambda stack: "JavaMain" in stack and "Hot.hotLoop" in stack[-1]) > 40
 

@@ -10,6 +10,7 @@ import pytest
 from harness.programs import PROGRAMS, marked_line
 from harness.runner import Recording
 from harness.target import BOARDS, on_targets
+from harness.tools import require_sampling_privilege
 
 HOT, INLINED, INLINES, CALLS, NEVER, FAULTS = (
     marked_line("listed.c", mark)
@@ -108,8 +109,7 @@ def test_a_call_weighs_what_it_calls(hostprof, target, build):
 
 
 def test_the_kernel_says_why_it_has_no_code(listed):
-    if not listed.summary()["kernel_sampled"]:
-        pytest.skip("this user may not sample the kernel")
+    require_sampling_privilege()
     for view in ("source", "asm"):
         result = listed.hostprof.run(
             "report", listed.path, f"--view={view}", "--format=csv", "--module=kernel", "--function=*"

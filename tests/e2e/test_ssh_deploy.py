@@ -1,9 +1,11 @@
 """The agent gets onto a target whatever its shell and its folders are like, and only a whole, private one is run."""
 
+import errno
 import os
 import shlex
 import shutil
 import stat
+import struct
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from harness.logins import assert_runs, record_command, refusal
 from harness.programs import write_script
 from harness.relay import Relay
+from harness.sandbox import UIDS
 from harness.target import BOARDS, Target, on_targets, slow
 from harness.tools import require
 from harness.waiting import is_running, wait_until
@@ -174,6 +177,23 @@ def test_a_folder_that_another_user_could_change_is_not_used(hostprof, sandbox, 
     target = sandbox.dropbear()("plain")
     assert agent_path(hostprof, target).startswith("/home/plain/")
     sandbox.run(f"cd /home/plain/.cache; {weakness}")
+    assert agent_path(hostprof, target).startswith(f"/tmp/{FOLDER}/")
+
+
+def test_a_folder_that_an_access_list_opens_to_another_user_is_not_used(hostprof, sandbox):
+    """The group's bits then show the list's mask, and a folder that only root's group can write would pass."""
+    target = sandbox.dropbear()("plain")
+    sandbox.run("cd /home/plain; mkdir -m 775 .cache; chown plain:root .cache")
+    assert agent_path(hostprof, target).startswith("/home/plain/")
+    owner, named_user, group, mask, others = 0x01, 0x02, 0x04, 0x10, 0x20
+    entries = [(owner, 7, 0), (named_user, 7, UIDS["admin"]), (group, 5, 0), (mask, 7, 0), (others, 5, 0)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    try:
+        os.setxattr(sandbox.root / "home/plain/.cache", "system.posix_acl_access", access_list)
+    except OSError as error:
+        if error.errno != errno.EOPNOTSUPP:
+            raise
+        pytest.skip("this kernel's tmpfs has no access lists")
     assert agent_path(hostprof, target).startswith(f"/tmp/{FOLDER}/")
 
 

@@ -5,4 +5,4 @@ The fixtures that hand these out are in conftest.py.
 
 import pytest
 
-pytest.register_assert_rewrite("harness.known_split", "harness.runner")
+pytest.register_assert_rewrite("harness.known_split", "harness.runner", "harness.sandbox", "harness.terminal")

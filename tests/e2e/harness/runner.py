@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.tools import CHECKOUT, run
+from harness.tools import BARE_ENV, CHECKOUT, run
 
 EXECUTABLE = Path(os.environ.get("HOSTPROF", CHECKOUT / "build/hostprof")).resolve()
 RUNTIME_ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
@@ -22,18 +22,18 @@ def stolen_s():
 
 
 class Hostprof:
-    """`cwd` is the current folder of every run; `cache`, `config` and `data` are its XDG folders."""
+    """`cwd` is the current folder of every run; `cache`, `config` and `data` are its XDG folders, `tmp` its TMPDIR."""
 
     def __init__(self, folder):
-        self.cwd, self.home, self.cache, self.config, self.data = folders = [
-            folder / name for name in ("cwd", "home", "cache", "config", "data")
+        self.cwd, self.home, self.cache, self.config, self.data, self.tmp = folders = [
+            folder / name for name in ("cwd", "home", "cache", "config", "data", "tmp")
         ]
         for path in folders:
             path.mkdir(parents=True)
         self.env = {
-            **{name: value for name, value in os.environ.items() if name in ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")},
-            "LANG": "C.UTF-8",
+            **BARE_ENV,
             "HOME": str(self.home),
+            "TMPDIR": str(self.tmp),
             "XDG_CACHE_HOME": str(self.cache),
             "XDG_CONFIG_HOME": str(self.config),
             "XDG_DATA_HOME": str(self.data),

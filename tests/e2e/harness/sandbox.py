@@ -13,7 +13,7 @@ import pytest
 
 from harness.openssh import free_port, make_key
 from harness.target import Target
-from harness.tools import TIMEOUT_S, require, run
+from harness.tools import BARE_ENV, TIMEOUT_S, require, run
 
 # Every account takes the sandbox's key and its password, but `blank` has an empty one.
 SHELLS = {"plain": "sh", "blank": "sh", "admin": "sh", "trusted": "sh", "fish": "fish", "tcsh": "tcsh"}
@@ -56,7 +56,8 @@ class Sandbox:
         assert self._holder.stdout.readline() == b"ready\n"
         # The root too, since entering a namespace would otherwise leave a chroot that the tests run in.
         holder = self._holder.pid
-        self.enter = [tools[1], f"--target={holder}", "--mount", "--root", f"--wd=/proc/{holder}/root"]
+        self.root = Path(f"/proc/{holder}/root")
+        self.enter = [tools[1], f"--target={holder}", "--mount", "--root", f"--wd={self.root}"]
         key = (folder / "identity.pub").read_text().strip()
         self.run(
             "; ".join(
@@ -85,7 +86,7 @@ class Sandbox:
 
     def run(self, command, **options):
         """Runs a shell command inside, as root."""
-        return run(*self.enter, "sh", "-ec", command, **options)
+        return run(*self.enter, "sh", "-ec", command, env={**BARE_ENV, "HOME": "/home"}, **options)
 
     def as_user(self, user, command, *limits):
         """The argument list that runs a shell command inside, in that account's home. `limits` are for setpriv."""
@@ -128,6 +129,7 @@ class Sandbox:
             "HostName": "127.0.0.1",
             "Port": port,
             "IdentityFile": f'"{self.identity}"',
+            "IdentitiesOnly": "yes",
             "UserKnownHostsFile": f'"{self.folder}/known_hosts"',
             "GlobalKnownHostsFile": "/dev/null",
             "StrictHostKeyChecking": "accept-new",

@@ -68,7 +68,7 @@ class Machine:
         assert AGENT.exists(), f"{AGENT} is missing: run ./dev test"
         description = hostprof.home / "machine.ini"
         description.write_text(self._key_file())
-        return {"SIMULATED_MACHINE": str(description), "TMPDIR": str(hostprof.home)}
+        return {"SIMULATED_MACHINE": str(description)}
 
     def record(self, hostprof, seconds, *options):
         """Records so many simulated seconds. `sleep` only gives the agent a process to start."""

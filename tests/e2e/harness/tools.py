@@ -1,8 +1,10 @@
 """The checkout and the outside programs that tests rely on."""
 
+import ctypes
 import os
 import shlex
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -13,11 +15,30 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 # Only a guard against hangs: no test judges by elapsed time.
 TIMEOUT_S = 300
 
+# The other variables of whoever runs the tests could lead a program to that person's files.
+BARE_ENV = {
+    **{name: value for name, value in os.environ.items() if name in ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS")},
+    "LANG": "C.UTF-8",
+}
+
 
 def require(tool):
     """Returns the path of a program, or skips the test if it is not installed."""
     search_path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
     return shutil.which(tool, path=search_path) or pytest.skip(f"{tool} is not installed")
+
+
+def require_sampling_privilege():
+    """Skips the test unless this user may sample whole CPUs, and so the kernel too.
+
+    It asks the kernel. Going by what hostprof reports would turn the loss of a feature into a skip.
+    """
+    perf_event_open, software_event, attr_bytes = 298, 1, 64  # on x86-64
+    attr = struct.pack("II", software_event, attr_bytes).ljust(attr_bytes, b"\0")
+    fd = ctypes.CDLL(None).syscall(perf_event_open, attr, -1, min(os.sched_getaffinity(0)), -1, 0)
+    if fd < 0:
+        pytest.skip("this user may not sample the whole system")
+    os.close(fd)
 
 
 def run(*command, status=0, timeout=TIMEOUT_S, **popen_options):
