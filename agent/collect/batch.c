@@ -4,11 +4,11 @@
 #include <zstd.h>
 
 enum {
-    FULL_BYTES = 128 << 10, /* roughly, before compression */
-    /* These take 2.1 MB. Level 1 writes a fifth more, and twice the memory saves a twentieth. */
+    FULL_BYTES = 64 << 10, /* roughly, before compression */
+    /* These take 1.4 MB. Twice the window and tables save 1 to 8% of the bytes, and level 1 writes a tenth more. */
     ZSTD_LEVEL = 3,
-    ZSTD_WINDOW_LOG = 20,
-    ZSTD_HASH_LOG = 16,
+    ZSTD_WINDOW_LOG = 19,
+    ZSTD_HASH_LOG = 15,
     /* Times lose their last 10 bits: a microsecond of noise that nothing could compress. */
     TIME_GRAIN_NS = 1024,
 };

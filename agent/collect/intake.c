@@ -104,6 +104,13 @@ static struct thread *find_writer(struct intake *intake, const struct source *so
     return thread && listens_to(intake, thread, source) ? thread : NULL;
 }
 
+static uint64_t find_stack_top(const struct intake *intake, struct thread *thread, const struct sample_record *parsed) {
+    if (thread->tid == thread->process->pid)
+        return stack_top_of_process(&thread->stack_top, parsed, scrub_stack_addr(intake->scrubber, parsed));
+    bool is_this_kernel = !*intake->tasks.root;
+    return is_this_kernel ? stack_top_of_thread(&thread->stack_top, thread->tid) : 0;
+}
+
 bool intake_add_stack(struct intake *intake, struct thread *thread, const struct sample_record *parsed,
                       const struct batch_sample *sample) {
     size_t backlog = outbox_backlog(intake->outbox);
@@ -111,7 +118,7 @@ bool intake_add_stack(struct intake *intake, struct thread *thread, const struct
         return false;
     intake->sampled_thread = thread;
     struct process *process = thread->process;
-    intake->scrubber->stack_top = task_table_stack_top(&intake->tasks, thread);
+    intake->scrubber->stack_top = find_stack_top(intake, thread, parsed);
     intake->scrubber->tid = thread->tid;
     intake->scrubber->code_version = intake->tasks.code_version;
     scrub_sample(intake->scrubber, &process->code, parsed,

@@ -1,9 +1,8 @@
 #include "agent/collect/scrub.h"
 
-#include <elf.h>
 #include <string.h>
 
-#include "common/memory.h"
+#include "agent/collect/stack_top.h"
 
 /* How far up a pointer may lead and still count as the same stack: the usual limit of one. The copy's end will not
  * do, since the unwinder tells a cut stack from a broken one by a frame that lies beyond the copy. */
@@ -107,25 +106,6 @@ static inline __attribute__((always_inline)) void scrub_words(const struct rules
     snapshot->word_count = (uint32_t)(next - snapshot->words);
 }
 
-/* Above a process's first frame the kernel puts its auxiliary vector, and above that the text of its arguments and its
- * environment. Returns the offset in the copy of three entries that the vector always has in a row, or else its size.
- */
-static size_t find_auxiliary_vector(const struct stack_snapshot *snapshot, const uint8_t *copy) {
-    static const uint32_t types[] = {AT_PAGESZ, AT_CLKTCK, AT_PHDR};
-    const size_t word_bytes = snapshot->word_bytes;
-    const size_t span_bytes = 2 * word_bytes * ARRAY_LENGTH(types);
-    for (size_t at = (size_t)(0 - snapshot->stack_addr) & (word_bytes - 1); at + span_bytes <= snapshot->stack_bytes;
-         at += word_bytes) {
-        size_t matched = 0;
-        while (matched < ARRAY_LENGTH(types) &&
-               load_word(copy + at + 2 * word_bytes * matched, word_bytes) == types[matched])
-            matched++;
-        if (matched == ARRAY_LENGTH(types))
-            return at;
-    }
-    return snapshot->stack_bytes;
-}
-
 /* How many bytes at the end of the copy are as the memo has them. */
 static size_t unchanged_bytes(const struct scrubber *scrubber, const struct scrub_memo *memo, const uint8_t *copy) {
     const struct stack_snapshot *snapshot = &scrubber->snapshot;
@@ -165,6 +145,13 @@ static void scrub_stack(const struct rules *rules, const uint8_t *copy) {
     memo->word_count = snapshot->word_count;
     if (changed_bytes)
         memcpy(memo->copy + sizeof memo->copy - snapshot->stack_bytes, copy, changed_bytes);
+}
+
+uint64_t scrub_stack_addr(const struct scrubber *scrubber, const struct sample_record *sample) {
+    if (!sample->word_bytes)
+        return 0;
+    uint64_t sp = sample->regs[__builtin_popcountll(scrubber->regs_mask & ((UINT64_C(1) << scrubber->layout->sp) - 1))];
+    return sample->word_bytes == 4 ? (uint32_t)sp : sp;
 }
 
 static void load_registers(struct scrubber *scrubber, const struct sample_record *sample) {
@@ -234,6 +221,7 @@ void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const 
     snapshot->shortened = stack_bytes > stack_limit_bytes;
     snapshot->stack_bytes = snapshot->shortened ? stack_limit_bytes : stack_bytes;
     if (scrubber->keep_data)
-        rules.data_end_addr = snapshot->stack_addr + find_auxiliary_vector(snapshot, sample->stack);
+        rules.data_end_addr =
+            snapshot->stack_addr + stack_bytes_below_environment(sample, snapshot->stack_addr, snapshot->stack_bytes);
     scrub_stack(&rules, sample->stack);
 }

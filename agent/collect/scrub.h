@@ -49,6 +49,9 @@ struct scrubber {
     uint64_t kernel_chain[SNAPSHOT_MAX_CHAIN];
 };
 
+/* Where the sample's copy of the stack starts; 0 if it has none. */
+uint64_t scrub_stack_addr(const struct scrubber *scrubber, const struct sample_record *sample);
+
 /* Fills `scrubber->snapshot`, from no more than `stack_limit_bytes` of the copy. */
 void scrub_sample(struct scrubber *scrubber, const struct code_map *code, const struct sample_record *sample,
                   uint32_t stack_limit_bytes);

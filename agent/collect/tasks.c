@@ -1,13 +1,11 @@
 #include "agent/collect/tasks.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "agent/collect/call_reader.h"
 #include "agent/proc/text_file.h"
 
 enum {
-    STACK_TOP_TRIES = 3,
     HISTORIES_KEPT_FREELY = 256,
     START_SLACK_S = 10, /* a record is read later than it was written, and file times may be coarse */
 };
@@ -162,6 +160,7 @@ struct thread *task_table_exec(struct task_table *table, uint32_t pid, const cha
     call_reader_before_exec(table->calls, thread);
     settle_jit_symbols(thread->process);
     code_map_deinit(&thread->process->code);
+    thread->stack_top = (struct stack_top){0, 0};
     table->code_version++;
     send_named(table, HP__TASK__KIND__EXEC, thread, name);
     return thread;
@@ -265,21 +264,6 @@ struct stack_history *task_table_history(struct task_table *table, struct thread
     }
     thread->sampled_lately = true;
     return thread->history;
-}
-
-/* The kernel's copy runs on into whatever is mapped above a thread's stack, often for all of its 64 KB. glibc keeps the
- * thread's descriptor at the top of that stack, and registers a list in it as the thread starts. */
-uint64_t task_table_stack_top(const struct task_table *table, struct thread *thread) {
-    bool is_this_kernel = !*table->root;
-    if (!thread->stack_top && is_this_kernel && thread->tid != thread->process->pid &&
-        thread->stack_top_tries < STACK_TOP_TRIES) {
-        void *head = NULL;
-        size_t size = 0;
-        thread->stack_top_tries++;
-        if (syscall(SYS_get_robust_list, thread->tid, &head, &size) == 0)
-            thread->stack_top = (uintptr_t)head & ~(uintptr_t)15;
-    }
-    return thread->stack_top;
 }
 
 void task_table_use_code(struct task_table *table, const struct thread *thread, struct code_range *range,

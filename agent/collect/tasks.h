@@ -7,7 +7,7 @@
 #include "agent/collect/id_map.h"
 #include "agent/collect/jit_symbols.h"
 #include "agent/collect/modules.h"
-#include "agent/perf/records.h"
+#include "agent/collect/stack_top.h"
 
 struct process {
     uint32_t pid;
@@ -24,8 +24,7 @@ struct thread {
     struct process *process;
     struct stack_history *history; /* NULL unless it was sampled lately */
     bool sampled_lately;
-    uint64_t stack_top; /* see task_table_stack_top; 0 until known */
-    uint8_t stack_top_tries;
+    struct stack_top stack_top;
     const struct ring_slot *switch_ring; /* of the CPU of its latest context switch, or NULL */
     struct thread_wait *wait;            /* these two are for agent/collect/waits.h, and are freed with the thread */
     void *held_stack;
@@ -75,9 +74,6 @@ void task_table_scan(struct task_table *table, bool everything);
 /* ---- Sampling ---- */
 
 struct stack_history *task_table_history(struct task_table *table, struct thread *thread);
-
-/* An address that is above all of the thread's frames, and just above them unless it has switched stacks; or 0. */
-uint64_t task_table_stack_top(const struct task_table *table, struct thread *thread);
 
 /* A sample of `thread` refers to `runtime_addr` in `range`. */
 void task_table_use_code(struct task_table *table, const struct thread *thread, struct code_range *range,

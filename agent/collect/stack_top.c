@@ -1,0 +1,66 @@
+#include "agent/collect/stack_top.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum {
+    MAX_TRIES = 3,
+    SMALLEST_PAGE_BYTES = 4096,
+    SIGNATURE_WORDS = 6,
+};
+
+/* glibc keeps a thread's descriptor at the top of its stack, and registers a list in it as the thread starts. */
+uint64_t stack_top_of_thread(struct stack_top *top, uint32_t tid) {
+    if (!top->runtime_addr && top->tries < MAX_TRIES) {
+        void *head = NULL;
+        size_t size = 0;
+        top->tries++;
+        if (syscall(SYS_get_robust_list, tid, &head, &size) == 0)
+            top->runtime_addr = (uintptr_t)head & ~(uintptr_t)15;
+    }
+    return top->runtime_addr;
+}
+
+static bool word_is(const struct sample_record *sample, size_t offset, uint32_t value) {
+    const uint64_t wide = value;
+    return sample->word_bytes == 8 ? memcmp(sample->stack + offset, &wide, sizeof wide) == 0
+                                   : memcmp(sample->stack + offset, &value, sizeof value) == 0;
+}
+
+/* Above a process's first frame the kernel puts its auxiliary vector, and above that the text of its arguments and its
+ * environment. The vector always has these three entries in a row. */
+static inline bool has_auxiliary_vector(const struct sample_record *sample, size_t offset) {
+    const size_t entry_bytes = 2 * (size_t)sample->word_bytes;
+    return word_is(sample, offset, AT_PAGESZ) && word_is(sample, offset + entry_bytes, AT_CLKTCK) &&
+           word_is(sample, offset + 2 * entry_bytes, AT_PHDR);
+}
+
+uint64_t stack_top_of_process(struct stack_top *top, const struct sample_record *sample, uint64_t stack_addr) {
+    const size_t word_bytes = sample->word_bytes;
+    if (!word_bytes || sample->stack_bytes < SIGNATURE_WORDS * word_bytes)
+        return 0;
+    const size_t last_offset = sample->stack_bytes - SIGNATURE_WORDS * word_bytes;
+    /* Looked at each time, since an exec may have gone unseen. */
+    if (top->runtime_addr) {
+        uint64_t offset = top->runtime_addr - stack_addr;
+        return offset <= last_offset && has_auxiliary_vector(sample, (size_t)offset) ? top->runtime_addr : 0;
+    }
+    /* A frame may hold a copy of the vector, so the search starts from the end of the stack's memory. */
+    if (top->tries == MAX_TRIES || (stack_addr + sample->stack_bytes) % SMALLEST_PAGE_BYTES)
+        return 0;
+    top->tries++;
+    for (size_t offset = last_offset; offset >= word_bytes && !top->runtime_addr; offset -= word_bytes)
+        if (has_auxiliary_vector(sample, offset))
+            top->runtime_addr = stack_addr + offset;
+    return top->runtime_addr;
+}
+
+size_t stack_bytes_below_environment(const struct sample_record *sample, uint64_t stack_addr, size_t size_bytes) {
+    const size_t word_bytes = sample->word_bytes;
+    for (size_t offset = (size_t)(0 - stack_addr) & (word_bytes - 1);
+         offset + SIGNATURE_WORDS * word_bytes <= size_bytes; offset += word_bytes)
+        if (has_auxiliary_vector(sample, offset))
+            return offset;
+    return size_bytes;
+}
