@@ -12,13 +12,13 @@
 #include "agent/collect/intake.h"
 #include "agent/collect/live_names.h"
 #include "agent/collect/pause_control.h"
+#include "agent/collect/totals.h"
 #include "common/clock.h"
 
 enum {
     FLUSH_MS = 500 - COLLECTOR_POLL_MS,
     MODULE_SWEEP_S = 30,
     AGENT_NICENESS = -15,
-    EXITS_WORTH_A_MOVE = 32,
 };
 
 struct collector {
@@ -39,8 +39,7 @@ struct collector {
     int epoll_fd;
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
-    struct busy_time cpu_baseline;
-    struct busy_time cpu_at_pause;
+    struct cpu_account cpu;
     uint64_t next_flush_ns;
     uint64_t module_sweep_ns; /* from the start */
 };
@@ -151,21 +150,10 @@ static struct error *open_rings(struct collector *collector) {
     return NULL;
 }
 
-/* From /proc, in whole ticks: all CPU time for a system-wide run, or that of the process where no counter tells. */
-static struct busy_time accounted_cpu_time(const struct collector *collector) {
-    const char *root = collector->kernel.root;
-    if (collector->sources.scope == COLLECT_SYSTEM)
-        return machine_busy_time(root, &collector->plan.sampled_cpus);
-    struct task_status status = {.cpu_ns = 0};
-    if (collector->sources.scope == COLLECT_PROCESS || plan_is_many_core(&collector->plan))
-        process_read_status(root, (uint32_t)collector->sources.pid, 0, &status);
-    return (struct busy_time){status.cpu_ns, status.system_ns};
-}
-
 static void begin_sampling(struct collector *collector) {
     fd_close(&collector->delay_fd);
     collector->is_sampling = true;
-    collector->cpu_baseline = accounted_cpu_time(collector);
+    cpu_account_resume(&collector->cpu, &collector->sources);
     collector->intake.start_ns = clock_now_ns();
     source_set_enable(&collector->sources);
     counter_set_enable(&collector->counters);
@@ -227,73 +215,11 @@ static uint64_t elapsed_ns(const struct collector *collector) {
     return collector->is_sampling ? clock_now_ns() - collector->intake.start_ns : 0;
 }
 
-struct event_total {
-    uint64_t count;
-    uint64_t running_ns;
-};
-
-/* Reading a counter interrupts the CPUs that it is running on, so the timer's many events are left alone. */
-static struct event_total read_event_total(const struct collector *collector, uint32_t event) {
-    struct event_total total = {0, 0};
-    for (size_t i = 0; i < collector->sources.count; i++) {
-        const struct source *source = collector->sources.sources[i];
-        if (source->may_repeat || (event ? source->event != event : source->ring != NULL))
-            continue;
-        struct source_reading reading = source_read(&collector->sources, source);
-        total.count += reading.count;
-        total.running_ns += reading.running_ns;
-    }
-    return total;
-}
-
-static void send_totals(struct collector *collector, uint64_t elapsed, bool read_counters) {
-    Hp__Totals *totals = &collector->intake.totals;
-    AUTO_FREE uint64_t *counts = memory_zeroed(collector->plan.event_count, sizeof *counts);
-    for (uint32_t event = 0; read_counters && event < collector->plan.event_count; event++)
-        counts[event] = read_event_total(collector, event).count;
-    /* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
-    const struct busy_time *baseline = &collector->cpu_baseline;
-    struct busy_time accounted = collector->pauses.is_stopped ? collector->cpu_at_pause
-                                 : collector->is_sampling     ? accounted_cpu_time(collector)
-                                                              : *baseline;
-    if (accounted.total_ns > baseline->total_ns + counts[0])
-        counts[0] = accounted.total_ns - baseline->total_ns;
-    if (accounted.total_ns > baseline->total_ns && accounted.system_ns >= baseline->system_ns &&
-        accounted.system_ns - baseline->system_ns <= accounted.total_ns - baseline->total_ns) {
-        totals->system_ns = accounted.system_ns - baseline->system_ns;
-        totals->user_ns = accounted.total_ns - baseline->total_ns - totals->system_ns;
-    }
-    if (counts[0] > totals->cpu_ns)
-        totals->cpu_ns = counts[0];
-    counts[0] = totals->cpu_ns;
-    totals->elapsed_ns = elapsed;
-
-    Hp__Totals message = *totals;
-    message.event_counts = counts;
-    message.n_event_counts = collector->plan.event_count;
-    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
-    record.body_case = HP__AGENT_RECORD__BODY_TOTALS;
-    record.totals = &message;
-    outbox_add_record(collector->outbox, &record);
-}
-
-/* A thread takes half a period with it when it ends, on average. Is that 2% or more of what was sampled? */
-static bool loses_short_threads(const struct collector *collector) {
-    const struct intake *intake = &collector->intake;
-    return !collector->sources.timer_on_cpus && intake->exits >= EXITS_WORTH_A_MOVE + collector->rings.count &&
-           intake->exits * 25 > intake->totals.samples;
-}
-
-/* /proc goes on counting during a pause. */
-static void skip_paused_cpu_time(struct collector *collector) {
-    struct busy_time now = accounted_cpu_time(collector);
-    const struct busy_time *before = &collector->cpu_at_pause;
-    if (collector->pauses.is_stopped) {
-        collector->cpu_at_pause = now;
-    } else if (now.total_ns >= before->total_ns && now.system_ns >= before->system_ns) {
-        collector->cpu_baseline.total_ns += now.total_ns - before->total_ns;
-        collector->cpu_baseline.system_ns += now.system_ns - before->system_ns;
-    }
+static void follow_pause(struct collector *collector) {
+    if (collector->pauses.is_stopped)
+        cpu_account_pause(&collector->cpu, &collector->sources);
+    else
+        cpu_account_resume(&collector->cpu, &collector->sources);
 }
 
 struct error *collector_poll(struct collector *collector) {
@@ -306,7 +232,7 @@ struct error *collector_poll(struct collector *collector) {
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
     if (collector->is_sampling && pause_control_poll(&collector->pauses))
-        skip_paused_cpu_time(collector);
+        follow_pause(collector);
     intake_drain(intake);
     span_reader_drain(collector->spans);
     if (collector->is_sampling)
@@ -316,7 +242,7 @@ struct error *collector_poll(struct collector *collector) {
     counter_pacing_adjust(&collector->counters, intake);
     counter_records_poll(&collector->counters, intake, elapsed_ns(collector), &collector->readings);
     if (collector->is_sampling && !collector->pauses.is_stopped && collector->plan.features.cpu_wide &&
-        loses_short_threads(collector))
+        totals_miss_short_threads(intake))
         error_destroy(source_set_move_timer_to_cpus(&collector->sources)); /* the old timer then simply stays */
 
     kernel_symbols_poll(intake->kernel_symbols, elapsed_ns(collector));
@@ -332,7 +258,7 @@ struct error *collector_poll(struct collector *collector) {
     call_reader_send_changes(intake->tasks.calls, now_ns);
     task_table_trim(&intake->tasks);
     TRY(batch_flush(intake->batch));
-    send_totals(collector, elapsed_ns(collector), !plan_is_many_core(&collector->plan));
+    totals_send(intake, &collector->cpu, elapsed_ns(collector), !plan_is_many_core(&collector->plan));
     return NULL;
 }
 
@@ -347,7 +273,7 @@ struct error *collector_flush(struct collector *collector) {
 struct error *collector_send_counts(struct collector *collector) {
     TRY(collector_poll(collector));
     uint64_t elapsed = elapsed_ns(collector);
-    send_totals(collector, elapsed, true);
+    totals_send(&collector->intake, &collector->cpu, elapsed, true);
     counter_records_send_readings(&collector->counters, &collector->intake, elapsed);
     return NULL;
 }
@@ -356,7 +282,7 @@ void collector_expect_child(struct collector *collector) {
     bool was_stopped = collector->pauses.is_stopped;
     pause_control_rewind(&collector->pauses);
     if (was_stopped)
-        skip_paused_cpu_time(collector);
+        follow_pause(collector);
 }
 
 bool collector_was_paused(const struct collector *collector) {
@@ -374,42 +300,6 @@ bool collector_has_live_tasks(const struct collector *collector) {
 
 /* ---- Finishing ---- */
 
-/* The kernel reports a loss with the next record that fits, and at the end there may be none. */
-static void count_unreported_losses(struct collector *collector) {
-    struct ring_set *rings = &collector->rings;
-    AUTO_FREE uint64_t *lost = memory_zeroed(rings->count, sizeof *lost);
-    for (size_t i = 0; i < collector->sources.count && collector->plan.features.lost_count; i++) {
-        const struct source *source = collector->sources.sources[i];
-        if (source->ring)
-            lost[source->ring - rings->slots] += source_read(&collector->sources, source).lost;
-    }
-    for (size_t i = 0; i < rings->count; i++)
-        if (lost[i] > rings->slots[i].lost)
-            intake_count_loss(&collector->intake, &rings->slots[i], lost[i] - rings->slots[i].lost);
-}
-
-static void tell_about_event(struct collector *collector, uint32_t index) {
-    const struct planned_event *event = &collector->plan.events[index];
-    struct event_total total = read_event_total(collector, index);
-    uint64_t cpu_ns = collector->intake.totals.cpu_ns;
-    AUTO_FREE char *message = NULL;
-    const char *remedy = NULL;
-    if (event->counted_only || (total.count > 1000000 && !collector->intake.event_samples[index])) {
-        message =
-            memory_printf("'%s' was counted but not sampled: the target's PMU raises no interrupt for it", event->name);
-    } else if (cpu_ns > 100 * NS_PER_MS && total.running_ns < cpu_ns / 10 * 8) {
-        message = memory_printf("'%s' was measured for only %u%% of the CPU time, and its counts are not scaled up",
-                                event->name, (unsigned)(total.running_ns * 100 / cpu_ns));
-        remedy = "ask for fewer events at once, since they share the PMU's counters";
-    } else if (!total.count && !collector->plan.features.kernel_samples) {
-        message =
-            memory_printf("'%s' never occurred in user space, and this user may not sample the kernel", event->name);
-        remedy = "use --sudo";
-    }
-    if (message)
-        outbox_add_notice(collector->outbox, message, remedy);
-}
-
 struct error *collector_finish(struct collector *collector) {
     struct intake *intake = &collector->intake;
     uint64_t elapsed = elapsed_ns(collector);
@@ -419,19 +309,13 @@ struct error *collector_finish(struct collector *collector) {
     waits_finish(intake);
     span_reader_finish(collector->spans);
     pause_control_finish(&collector->pauses, collector->outbox);
-    count_unreported_losses(collector);
+    totals_count_unreported_losses(intake);
     call_reader_finish(intake->tasks.calls, collector->is_sampling ? intake->start_ns + elapsed : clock_now_ns());
     TRY(batch_flush(intake->batch));
-    send_totals(collector, elapsed, true);
+    totals_send(intake, &collector->cpu, elapsed, true);
     counter_records_send_readings(&collector->counters, intake, elapsed);
 
-    for (uint32_t event = 1; event < collector->plan.event_count; event++)
-        tell_about_event(collector, event);
-    if (!collector->plan.features.cpu_wide && loses_short_threads(collector)) {
-        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
-        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
-        outbox_add_notice(collector->outbox, "many threads or processes ended too soon to be sampled in full", remedy);
-    }
+    totals_tell_gaps(intake);
     runtime_memory_report(&collector->runtime, collector->outbox);
     task_table_send_jit_symbols(&intake->tasks);
     kernel_symbols_finish(intake->kernel_symbols);

@@ -1,0 +1,135 @@
+#include "agent/collect/totals.h"
+
+#include "common/clock.h"
+
+enum {
+    EXITS_THAT_MATTER = 32,
+    COUNT_SURE_OF_A_SAMPLE = 1000000,
+};
+
+/* From /proc, in whole ticks: all CPU time for a system-wide run, or that of the process where no counter tells. */
+static struct busy_time read_busy_time(const struct source_set *sources) {
+    const char *root = sources->kernel->root;
+    if (sources->scope == COLLECT_SYSTEM)
+        return machine_busy_time(root, &sources->plan->sampled_cpus);
+    struct task_status status = {.cpu_ns = 0};
+    if (sources->scope == COLLECT_PROCESS || plan_is_many_core(sources->plan))
+        process_read_status(root, (uint32_t)sources->pid, 0, &status);
+    return (struct busy_time){status.cpu_ns, status.system_ns};
+}
+
+/* /proc goes on counting during a pause, so the baseline moves on by that much. */
+void cpu_account_resume(struct cpu_account *account, const struct source_set *sources) {
+    struct busy_time now = read_busy_time(sources);
+    if (now.total_ns >= account->at_pause.total_ns && now.system_ns >= account->at_pause.system_ns) {
+        account->baseline.total_ns += now.total_ns - account->at_pause.total_ns;
+        account->baseline.system_ns += now.system_ns - account->at_pause.system_ns;
+    }
+    account->is_counting = true;
+}
+
+void cpu_account_pause(struct cpu_account *account, const struct source_set *sources) {
+    account->at_pause = read_busy_time(sources);
+    account->is_counting = false;
+}
+
+/* Reading a counter interrupts the CPUs that it is running on, so the timer's many events are left alone. */
+static struct source_reading read_event(const struct source_set *sources, uint32_t event) {
+    struct source_reading total = {0, 0, 0, 0};
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct source *source = sources->sources[i];
+        if (source->may_repeat || (event ? source->event != event : source->ring != NULL))
+            continue;
+        struct source_reading reading = source_read(sources, source);
+        total.count += reading.count;
+        total.running_ns += reading.running_ns;
+    }
+    return total;
+}
+
+/* Both are lower bounds: /proc misses child processes, and the counters miss threads that raced the attach. */
+static void update_cpu_time(struct intake *intake, const struct cpu_account *account, uint64_t counted_ns) {
+    Hp__Totals *totals = &intake->totals;
+    if (counted_ns > totals->cpu_ns)
+        totals->cpu_ns = counted_ns;
+    struct busy_time now = account->is_counting ? read_busy_time(intake->sources) : account->at_pause;
+    if (now.total_ns <= account->baseline.total_ns)
+        return;
+    uint64_t total_ns = now.total_ns - account->baseline.total_ns;
+    if (total_ns > totals->cpu_ns)
+        totals->cpu_ns = total_ns;
+    if (now.system_ns >= account->baseline.system_ns && now.system_ns - account->baseline.system_ns <= total_ns) {
+        totals->system_ns = now.system_ns - account->baseline.system_ns;
+        totals->user_ns = total_ns - totals->system_ns;
+    }
+}
+
+void totals_send(struct intake *intake, const struct cpu_account *account, uint64_t elapsed_ns, bool read_counters) {
+    size_t event_count = intake->sources->plan->event_count;
+    AUTO_FREE uint64_t *counts = memory_zeroed(event_count, sizeof *counts);
+    for (uint32_t event = 0; read_counters && event < event_count; event++)
+        counts[event] = read_event(intake->sources, event).count;
+    update_cpu_time(intake, account, counts[0]);
+    counts[0] = intake->totals.cpu_ns;
+    intake->totals.elapsed_ns = elapsed_ns;
+
+    Hp__Totals message = intake->totals;
+    message.event_counts = counts;
+    message.n_event_counts = event_count;
+    Hp__AgentRecord record = HP__AGENT_RECORD__INIT;
+    record.body_case = HP__AGENT_RECORD__BODY_TOTALS;
+    record.totals = &message;
+    outbox_add_record(intake->outbox, &record);
+}
+
+void totals_count_unreported_losses(struct intake *intake) {
+    const struct source_set *sources = intake->sources;
+    struct ring_set *rings = sources->rings;
+    AUTO_FREE uint64_t *lost = memory_zeroed(rings->count, sizeof *lost);
+    for (size_t i = 0; i < sources->count && sources->plan->features.lost_count; i++)
+        if (sources->sources[i]->ring)
+            lost[sources->sources[i]->ring - rings->slots] += source_read(sources, sources->sources[i]).lost;
+    for (size_t i = 0; i < rings->count; i++)
+        if (lost[i] > rings->slots[i].lost)
+            intake_count_loss(intake, &rings->slots[i], lost[i] - rings->slots[i].lost);
+}
+
+/* A thread takes half a period with it when it ends, on average. */
+bool totals_miss_short_threads(const struct intake *intake) {
+    return !intake->sources->timer_on_cpus && intake->exits >= EXITS_THAT_MATTER + intake->sources->rings->count &&
+           intake->exits * 25 > intake->totals.samples;
+}
+
+static void tell_about_event(const struct intake *intake, uint32_t index) {
+    const struct plan *plan = intake->sources->plan;
+    const struct planned_event *event = &plan->events[index];
+    struct source_reading total = read_event(intake->sources, index);
+    uint64_t cpu_ns = intake->totals.cpu_ns;
+    AUTO_FREE char *message = NULL;
+    const char *remedy = NULL;
+    if (event->counted_only || (total.count > COUNT_SURE_OF_A_SAMPLE && !intake->event_samples[index])) {
+        message =
+            memory_printf("'%s' was counted but not sampled: the target's PMU raises no interrupt for it", event->name);
+    } else if (cpu_ns > 100 * NS_PER_MS && total.running_ns < cpu_ns / 10 * 8) {
+        message = memory_printf("'%s' was measured for only %u%% of the CPU time, and its counts are not scaled up",
+                                event->name, (unsigned)(total.running_ns * 100 / cpu_ns));
+        remedy = "ask for fewer events at once, since they share the PMU's counters";
+    } else if (!total.count && !plan->features.kernel_samples) {
+        message =
+            memory_printf("'%s' never occurred in user space, and this user may not sample the kernel", event->name);
+        remedy = "use --sudo";
+    }
+    if (message)
+        outbox_add_notice(intake->outbox, message, remedy);
+}
+
+void totals_tell_gaps(const struct intake *intake) {
+    const struct plan *plan = intake->sources->plan;
+    for (uint32_t event = 1; event < plan->event_count; event++)
+        tell_about_event(intake, event);
+    if (!plan->features.cpu_wide && totals_miss_short_threads(intake)) {
+        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
+        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        outbox_add_notice(intake->outbox, "many threads or processes ended too soon to be sampled in full", remedy);
+    }
+}
