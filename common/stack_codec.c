@@ -221,7 +221,8 @@ static bool get_words(struct cursor *in, struct stack_history *history, uint8_t 
         return false;
     uint64_t above = shared ? latest->words[shared - 1].runtime_addr : latest->stack_addr + get_signed(in);
     uint32_t count = (uint32_t)shared;
-    for (uint64_t code; (code = cursor_varint(in)) != 0; count++) {
+    struct cursor rest = *in; /* a copy can stay in registers while words are stored */
+    for (uint64_t code; (code = cursor_varint(&rest)) != 0; count++) {
         uint64_t gap = code >> 1;
         if (gap == 0 || gap > SNAPSHOT_MAX_STACK_BYTES || gap * word_bytes > above ||
             count == SNAPSHOT_MAX_STACK_BYTES / 4)
@@ -230,8 +231,9 @@ static bool get_words(struct cursor *in, struct stack_history *history, uint8_t 
             latest->words = memory_reserve(latest->words, &history->word_capacity, count + 1, sizeof *latest->words);
         above -= gap * word_bytes;
         latest->words[count].runtime_addr = above;
-        latest->words[count].value = cursor_varint(in) + (code & 1 ? above : 0);
+        latest->words[count].value = cursor_varint(&rest) + (code & 1 ? above : 0);
     }
+    *in = rest;
     latest->word_bytes = word_bytes;
     latest->word_count = count;
     latest->shared_words = (uint32_t)shared;

@@ -30,6 +30,11 @@ static inline uint64_t row_hash(uint64_t hash, uint64_t field) {
     return hash ^ (hash >> 32);
 }
 
+static inline void row_index_prefetch(const struct row_index *index, uint64_t hash) {
+    if (index->capacity)
+        __builtin_prefetch(&index->slots[(uint32_t)hash & (index->capacity - 1)]);
+}
+
 /* Returns the row for which `equals(key, row)` holds. If there is none, notes and returns `new_row`, which the caller
  * then adds to its table. */
 static inline uint32_t row_index_intern(struct row_index *index, uint64_t hash,

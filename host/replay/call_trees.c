@@ -66,8 +66,7 @@ static uint32_t locate(struct raw_stacks *raw, const struct process *process, ui
         location = (struct raw_location){.offset = runtime_addr - mapping->runtime_addr + mapping->file_offset,
                                          .module = mapping->module,
                                          .jit_scope = mapping->module == MODULE_JIT ? process->jit_scope : 0};
-    uint32_t stack = raw_stacks_push(raw, PROFILE_NONE, location);
-    return raw->stacks[stack].location;
+    return raw_stacks_locate(raw, location);
 }
 
 static const char *add_paths(struct call_trees *trees, struct tree *tree, const struct process *process,

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "host/object/module_cache.h"
 #include "host/replay/module_names.h"
 
 /* Real code has two or three frames to an address, and crafted debug info can have hundreds. */
@@ -18,12 +19,20 @@ struct frame_span {
     uint32_t count;
 };
 
+/* A file's places come in order, so most are in the function of the one before. */
+struct last_function {
+    uint32_t module_row;
+    struct symbol_frame found;
+    uint32_t function;
+};
+
 struct naming {
     const struct naming_input *input;
     struct profile_builder *builder;
     struct frame_span *spans; /* by location */
     GArray *frames;           /* of the profile's indexes */
     GHashTable *fileless;     /* from the interned name of a module without a file to its row + 1 */
+    struct last_function last;
 };
 
 /* A function without a name is still told from its neighbours if the tables say where it starts. */
@@ -40,18 +49,30 @@ static void add_frame(struct naming *naming, uint32_t location, const struct pro
     naming->input->function_of_location[location] = frame->function;
 }
 
+static bool is_same_function(const struct symbol_frame *a, const struct symbol_frame *b) {
+    return a->function == b->function && a->unnamed_addr == b->unnamed_addr && a->declared_file == b->declared_file;
+}
+
+static uint32_t intern_function(struct naming *naming, uint32_t module_row, const char *module_name,
+                                const struct symbol_frame *found) {
+    if (module_row == naming->last.module_row && is_same_function(found, &naming->last.found))
+        return naming->last.function;
+    g_autofree char *stand_in = found->function ? NULL : make_stand_in(module_name, found->unnamed_addr);
+    struct profile_function function = {.name = stand_in ? stand_in : found->function,
+                                        .is_named = !stand_in,
+                                        .lacks_wait_loop = found->lacks_wait_loop,
+                                        .module = module_row,
+                                        .declared_file = found->declared_file,
+                                        .declared_line = found->declared_line};
+    naming->last = (struct last_function){module_row, *found, profile_builder_function(naming->builder, &function)};
+    return naming->last.function;
+}
+
 static void add_frames(struct naming *naming, uint32_t location, uint32_t module_row, const char *module_name,
                        uint64_t elf_addr, const struct symbol_frame *found, uint32_t count) {
     naming->spans[location] = (struct frame_span){naming->frames->len, count};
     for (uint32_t i = 0; i < count; i++) {
-        g_autofree char *stand_in = found[i].function ? NULL : make_stand_in(module_name, found[i].unnamed_addr);
-        struct profile_function function = {.name = stand_in ? stand_in : found[i].function,
-                                            .is_named = !stand_in,
-                                            .lacks_wait_loop = found[i].lacks_wait_loop,
-                                            .module = module_row,
-                                            .declared_file = found[i].declared_file,
-                                            .declared_line = found[i].declared_line};
-        struct profile_frame frame = {.function = profile_builder_function(naming->builder, &function),
+        struct profile_frame frame = {.function = intern_function(naming, module_row, module_name, &found[i]),
                                       .line = found[i].line,
                                       .file = found[i].file,
                                       .elf_addr = elf_addr,
@@ -61,15 +82,6 @@ static void add_frames(struct naming *naming, uint32_t location, uint32_t module
 }
 
 /* ---- Modules that are files ---- */
-
-static char *format_build_id(const struct elf_identity *identity) {
-    if (!identity->size || identity->is_hash)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    for (unsigned i = 0; i < identity->size; i++)
-        g_string_append_printf(text, "%02x", identity->bytes[i]);
-    return g_string_free(text, false);
-}
 
 static char *join_lines(const GPtrArray *lines) {
     if (!lines->len)
@@ -84,7 +96,8 @@ static void add_file(struct naming *naming, const struct module_names *names) {
     const struct module *module = names->module;
     g_autofree char *name = *module->target_path ? g_path_get_basename(module->target_path) : g_strdup("[unknown]");
     name[strnlen(name, NAME_MAX)] = '\0';
-    g_autofree char *build_id = format_build_id(&module->identity);
+    g_autofree char *build_id =
+        module->identity.size && !module->identity.is_hash ? identity_to_hex(&module->identity) : NULL;
     g_autofree char *searched = join_lines(module->searched);
     uint32_t row =
         profile_builder_add_module(naming->builder, &(struct profile_module){.name = name,
@@ -221,7 +234,7 @@ void naming_apply(const struct naming_input *input, struct profile_builder *buil
     g_autofree struct frame_span *spans = g_new0(struct frame_span, input->raw->location_count);
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GHashTable) fileless = g_hash_table_new(NULL, NULL);
-    struct naming naming = {input, builder, spans, frames, fileless};
+    struct naming naming = {input, builder, spans, frames, fileless, {.module_row = PROFILE_NONE}};
     name_files(&naming);
     name_fileless(&naming);
     add_stacks(&naming);

@@ -22,13 +22,21 @@ static bool stack_equals(const void *key, uint32_t row) {
     return a->parent == b->parent && a->location == b->location;
 }
 
-static uint32_t intern_location(struct raw_stacks *raw, struct raw_location location) {
+static uint64_t hash_location(struct raw_location location) {
+    return replay_hash(location.offset, (uint64_t)location.module << 32 | location.jit_scope);
+}
+
+void raw_stacks_expect(const struct raw_stacks *raw, struct raw_location location) {
+    row_index_prefetch(&raw->location_index, hash_location(location));
+}
+
+uint32_t raw_stacks_locate(struct raw_stacks *raw, struct raw_location location) {
     if (raw->location_count == raw->location_capacity)
         raw->locations =
             memory_reserve(raw->locations, &raw->location_capacity, raw->location_count + 1, sizeof location);
     raw->locations[raw->location_count] = location;
-    uint64_t hash = replay_hash(location.offset, (uint64_t)location.module << 32 | location.jit_scope);
-    uint32_t row = row_index_intern(&raw->location_index, hash, location_equals, raw, raw->location_count);
+    uint32_t row =
+        row_index_intern(&raw->location_index, hash_location(location), location_equals, raw, raw->location_count);
     if (row == raw->location_count) {
         raw->location_count++;
         raw->budget->memory_bytes += LOCATION_BYTES;
@@ -51,7 +59,7 @@ static uint32_t intern_stack(struct raw_stacks *raw, struct raw_stack stack) {
 
 uint32_t raw_stacks_push(struct raw_stacks *raw, uint32_t parent, struct raw_location location) {
     raw->budget->steps++;
-    return intern_stack(raw, (struct raw_stack){parent, intern_location(raw, location)});
+    return intern_stack(raw, (struct raw_stack){parent, raw_stacks_locate(raw, location)});
 }
 
 uint32_t raw_stacks_cut_root(struct raw_stacks *raw) {
@@ -61,7 +69,6 @@ uint32_t raw_stacks_cut_root(struct raw_stacks *raw) {
 void raw_stacks_seal(struct raw_stacks *raw) {
     row_index_deinit(&raw->location_index);
     row_index_deinit(&raw->stack_index);
-    raw->location_index = raw->stack_index = (struct row_index){0};
 }
 
 void raw_stacks_deinit(struct raw_stacks *raw) {

@@ -33,6 +33,12 @@ struct raw_stacks {
 
 void raw_stacks_deinit(struct raw_stacks *raw);
 
+/* The location's index. */
+uint32_t raw_stacks_locate(struct raw_stacks *raw, struct raw_location location);
+
+/* A hint that the location comes soon, so that the cache misses of several can overlap. */
+void raw_stacks_expect(const struct raw_stacks *raw, struct raw_location location);
+
 /* The stack that is `parent` calling `location`. */
 uint32_t raw_stacks_push(struct raw_stacks *raw, uint32_t parent, struct raw_location location);
 

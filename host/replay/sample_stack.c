@@ -1,5 +1,9 @@
 #include "host/replay/sample_stack.h"
 
+enum {
+    RARE_FRAMES = 12, /* the innermost, whose locations are seldom in the CPU's cache */
+};
+
 struct region_source {
     struct modules *modules;
     const struct address_space *space;
@@ -31,22 +35,22 @@ static void unwind(const struct stack_sources *sources, struct thread *thread) {
     unwinder_walk(sources->unwinder, &process, &thread->stacks->history.latest, &thread->stacks->trail);
 }
 
-static uint32_t push_frame(struct raw_stacks *raw, uint32_t parent, const struct unwind_frame *frame,
-                           const struct process *process) {
-    struct raw_location location = {.module = MODULE_UNKNOWN};
-    if (frame->module != UNWIND_NO_MODULE)
-        location = (struct raw_location){.offset = frame->file_offset,
-                                         .module = frame->module,
-                                         .jit_scope = frame->module == MODULE_JIT ? process->jit_scope : 0};
-    return raw_stacks_push(raw, parent, location);
+static struct raw_location location_of(const struct unwind_frame *frame, const struct process *process) {
+    if (frame->module == UNWIND_NO_MODULE)
+        return (struct raw_location){.module = MODULE_UNKNOWN};
+    return (struct raw_location){.offset = frame->file_offset,
+                                 .module = frame->module,
+                                 .jit_scope = frame->module == MODULE_JIT ? process->jit_scope : 0};
 }
 
 /* Each frame is tagged with its node, so the frames that the unwinder kept cost nothing here either. */
 static uint32_t push_user_frames(struct raw_stacks *raw, uint32_t root, struct thread *thread) {
     struct unwind_trail *trail = &thread->stacks->trail;
+    for (uint32_t i = MAX(trail->kept, trail->count - MIN(trail->count, RARE_FRAMES)); i < trail->count; i++)
+        raw_stacks_expect(raw, location_of(&trail->frames[i], thread->process));
     uint32_t stack = trail->kept ? trail->frames[trail->kept - 1].tag : root;
     for (uint32_t i = trail->kept; i < trail->count; i++)
-        stack = trail->frames[i].tag = push_frame(raw, stack, &trail->frames[i], thread->process);
+        stack = trail->frames[i].tag = raw_stacks_push(raw, stack, location_of(&trail->frames[i], thread->process));
     return stack;
 }
 
@@ -80,7 +84,8 @@ uint32_t sample_stack_intern(const struct stack_sources *sources, struct thread 
         thread->stacks->trail.layout = 0;
         if (kernel->count)
             return push_kernel_frames(raw, root, kernel->addrs, 1);
-        return push_frame(raw, root, trail->count ? &trail->frames[trail->count - 1] : &nowhere, thread->process);
+        const struct unwind_frame *leaf = trail->count ? &trail->frames[trail->count - 1] : &nowhere;
+        return raw_stacks_push(raw, root, location_of(leaf, thread->process));
     }
     *end = trail->count ? trail->end : end_of_kernel_thread(kernel);
     uint32_t root = stack_end_is_whole(*end) ? PROFILE_NONE : raw_stacks_cut_root(raw);

@@ -67,8 +67,7 @@ static void locate(struct span_facts *facts, const struct tasks *tasks, struct r
         return;
     struct raw_location location = {.offset = label->runtime_addr - mapping->runtime_addr + mapping->file_offset,
                                     .module = mapping->module};
-    uint32_t stack = raw_stacks_push(facts->raw, PROFILE_NONE, location);
-    label->location = facts->raw->stacks[stack].location;
+    label->location = raw_stacks_locate(facts->raw, location);
 }
 
 void span_facts_locate(struct span_facts *facts, const struct tasks *tasks) {
