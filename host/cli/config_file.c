@@ -7,6 +7,7 @@
 #include "host/cli/arguments.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 char *config_path_expand(const char *path, const char *base) {
     g_autofree char *expanded = g_strdup(path);
@@ -39,6 +40,8 @@ static bool section_matches(const char *section, const char *target) {
 }
 
 static struct error *set_sudo(struct settings *settings, const char *value) {
+    if (!*value)
+        return NULL;
     bool yes = g_regex_match_simple("^(yes|true|on|1)$", value, G_REGEX_CASELESS | G_REGEX_RAW, 0);
     if (!yes && !g_regex_match_simple("^(no|false|off|0)$", value, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return error_advise(error_new("sudo cannot be '%s'", value),
@@ -93,12 +96,21 @@ static struct error *apply_key(struct settings *settings, const char *typed_key,
     return NULL;
 }
 
+/* Text that was copied from a web page has no-break spaces. */
+static char *trim(const char *text) {
+    g_autoptr(GRegex) edges =
+        g_regex_new("^( |\t|" NO_BREAK_SPACE ")+|( |\t|" NO_BREAK_SPACE ")+$", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(edges, text, -1, 0, "", 0, NULL);
+}
+
 static struct error *apply_section(struct settings *settings, GKeyFile *file, const char *section, const char *folder) {
     g_auto(GStrv) keys = g_key_file_get_keys(file, section, NULL, NULL);
     for (char **key = keys; *key; key++) {
-        g_autofree char *value = g_strstrip(g_key_file_get_value(file, section, *key, NULL));
+        g_autofree char *name = trim(*key);
+        g_autofree char *typed = g_key_file_get_value(file, section, *key, NULL);
+        g_autofree char *value = trim(typed);
         g_autofree char *unquoted = strchr("\"'", *value) ? g_shell_unquote(value, NULL) : NULL;
-        TRY(apply_key(settings, *key, unquoted ? unquoted : value, folder));
+        TRY(apply_key(settings, name, unquoted ? unquoted : value, folder));
     }
     return NULL;
 }

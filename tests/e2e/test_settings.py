@@ -42,6 +42,7 @@ def test_symbols_added_to_the_config_later_serve_a_report(hostprof, build):
         "[local]\nsysroot=~/my sdké\n",
         "\ufeff# saved on Windows\r\n\r\n[LOCAL]\r\n  SysRoot =  ~/my sdké \r\n",
         "# carriage returns\r[local]\rsysroot=~/my sdké\r",
+        "[local]\n\u00a0sysroot\u00a0=\u00a0~/my sdké\u00a0\nsudo =\n",
         '[other, l*]\nsysroot = "~/my sdké"',
         "[other]\nsysroot=/absent\n[local]\nsysroot=~/my sdké\n[*]\nsysroot=/\n",
     ],
@@ -54,12 +55,14 @@ def test_a_config_file_as_people_save_it(hostprof, text):
 
 def test_options_come_before_the_config_file(hostprof):
     path = write_config(hostprof, "[*]\nsysroot=/usr\nsymbols=/usr/lib:here\nsudo=Yes\nobjdump=k1om-objdump\n")
+    path.write_text(path.read_text() + "ssh-config=voilà\n")
     (path.parent / "here").mkdir()
     assert settings(hostprof, "--sysroot=/", "--symbols=/usr/bin", "--no-sudo") == [
         ("sysroot", "/"),
         ("symbols", "/usr/bin"),
         ("symbols", "/usr/lib"),
         ("symbols", f"{path.parent}/here"),
+        ("ssh-config", f"{path.parent}/voilà"),
         ("objdump", "k1om-objdump"),
     ]
 
