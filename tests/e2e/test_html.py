@@ -150,10 +150,11 @@ def test_columns_sort_and_events_weigh(page, recording):
     assert names == sorted(row["function"] for row in recording.rows("functions"))[: len(names)]
 
     page.click("[data-key=self] button").find("#event").send_keys("page-faults")
-    expected = recording.rows("functions", "--event=page-faults")[:5]
-    assert [(row["function"], count(row["self"])) for row in page.grid_rows()[:5]] == [
-        (row["function"], row["self_count"]) for row in expected
-    ]
+    expected = recording.rows("functions", "--event=page-faults")
+    shown = [(row["function"], count(row["self"])) for row in page.grid_rows()[:5]]
+    # Of two with equal counts, only the report puts the one with more samples first.
+    assert [faults for _, faults in shown] == [row["self_count"] for row in expected[:5]]
+    assert set(shown) <= {(row["function"], row["self_count"]) for row in expected}
     faults = [
         count(row["event.page-faults"])
         for row in page.show("events").click("[data-key='event.page-faults'] button").grid_rows()
