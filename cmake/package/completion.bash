@@ -3,10 +3,7 @@
 
 # _hostprof_choices HELP OPTION: the views, or the list that the option's description ends with.
 _hostprof_choices() {
-    if [[ $2 == --view ]]; then
-        sed -n '/^Views:/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$1"
-        return
-    fi
+    [[ $2 != --view ]] || sed -n '/^Views:/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$1"
     sed -nE "/^  (-., )?$2=/ {
         s/ \(default[^)]*\)//
         s/,? or /, /

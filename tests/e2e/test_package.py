@@ -148,6 +148,7 @@ def test_completion_follows_the_line(prefix, tmp_path):
     assert complete(prefix, "hostprof diff a", cwd=tmp_path) == {"a.hostprof"}
     assert complete(prefix, "hostprof --target user@board:22 -o x --groups=l1,t") == {"l1,tlb", "l1,topdown"}
     assert complete(prefix, "hostprof report a.hostprof --no-i") == {"--no-inline"}
+    assert complete(prefix, "hostprof top --view=") == {"functions", "threads", "processes", "counters"}
     assert complete(prefix, "hostprof --sudo ./app --") == set()
 
 
