@@ -7,6 +7,7 @@ enum {
     MAX_INSTRUCTION_BYTES = 16,
     MAX_ENTRY_INSTRUCTIONS = 40,
     MAX_EXIT_INSTRUCTIONS = 5,
+    MAX_CLONE_INSTRUCTIONS = 12,
 };
 
 void code_decode(const struct code *code, uint64_t elf_addr, struct instruction *instruction) {
@@ -82,6 +83,20 @@ bool code_is_thread_entry(const struct code *code, uint64_t elf_addr) {
         if (effect && effect->kind == EFFECT_SET)
             names_exit = effect->amount == code->architecture->exit_syscall;
         next_addr += instruction.size_bytes;
+    }
+    return false;
+}
+
+bool code_ends_clone(const struct code *code, uint64_t elf_addr) {
+    uint64_t next_addr = elf_addr;
+    for (unsigned i = 0; i < MAX_CLONE_INSTRUCTIONS; i++) {
+        struct instruction instruction;
+        code_decode(code, next_addr, &instruction);
+        next_addr += instruction.size_bytes;
+        if (instruction.flow == FLOW_CALL_INDIRECT)
+            return code_is_thread_entry(code, next_addr) && follows(code, elf_addr, FLOW_SYSCALL);
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH && instruction.flow != FLOW_RETURN)
+            return false;
     }
     return false;
 }

@@ -20,5 +20,8 @@ bool code_is_process_entry(const struct code *code, uint64_t elf_addr, bool inte
 /* Whether this return address is clone's: it has called through a pointer, and now only ends the thread. */
 bool code_is_thread_entry(const struct code *code, uint64_t elf_addr);
 
+/* Whether the address follows clone's system call, where the creator goes on and the new thread begins. */
+bool code_ends_clone(const struct code *code, uint64_t elf_addr);
+
 /* The mode bits for a sampled instruction, which the sample does not carry. */
 unsigned code_guess_mode(const struct code *code, uint64_t elf_addr);

@@ -88,6 +88,12 @@ enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file
     return function ? function->role : STARTUP_NONE;
 }
 
+bool unwind_tables_ends_clone(const struct unwind_tables *tables, uint64_t file_offset) {
+    uint64_t elf_addr = 0;
+    return object_offset_to_addr(tables->object, file_offset, &elf_addr) &&
+           code_ends_clone(&(struct code){tables->architecture, &tables->image}, elf_addr);
+}
+
 static bool find_dwarf_rule(struct unwind_tables *tables, uint64_t elf_addr, struct unwind_rule *rule) {
     if (cfi_find_rule(tables->eh_frame, tables->architecture, elf_addr, rule))
         return true;

@@ -17,7 +17,7 @@ struct code_site {
 struct site_facts {
     const struct unwind_rule *rule; /* never NULL */
     struct plain_slots slots;
-    bool may_be_return;             /* false if the code before it is surely no call */
+    bool may_be_return; /* false if the code before it is surely no call */
 };
 
 struct unwind_tables;
@@ -35,5 +35,8 @@ const struct site_facts *unwind_tables_find(struct unwind_tables *tables, struct
 
 /* The rule for an interrupted frame that the instructions give, whatever the tables say. Never NULL. */
 const struct unwind_rule *unwind_tables_infer(struct unwind_tables *tables, uint64_t file_offset);
+
+/* See code_ends_clone. The tables have an architecture. */
+bool unwind_tables_ends_clone(const struct unwind_tables *tables, uint64_t file_offset);
 
 enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file_offset);

@@ -11,6 +11,7 @@ enum {
     /* The kernel takes the room for a sample's other fields out of a copy near the largest size. */
     COPY_SLACK_BYTES = 4096,
     PAGE_BYTES = 4096,
+    CALL_ALIGNMENT = 16,
 };
 
 struct unwinder {
@@ -128,6 +129,17 @@ static bool step(struct walk *walk, struct frame_state *state, struct place *pla
     return false;
 }
 
+/* A thread that has not run yet is at the same instruction as its creator, but on an empty stack. The creator's frame
+ * was made by a call, and the 64-bit ABIs align every such frame. */
+static bool is_new_thread(const struct frame_state *state, const struct place *place) {
+    if (!state->interrupted || state->architecture->word_bytes != 8 || place_rule_kind(place) != RULE_INFERRED)
+        return false;
+    const struct unwind_rule *rule = place->facts->rule;
+    return rule->cfa_register == state->architecture->sp &&
+           (frame_state_sp(state) + (uint64_t)rule->cfa_offset) % CALL_ALIGNMENT != 0 &&
+           unwind_tables_ends_clone(place->region.tables, place_file_offset(place));
+}
+
 /* Notes the state in which the walk came to its last frame. Returns whether the frame pointer is part of that. */
 static bool note_state(struct walk_frame *last, struct frame_state *state) {
     last->frame.sp = frame_state_sp(state);
@@ -156,6 +168,8 @@ static enum stack_end walk_copy(struct walk *walk, struct place place, struct kn
         enum stack_end end = STACK_END_TOO_DEEP;
         if (!step_plainly(walk, &state, &place) && !step(walk, &state, &place, &end)) {
             tail->count = 0;
+            if (is_new_thread(&state, &place))
+                return STACK_END_ROOT;
             bool at_root = stack.passed_end ? chain_continue(walk, &state, &place, walk->frames[0].frame.fp)
                                             : walk_reached_startup(walk);
             return at_root ? STACK_END_ROOT : end;
