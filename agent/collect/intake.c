@@ -94,12 +94,23 @@ static bool listens_to(const struct intake *intake, struct thread *thread, const
     return thread->family == source->family;
 }
 
+/* The spawner of a repeated program, and each run before its exec, are the agent's code. Their events are off at first,
+ * but whatever turns the program's events on again turns theirs on too. */
+static bool is_spawning(const struct intake *intake, const struct source *source, uint32_t pid) {
+    const struct source_set *sources = intake->sources;
+    if (sources->scope != COLLECT_CHILD || source->family == (uint32_t)sources->pid)
+        return false;
+    return pid == source->family ||
+           (pid == (uint32_t)sources->pid && !intake->child_has_started && !intake->totals.lost_task_records);
+}
+
 /* The thread that was running when `source` wrote a record; NULL if the record is not wanted. */
 static struct thread *find_writer(struct intake *intake, const struct source *source,
                                   const struct record_identity *who) {
     struct thread *thread = task_table_find(&intake->tasks, who->pid, who->tid);
     /* Whatever an event on a task sees is the program's. One on a CPU also sees threads after their exit record. */
-    if (!thread && source->family && (int32_t)who->tid > 0 && (int32_t)who->pid > 0)
+    if (!thread && source->family && (int32_t)who->tid > 0 && (int32_t)who->pid > 0 &&
+        !is_spawning(intake, source, who->pid))
         thread = task_table_adopt(&intake->tasks, who->pid, who->tid);
     return thread && listens_to(intake, thread, source) ? thread : NULL;
 }
@@ -240,6 +251,10 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
             take_task_record(intake, source, &who, record);
         return;
     }
+    if (record->type == PERF_RECORD_THROTTLE) { /* it holds the event back, whichever task is running */
+        intake->totals.throttles++;
+        return;
+    }
     struct thread *thread = find_writer(intake, source, &who);
     count_recent(ring, thread != NULL);
     if (ring->kind != RING_SAMPLES && record->type == PERF_RECORD_SAMPLE) {
@@ -254,8 +269,6 @@ static void take_record(struct intake *intake, struct ring_slot *ring, const str
         take_sample(intake, source, thread, record);
     else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
         take_switch(intake, source, thread, record->misc);
-    else if (record->type == PERF_RECORD_THROTTLE)
-        intake->totals.throttles++;
 }
 
 void intake_drain(struct intake *intake) {

@@ -55,6 +55,25 @@ static void an_exec_by_another_thread_leaves_one(void **state) {
     assert_false(collector_has_live_tasks(run->collector));
 }
 
+static void a_repeated_program_is_sampled_from_its_exec_and_its_spawner_never(void **state) {
+    (void)state;
+    struct collector_run *run = run_prepare(&(struct simulated_machine){601, EM_X86_64, .paranoid = 2});
+    run_start(COLLECT_CHILD);
+    for (size_t i = 0; simulated_event(i); i++) /* as at the end of a pause */
+        simulated_event(i)->enabled = true;
+    const struct simulated_task child = {200, 200, 1};
+    simulate_tick(leader, user_chain);
+    simulate_tick(child, user_chain);
+    simulate_exec(child, "app");
+    collector_follow_child(run->collector, (pid_t)child.pid);
+    simulate_tick(child, user_chain);
+    simulate_tick(leader, user_chain);
+    run_finish();
+    assert_sent("start 200/200 app\nexec 200/200 app\nsample 200/200 on 1: 400010\n");
+    assert_int_equal(run_count("sample 200"), 1);
+    assert_int_equal(run_count("100/100"), 0);
+}
+
 static void every_sample_is_sent_or_counted(void **state) {
     (void)state;
     struct collector_run *run = launch(2);
@@ -301,6 +320,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_fork_inherits_code_and_an_exec_forgets_it, run_end),
         cmocka_unit_test_teardown(an_exec_by_another_thread_leaves_one, run_end),
+        cmocka_unit_test_teardown(a_repeated_program_is_sampled_from_its_exec_and_its_spawner_never, run_end),
         cmocka_unit_test_teardown(every_sample_is_sent_or_counted, run_end),
         cmocka_unit_test_teardown(other_processes_losses_are_not_the_programs, run_end),
         cmocka_unit_test_teardown(switches_do_not_push_samples_out, run_end),
