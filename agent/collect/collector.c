@@ -176,9 +176,8 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
     /* The whole system needs a lower paranoid level than the one that the general refusal advises. */
     if (scope == COLLECT_SYSTEM && (error ? error->errnum == EACCES : !plan->features.cpu_wide)) {
         error_destroy(error);
-        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 0);
-        return error_advise(error_from_errno(EACCES, "this user may not sample the whole system"),
-                            "use --sudo, or run on the target: %s", command);
+        AUTO_FREE char *remedy = kernel_paranoid_remedy(0);
+        return error_advise(error_from_errno(EACCES, "this user may not sample the whole system"), "%s", remedy);
     }
     TRY(error);
     if (collector->is_live) {

@@ -241,8 +241,7 @@ char *plan_lock_limit_command(uint32_t ring_bytes) {
 static void tell_what_is_missing(const struct plan *plan, const struct kernel *kernel, struct outbox *outbox) {
     const struct features *features = &plan->features;
     if (!features->kernel_samples) {
-        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 1);
-        AUTO_FREE char *remedy = memory_printf("use --sudo, or run on the target: %s", command);
+        AUTO_FREE char *remedy = kernel_paranoid_remedy(1);
         outbox_add_notice(outbox, "only user space was sampled, since this user may not sample the kernel", remedy);
     } else if (!kallsyms_has_addresses(kernel->root)) {
         AUTO_FREE char *command = kernel_setting_command("kptr_restrict", geteuid() == 0);

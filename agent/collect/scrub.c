@@ -46,7 +46,7 @@ static uint64_t find_address_mask(const struct scrubber *scrubber, const struct 
 static void scrub_registers(const struct rules *rules) {
     const struct register_layout *layout = rules->scrubber->layout;
     struct stack_snapshot *snapshot = &rules->scrubber->snapshot;
-    uint64_t always_kept = UINT64_C(1) << layout->pc | UINT64_C(1) << layout->sp | layout->vector_length_mask;
+    uint64_t always_kept = UINT64_C(1) << layout->pc | UINT64_C(1) << layout->sp;
     for (uint64_t left = snapshot->regs_mask & ~always_kept; left; left &= left - 1) {
         uint64_t *reg = &snapshot->regs[__builtin_ctzll(left)];
         uint64_t kept = scrub_value(rules, *reg, snapshot->stack_addr);

@@ -39,9 +39,8 @@ static struct error *explain_refusal(const struct kernel *kernel, int errnum) {
     AUTO_FREE char *seccomp = text_file_field("Seccomp", "%s/proc/self/status", kernel->root);
     bool denied = errnum == EACCES || errnum == EPERM;
     if (paranoid > 2 && errnum == EACCES) {
-        AUTO_FREE char *command = kernel_setting_command("perf_event_paranoid", 2);
-        return error_advise(error_wrap(error, "kernel.perf_event_paranoid is %lld", paranoid),
-                            "use --sudo, or run on the target: %s", command);
+        AUTO_FREE char *remedy = kernel_paranoid_remedy(2);
+        return error_advise(error_wrap(error, "kernel.perf_event_paranoid is %lld", paranoid), "%s", remedy);
     }
     if ((denied || errnum == ENOSYS) && seccomp && strcmp(seccomp, "2") == 0)
         return error_advise(error_wrap(error, "a seccomp filter is in force"),
@@ -70,9 +69,6 @@ static uint64_t probe_registers(const struct kernel *kernel, struct perf_event_a
         return 0;
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_stack_user = 8192;
-    attr.sample_regs_user = layout->mask | layout->vector_length_mask;
-    if (try_event(kernel, attr, 0, -1) == 0)
-        return attr.sample_regs_user;
     attr.sample_regs_user = layout->mask;
     return try_event(kernel, attr, 0, -1) == 0 ? layout->mask : 0;
 }

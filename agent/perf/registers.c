@@ -4,13 +4,13 @@
 
 #define REGISTERS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
 
-/* Every general register, since an unwind rule may name any. x86's flags and segments, 9 to 15, are of no use. */
+/* Every general register, since an unwind rule may name any. x86's flags and segments, 9 to 15, are of no use.
+ * The kernel refuses SVE's vector length to a software event such as the timer. */
 static const struct register_layout layouts[] = {
     {MACHINE_X86_64, 8, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8) | REGISTERS(16, 23)},
     {MACHINE_K1OM, 8, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8) | REGISTERS(16, 23)},
     {MACHINE_I386, 4, .pc = 8, .sp = 7, .mask = REGISTERS(0, 8)},
-    {MACHINE_AARCH64, 8, .pc = 32, .sp = 31, .signs_pointers = true, .mask = REGISTERS(0, 32),
-     .vector_length_mask = REGISTERS(46, 46)},
+    {MACHINE_AARCH64, 8, .pc = 32, .sp = 31, .signs_pointers = true, .mask = REGISTERS(0, 32)},
     {MACHINE_ARM, 4, .pc = 15, .sp = 13, .mask = REGISTERS(0, 15)},
     {MACHINE_RISCV, 8, .pc = 0, .sp = 2, .mask = REGISTERS(0, 31)},
 };

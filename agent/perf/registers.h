@@ -21,7 +21,6 @@ struct register_layout {
     uint8_t sp;
     bool signs_pointers; /* a return address may carry an authentication code in its high bits */
     uint64_t mask;
-    uint64_t vector_length_mask; /* sampled where the kernel has it, since it gives the size of some frames */
 };
 
 /* NULL for an architecture that hostprof does not know: its samples carry frame-pointer chains alone. */

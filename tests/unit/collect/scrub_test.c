@@ -29,7 +29,7 @@ static void count_report(void *context, struct code_range *range, uint64_t runti
 static struct bench *make_bench(void **state, uint16_t machine, uint8_t word_bytes, uint64_t code_addr, uint64_t sp) {
     struct bench *bench = *state = g_new0(struct bench, 1);
     const struct register_layout *layout = bench->scrubber.layout = register_layout_find(machine);
-    bench->scrubber.regs_mask = layout->mask | layout->vector_length_mask;
+    bench->scrubber.regs_mask = layout->mask;
     bench->scrubber.chain_limit = SNAPSHOT_MAX_CHAIN;
     bench->scrubber.on_code = count_report;
     bench->scrubber.context = bench;
@@ -128,18 +128,16 @@ static void a_32_bit_thumb_program_on_a_64_bit_kernel(void **state) {
     assert_int_equal(snapshot->regs[14], code + 0x21);
 }
 
-static void signed_return_addresses_and_the_vector_length_stay(void **state) {
+static void signed_return_addresses_stay(void **state) {
     const uint64_t code = 0x5555000000; /* an address space of 39 bits */
     const uint64_t signature = UINT64_C(0x5a7f8) << 36;
     struct bench *bench = make_bench(state, EM_AARCH64, 8, code, 0x7ff0001000);
     bench->regs[30] = signature | (code + 8);
-    bench->regs[46] = 4;
     const uint64_t stack[] = {signature | (code + 12), SECRET};
     const struct stack_snapshot *snapshot = scrub(bench, stack, sizeof stack, UINT32_MAX);
     assert_int_equal(snapshot->word_count, 1);
     assert_int_equal(snapshot->words[0].value, code + 12);
     assert_int_equal(snapshot->regs[30], code + 8);
-    assert_int_equal(snapshot->regs[46], 4);
 }
 
 /* One thread's stack grows, shrinks and changes at random, and now and then a library is loaded. */
@@ -179,7 +177,7 @@ int main(void) {
         cmocka_unit_test_teardown(only_code_and_upward_stack_pointers_stay, tear_down),
         cmocka_unit_test_teardown(the_user_chain_ends_before_the_first_data, tear_down),
         cmocka_unit_test_teardown(a_32_bit_thumb_program_on_a_64_bit_kernel, tear_down),
-        cmocka_unit_test_teardown(signed_return_addresses_and_the_vector_length_stay, tear_down),
+        cmocka_unit_test_teardown(signed_return_addresses_stay, tear_down),
         cmocka_unit_test_teardown(reusing_the_previous_copy_changes_nothing, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
