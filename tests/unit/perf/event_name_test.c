@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <perfmon/pfmlib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,6 +82,34 @@ static void every_spelling_is_encoded(void **state) {
     assert_true(parse(kernel, "task-clock").is_time);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker chooses these names. */
+__typeof__(pfm_get_os_event_encoding) __real_pfm_get_os_event_encoding, __wrap_pfm_get_os_event_encoding;
+
+/* libpfm4's own events with a config2 need an uncore PMU in the real /sys. So this adds one, and like libpfm4 writes
+ * only as much of the attr as its size allows. The attr's address is the first member of the request. */
+int __wrap_pfm_get_os_event_encoding(const char *name, int levels, pfm_os_t system, void *request) {
+    if (strcmp(name, "made_up::FILTERED") != 0)
+        return __real_pfm_get_os_event_encoding(name, levels, system, request);
+    struct perf_event_attr *attr = *(struct perf_event_attr **)request;
+    const struct perf_event_attr encoded = {PERF_TYPE_RAW, attr->size, .config = 1, .config1 = 2, .config2 = 3};
+    memcpy(attr, &encoded, attr->size ? attr->size : PERF_ATTR_SIZE_VER0);
+    return PFM_SUCCESS;
+}
+/* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming) */
+
+static void config2_is_kept(void **state) {
+    (void)state;
+    const struct kernel *kernel = boot_with_one_pmu();
+    simulated_file(CPU_PMU "format/filter", "config2:0-7\n");
+    static const char *const names[] = {"made_up::FILTERED", "cpu/config=1,config1=2,config2=3/",
+                                        "cpu/event=1,ldlat=2,filter=3/"};
+    const uint64_t expected[] = {1, 2, 3};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        struct event_spec spec = parse(kernel, names[i]);
+        assert_memory_equal(spec.encodings[0].config, expected, sizeof expected);
+    }
+}
+
 static void a_bad_name_says_what_is_wrong(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -141,6 +170,7 @@ int main(void) {
     setenv("LIBPFM_ENCODE_INACTIVE", "1", 1); /* so that libpfm4 encodes for CPUs other than this one */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(every_spelling_is_encoded, simulated_kernel_halt),
+        cmocka_unit_test_teardown(config2_is_kept, simulated_kernel_halt),
         cmocka_unit_test_teardown(a_bad_name_says_what_is_wrong, simulated_kernel_halt),
         cmocka_unit_test_teardown(each_kind_of_core_has_its_own_encoding, simulated_kernel_halt),
         cmocka_unit_test_teardown(a_numbered_uncore_unit_stands_for_itself_alone, simulated_kernel_halt),

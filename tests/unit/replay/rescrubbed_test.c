@@ -187,8 +187,12 @@ static void test_scrubbing_changes_no_stack(void **state) {
     assert_true(rescrubber->words_written < rescrubber->words_read);
 }
 
-/* Uses the hostprof of this build, and a cache in `folder`. */
-static bool record_shell(const char *test_path, const char *folder, char *recording_path) {
+enum {
+    SKIPPED = 77
+};
+
+/* Uses the hostprof of this build, and a cache in `folder`. Returns 0, or the status to end with. */
+static int record_shell(const char *test_path, const char *folder, char *recording_path) {
     g_autofree char *tests = g_path_get_dirname(test_path);
     g_autofree char *hostprof = g_build_filename(tests, "..", "hostprof", NULL);
     char *loop = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done";
@@ -196,20 +200,25 @@ static bool record_shell(const char *test_path, const char *folder, char *record
     g_setenv("XDG_CACHE_HOME", folder, true);
     g_setenv("XDG_CONFIG_HOME", folder, true);
     int status = 0;
-    return g_spawn_sync(NULL, command, NULL, 0, NULL, NULL, NULL, NULL, &status, NULL) && status == 0;
+    g_autofree char *messages = NULL;
+    if (!g_spawn_sync(NULL, command, NULL, 0, NULL, NULL, NULL, &messages, &status, NULL)) {
+        print_message("%s is not built\n", hostprof);
+        return SKIPPED;
+    }
+    print_message("%s", messages);
+    return status == 0 ? 0 : strstr(messages, "perf_event") ? SKIPPED : 1;
 }
 
 int main(int argc, char **argv) {
-    enum {
-        SKIPPED = 77
-    };
     struct job job = {argv[1], argc > 2 ? (uint32_t)g_ascii_strtoull(argv[2], NULL, 10) : 0};
     const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(test_scrubbing_changes_no_stack, &job)};
     if (argc > 1)
         return cmocka_run_group_tests(tests, NULL, NULL);
     g_autofree char *folder = g_dir_make_tmp("rescrubbed-XXXXXX", NULL);
     g_autofree char *path = job.path = g_build_filename(folder, "shell.hostprof", NULL);
-    int status = record_shell(argv[0], folder, path) ? cmocka_run_group_tests(tests, NULL, NULL) : SKIPPED;
+    int status = record_shell(argv[0], folder, path);
+    if (status == 0)
+        status = cmocka_run_group_tests(tests, NULL, NULL);
     g_spawn_sync(NULL, (char *[]){"rm", "-rf", folder, NULL}, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL,
                  NULL);
     return status;
