@@ -246,6 +246,22 @@ static void the_counters_of_a_long_run_grow_with_its_logarithm(void **state) {
     assert_in_range(profile()->series_spans.count, 100, 1300);
 }
 
+static void a_stalled_link_makes_one_long_span_and_no_more_backlog(void **state) {
+    (void)state;
+    simulated_file("proc/stat", "ctxt 0\n");
+    begin(0);
+    pass_a_second();
+    buffer_reserve(&run.outbox.frames, OUTBOX_SHORTEN_STACKS_BYTES);
+    run.outbox.frames.size = OUTBOX_SHORTEN_STACKS_BYTES;
+    simulated_file("proc/stat", "ctxt 50\n");
+    for (int second = 0; second < 9; second++)
+        monitor_poll(run.monitor, run.now_ns += NS_PER_S);
+    assert_int_equal(outbox_backlog(&run.outbox), OUTBOX_SHORTEN_STACKS_BYTES);
+    buffer_consume(&run.outbox.frames, OUTBOX_SHORTEN_STACKS_BYTES);
+    pass_a_second();
+    expect("system.context_switches", "0 5");
+}
+
 static void impossible_values_stop_the_replay(void **state) {
     (void)state;
     begin(0);
@@ -268,6 +284,7 @@ int main(void) {
         TEST(a_generic_event_counts_once_on_each_kind_of_core),
         TEST(a_sliver_at_the_end_joins_the_span_before),
         TEST(the_counters_of_a_long_run_grow_with_its_logarithm),
+        TEST(a_stalled_link_makes_one_long_span_and_no_more_backlog),
         TEST(impossible_values_stop_the_replay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -125,6 +125,26 @@ static void test_cut_stacks_have_a_remedy(void **state G_GNUC_UNUSED) {
     }
 }
 
+static void test_frame_pointers_are_advised_only_to_those_who_lack_them(void **state G_GNUC_UNUSED) {
+    static const char *const modes[] = {"dwarf", "fp", "none"};
+    for (size_t i = 0; i < ARRAY_LENGTH(modes); i++) {
+        struct synthetic s = healthy();
+        s.run->unwind = modes[i];
+        s.run->lost_on_link = 700;
+        g_autofree char *text = summarize(&s, (struct text_style){0});
+        assert_true(says(text, "the link was too slow; record with a lower --frequency"));
+        assert_int_equal(says(text, "--unwind=fp"), i == 0);
+    }
+    struct synthetic s = healthy();
+    s.run->unwind = "fp";
+    struct profile_sample sample = {.period = 1, .stack = synthetic_stack(&s, "...|f"), .end = STACK_END_UNSUPPORTED};
+    for (int i = 0; i < 700; i++)
+        profile_builder_add_sample(s.builder, &sample);
+    g_autofree char *text = summarize(&s, (struct text_style){0});
+    assert_true(says(text, "no unwinder") && says(text, "-fno-omit-frame-pointer"));
+    assert_false(says(text, "--unwind=fp"));
+}
+
 static void test_modules_without_symbols(void **state G_GNUC_UNUSED) {
     struct synthetic s = healthy();
     synthetic_time(&s, "main|?@libcaller.so|?@libblas.so", 700);
@@ -170,6 +190,7 @@ int main(void) {
         cmocka_unit_test(test_lost_time_is_not_blamed_twice),
         cmocka_unit_test(test_unsampled_time_has_a_cause),
         cmocka_unit_test(test_cut_stacks_have_a_remedy),
+        cmocka_unit_test(test_frame_pointers_are_advised_only_to_those_who_lack_them),
         cmocka_unit_test(test_modules_without_symbols),
         cmocka_unit_test(test_bad_endings),
         cmocka_unit_test(test_few_samples),

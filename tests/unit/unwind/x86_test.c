@@ -278,6 +278,30 @@ static void test_only_a_long_irregular_match_joins_a_cut_stack(void **state) {
     assert_int_equal(sample_recursion(scene, 0, 40), STACK_END_COPY_FULL);
 }
 
+static void test_a_join_never_passes_the_limit_on_depth(void **state) {
+    (void)state;
+    enum {
+        LIMIT = 4096, /* as docs/security.md has it */
+        SHALLOW = 50,
+        COPIED = 500
+    };
+    g_autofree uint64_t *stack = g_new(uint64_t, LIMIT);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t i = 0; i < LIMIT; i++)
+        stack[i] = i + 1 < LIMIT ? IN(LEAF) + (uint64_t)g_rand_int_range(random, 1, 200) : BACK(START);
+    /* The sampled instruction is a frame too, so from word 1 up there are just enough. */
+    for (size_t first = 0; first <= 1; first++) {
+        AUTO(scene) scene = make_scene(false);
+        scene_walk(scene,
+                   &(struct literal_sample){IN(LEAF), SLOT(SHALLOW), .stack = {stack + SHALLOW, LIMIT - SHALLOW}});
+        assert_int_equal(scene->trail.end, STACK_END_ROOT);
+        scene->process.stack_copy_bytes = 8 * COPIED;
+        scene_walk(scene, &(struct literal_sample){IN(LEAF), SLOT(first), .stack = {stack + first, COPIED}});
+        assert_int_equal(scene->trail.end, first ? STACK_END_JOINED : STACK_END_COPY_FULL);
+        assert_int_equal(scene->trail.count, first ? LIMIT : COPIED + 1);
+    }
+}
+
 static void test_instructions_overrule_tables_that_miss_a_push(void **state) {
     (void)state;
     const struct tiny_function functions[] = {
@@ -341,6 +365,7 @@ int main(void) {
         cmocka_unit_test(test_a_tail_is_kept_only_if_walking_would_repeat_it),
         cmocka_unit_test(test_history_never_changes_a_whole_stack),
         cmocka_unit_test(test_only_a_long_irregular_match_joins_a_cut_stack),
+        cmocka_unit_test(test_a_join_never_passes_the_limit_on_depth),
         cmocka_unit_test(test_instructions_overrule_tables_that_miss_a_push),
         cmocka_unit_test(test_32_bit_programs_on_both_kernels),
         cmocka_unit_test(test_an_unknown_machine_keeps_its_chain),
