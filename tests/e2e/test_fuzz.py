@@ -25,7 +25,7 @@ def recordings(hostprof, build):
         (["sleep", "0.3"], ["--analysis=monitor"]),
     ]
     paths = [hostprof.record(*command, options=options).path for command, options in runs]
-    paths.append(CHECKOUT / "tests/recordings/version1.hostprof")
+    paths += sorted(CHECKOUT.glob("tests/recordings/*.hostprof"))
     paths.append(knights_corner().record(hostprof, 0.2, "--analysis=memory", "--frequency=20").path)
     return paths
 
