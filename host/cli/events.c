@@ -118,7 +118,8 @@ struct error *events_command(int argc, char **argv) {
     TRY(choose_format(format_name, &listing.format));
     TRY(metric_files_read(&metrics));
     TRY(settings_resolve(&settings));
-    g_auto(GStrv) words = listing.words = arguments_operands(argc, argv);
+    g_auto(GStrv) words = arguments_operands(argc, argv);
+    listing.words = words;
 
     struct link_options link = settings_link_options(&settings);
     listing.target = link.target;

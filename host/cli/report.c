@@ -53,9 +53,9 @@ static void warn_of_gaps(const struct view *view, const struct selection *select
         message_print("warning: the recording is incomplete: %s", run->incomplete);
     if (selection->filter_text && !selection->total.samples && view_needs_samples(view) &&
         !counters_are_all(selection->profile) && !profile_has_calls(selection->profile))
-        message_print("warning: no sample matches the filters (%s); the run has %s samples in %s",
+        message_print("warning: no sample matches the filters (%s); the run has %s sample%s in %s",
                       selection->filter_text, quantity_count(selection->unfiltered.samples).text,
-                      quantity_seconds(seconds_from_ns(run->elapsed_ns)).text);
+                      plural(selection->unfiltered.samples), quantity_seconds(seconds_from_ns(run->elapsed_ns)).text);
 }
 
 /* Writes to `out` unless the options name a file. */
