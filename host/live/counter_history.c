@@ -65,3 +65,9 @@ void counter_history_add(GArray *history, const struct profile *window, uint64_t
         chart->from_s = -KEPT_WINDOWS * seconds_from_ns(interval_ns);
     }
 }
+
+void counter_history_skip(GArray *history, uint64_t window_count) {
+    for (unsigned i = 0; i < history->len; i++)
+        for (uint64_t window = 0; window < MIN(window_count, KEPT_WINDOWS); window++)
+            add_point(&g_array_index(history, struct chart, i), NAN);
+}

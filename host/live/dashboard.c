@@ -60,6 +60,13 @@ static uint64_t length_ns(const struct profile *window) {
     return window->series_spans.at->end_ns - window->series_spans.at->start_ns;
 }
 
+/* Between the one that is shown and `next`, as while the picture was held. */
+static uint64_t windows_missed(const struct dashboard *dashboard, const struct profile *next) {
+    uint64_t start_ns = next->series_spans.at->start_ns;
+    uint64_t shown_ns = dashboard->window ? dashboard->window->series_spans.at->end_ns : start_ns;
+    return (start_ns - MIN(start_ns, shown_ns) + dashboard->interval_ns / 2) / dashboard->interval_ns;
+}
+
 bool dashboard_add_window(struct dashboard *dashboard, struct profile *window) {
     AUTO(profile) offered = window;
     uint64_t lost_before = dashboard->lost_so_far;
@@ -72,6 +79,7 @@ bool dashboard_add_window(struct dashboard *dashboard, struct profile *window) {
     error_destroy(selection_create(window, &(struct filters){0}, &selection));
     if (!selection)
         return false;
+    counter_history_skip(dashboard->history, windows_missed(dashboard, window));
     drop_window(dashboard);
     dashboard->window = STEAL(offered);
     dashboard->selection = selection;
