@@ -9,7 +9,11 @@ int main(int argc, char **argv) {
     /* Deployment runs this to learn whether the file can execute where it was put. */
     if (argc == 2 && strcmp(argv[1], "--probe") == 0)
         return 0;
-    if (argc > 1) {
+    /* Or it runs the agent untried, and learns the same from this line. */
+    if (argc == 3 && strcmp(argv[1], "--say") == 0) {
+        (void)printf("\n%s\n", argv[2]);
+        (void)fflush(stdout);
+    } else if (argc > 1) {
         (void)fputs("This is the agent of hostprof " HOSTPROF_VERSION
                     ". Run hostprof on the host: it starts the agent.\n",
                     stderr);

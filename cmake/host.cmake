@@ -8,10 +8,9 @@ file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)
 list(FILTER host_sources EXCLUDE REGEX "/host/cli/main\\.c$")
 add_library(hostprof_host STATIC ${host_sources})
 # deploy.c and clean.c embed their scripts with .incbin, which compilers do not report as a dependency.
-set_source_files_properties(host/transport/deploy.c PROPERTIES
-                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/host/transport/deploy.sh)
-set_source_files_properties(host/transport/clean.c PROPERTIES
-                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/host/transport/clean.sh)
+file(GLOB target_scripts CONFIGURE_DEPENDS host/transport/*.sh)
+set_source_files_properties(host/transport/deploy.c host/transport/clean.c PROPERTIES
+                            OBJECT_DEPENDS "${target_scripts}")
 # layers.c embeds the metric tables in the same way.
 file(GLOB metric_tables CONFIGURE_DEPENDS host/metric/tables/*.metrics)
 list(TRANSFORM metric_tables REPLACE ".*/(.*)\\.metrics$" "\\1" OUTPUT_VARIABLE metric_table_names)

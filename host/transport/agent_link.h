@@ -4,8 +4,8 @@
  * already, and starts it. From then on the stream holds the agent's stdin and stdout and nothing else, and only
  * agent_link_wait blocks. A link belongs to one thread.
  *
- * The agent is started with no arguments, in the login folder (locally, the current one), and out of reach of the
- * terminal's Ctrl-C. It ends when its stdin does. */
+ * The agent is started in the login folder (locally, the current one), and out of reach of the terminal's Ctrl-C.
+ * It ends when its stdin does. */
 #pragma once
 
 #include <poll.h>

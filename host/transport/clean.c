@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/embedded_files.h"
 #include "common/text_hash.h"
 #include "host/transport/deploy.h"
 
@@ -10,11 +11,7 @@ enum {
     MAX_FOLDERS = 16,
 };
 
-__asm__(".pushsection .rodata\n"
-        "clean_script: .incbin \"host/transport/clean.sh\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char clean_script[] __attribute__((visibility("hidden")));
+EMBED_FILES(clean_script, "clean", "host/transport/", ".sh");
 
 struct cleaner {
     const struct leftover_listener *listener;
@@ -53,8 +50,7 @@ static struct error *hear_out(const struct cleaner *cleaner, struct shell_dialog
 static struct error *open_dialog(const struct shell_source *source, const char *target_name,
                                  struct shell_dialog **dialog) {
     TRY(shell_dialog_open(source, target_name, dialog));
-    TRY(deploy_begin(*dialog, false, ":"));
-    return shell_dialog_tell(*dialog, "%s\n", clean_script);
+    return deploy_begin(*dialog, false, clean_script->text);
 }
 
 struct root_shell {

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "common/embedded_files.h"
 #include "host/transport/agent_image.h"
 
 enum {
@@ -10,15 +11,13 @@ enum {
     SHELL_SIGNAL_STATUS = 128
 };
 
-__asm__(".pushsection .rodata\n"
-        "deploy_script: .incbin \"host/transport/deploy.sh\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char deploy_script[] __attribute__((visibility("hidden")));
+EMBED_FILES(deploy_script, "deploy", "host/transport/", ".sh");
+EMBED_FILES(install_script, "install", "host/transport/", ".sh");
 
 struct deployer {
     const struct shell_source *source;
     const struct link_options *options;
+    bool probes; /* a cached agent before it runs it */
     struct shell_dialog *dialog;
     struct agent_image *image;
     char *machine;
@@ -42,10 +41,8 @@ static struct error *expect(const struct shell_dialog *dialog, const char *word)
 }
 
 struct error *deploy_begin(struct shell_dialog *dialog, bool sudo, const char *command) {
-    TRY(shell_dialog_tell(dialog, "%s\nhp_begin %s %s; %s\n", deploy_script, dialog->token, sudo ? "yes" : "no",
-                          command));
-    TRY(shell_dialog_listen(dialog, false));
-    return expect(dialog, "machine");
+    return shell_dialog_tell(dialog, "%s\nhp_begin %s %s\n%s\n", deploy_script->text, dialog->token,
+                             sudo ? "yes" : "no", command);
 }
 
 /* Follows hp_launch from its first reply on. Leaves `result` alone if root cannot reach the agent. */
@@ -72,7 +69,7 @@ static void add_offer(GString *command, const char *machine, const struct agent_
 
 /* Offers the agents that are known without asking for the machine first, which saves a round trip. */
 static struct error *first_command(struct deployer *deployer, GString *command) {
-    g_string_assign(command, "hp_do_start");
+    g_string_printf(command, "hp_do_start %s", deployer->probes ? "yes" : "no");
     if (deployer->options->agent_file) {
         TRY(agent_image_choose(deployer->options->agent_file, "", &deployer->image));
         add_offer(command, "any", deployer->image);
@@ -94,13 +91,15 @@ static struct error *start_cached(struct deployer *deployer, const char *target_
     TRY(shell_dialog_open(deployer->source, target_name, &deployer->dialog));
     struct shell_dialog *dialog = deployer->dialog;
     TRY(deploy_begin(dialog, deployer->options->sudo, command->str));
-    deployer->machine = g_strdup(dialog->text);
     TRY(shell_dialog_listen(dialog, false));
-    if (!shell_dialog_heard(dialog, "missing") || deployer->image)
+    if (!shell_dialog_heard(dialog, "missing"))
+        return NULL;
+    deployer->machine = g_strdup(dialog->text);
+    if (deployer->image)
         return NULL;
 
     TRY(error_wrap(agent_image_choose(NULL, deployer->machine, &deployer->image), "%s", target_name));
-    g_string_assign(command, "hp_do_start");
+    g_string_assign(command, "hp_do_start yes");
     add_offer(command, "any", deployer->image);
     TRY(shell_dialog_tell(dialog, "%s\n", command->str));
     return shell_dialog_listen(dialog, false);
@@ -183,27 +182,52 @@ static struct error *broken_error(const struct deployer *deployer) {
                         "--agent=FILE or the `agent` setting");
 }
 
-struct error *deploy_agent(const struct shell_source *source, const char *target_name,
-                           const struct link_options *options, struct deployment *result) {
-    CLEANUP(deployer_deinit)
-    struct deployer deployer = {.source = source, .options = options, .refusals = g_string_new(NULL)};
-    TRY(start_cached(&deployer, target_name));
-    struct shell_dialog *dialog = deployer.dialog;
-    if (shell_dialog_heard(dialog, "missing")) {
-        TRY(upload_somewhere(&deployer));
-        TRY(shell_dialog_tell(dialog, "hp_do_install\n"));
-        TRY(shell_dialog_listen(dialog, false));
-        if (shell_dialog_heard(dialog, "broken"))
-            return broken_error(&deployer);
-    }
+static struct error *install(struct deployer *deployer) {
+    struct shell_dialog *dialog = deployer->dialog;
+    TRY(shell_dialog_tell(dialog, "%s\n", install_script->text));
+    TRY(upload_somewhere(deployer));
+    TRY(shell_dialog_tell(dialog, "hp_do_install\n"));
+    TRY(shell_dialog_listen(dialog, false));
+    return shell_dialog_heard(dialog, "broken") ? broken_error(deployer) : NULL;
+}
+
+static struct error *deploy(struct deployer *deployer, const char *target_name, struct deployment *result) {
+    TRY(start_cached(deployer, target_name));
+    struct shell_dialog *dialog = deployer->dialog;
+    if (shell_dialog_heard(dialog, "missing"))
+        TRY(install(deployer));
     if (shell_dialog_heard(dialog, "folder") && *dialog->text != '/')
         return error_new("the shell on %s named a folder that is not absolute", target_name);
     g_autofree char *folder = g_strdup(dialog->text);
-    TRY(finish_launch(dialog, options->sudo, result));
+    TRY(finish_launch(dialog, deployer->options->sudo, result));
     if (!result->agent)
         return error_advise(error_new("root on %s cannot reach the agent in %s", target_name, folder),
                             "if that folder is on NFS, set XDG_CACHE_HOME for that login to a local one");
     return NULL;
+}
+
+/* Whether the shell became a cached agent that it had not probed, and that one never spoke. */
+static bool launch_was_rash(const struct deployer *deployer) {
+    const struct shell_dialog *dialog = deployer->dialog;
+    return !deployer->image && dialog && shell_dialog_heard(dialog, "folder") && dialog->shell->ending &&
+           !deployer->probes;
+}
+
+struct error *deploy_agent(const struct shell_source *source, const char *target_name,
+                           const struct link_options *options, struct deployment *result) {
+    /* Only a built-in agent is sure to know --say. A failure under sudo would cost the password twice. */
+    CLEANUP(deployer_deinit)
+    struct deployer deployer = {.source = source,
+                                .options = options,
+                                .probes = options->agent_file || options->sudo,
+                                .refusals = g_string_new(NULL)};
+    struct error *error = deploy(&deployer, target_name, result);
+    if (!error || !launch_was_rash(&deployer))
+        return error;
+    error_destroy(error);
+    g_clear_pointer(&deployer.dialog, shell_dialog_destroy);
+    deployer.probes = true;
+    return deploy(&deployer, target_name, result);
 }
 
 struct error *deploy_run_as_root(const struct shell_source *source, const char *target_name, const char *path,

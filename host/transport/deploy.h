@@ -1,4 +1,4 @@
-/* Gets an agent running on a machine that offers only a shell. deploy.sh is the other half.
+/* Gets an agent running on a machine that offers only a shell. deploy.sh and install.sh are the other half.
  *
  * With the agent cached there, this takes one round trip. Otherwise a second shell receives it under a name of its
  * own, and the first moves it into place once all of it has arrived and it has proved to run. */
@@ -21,5 +21,5 @@ MUST_USE struct error *deploy_agent(const struct shell_source *source, const cha
 MUST_USE struct error *deploy_run_as_root(const struct shell_source *source, const char *target_name, const char *path,
                                           struct deployment *result);
 
-/* Sends deploy.sh with its first command, and hears the reply that comes before that command's. */
+/* Sends deploy.sh, and then `command`. */
 MUST_USE struct error *deploy_begin(struct shell_dialog *dialog, bool sudo, const char *command);

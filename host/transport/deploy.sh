@@ -5,9 +5,11 @@
 # stdin, or change what the agent inherits: the folder, the umask or the environment. Forks are slow on a small board,
 # so finding a cached agent makes few.
 
+hp_newline='
+'
+
 hp_say() {
-    echo
-    echo "$hp_token $*"
+    echo "$hp_newline$hp_token $*"
 }
 
 hp_has() {
@@ -17,7 +19,7 @@ hp_has() {
 
 # hp_begin TOKEN SUDO
 hp_begin() {
-    hp_token=$1 hp_sudo=$2 hp_uid='' hp_upload='' hp_tried='' hp_folder=''
+    hp_token=$1 hp_sudo=$2 hp_uid='' hp_folder='' hp_probe=yes
     # Only root owns this file, and `read` makes a system call for each byte.
     # shellcheck disable=SC3067 # every shell in use has -O
     [ -O /proc/version ] && hp_uid=0
@@ -26,8 +28,7 @@ hp_begin() {
         [ "$hp_key" = Uid: ] && break
     done </proc/self/status
     [ -n "$hp_uid" ] || hp_uid=$(id -u 2>/dev/null)
-    hp_machine=$(uname -m 2>/dev/null) || { read -r hp_machine </proc/sys/kernel/arch; } 2>/dev/null
-    hp_say machine "$hp_machine"
+    [ "$hp_uid" != 0 ] || hp_sudo=no
 }
 
 # Runs its arguments for each $hp_parent that may hold the private folder, until they succeed.
@@ -42,6 +43,11 @@ hp_each_parent() {
     return 1
 }
 
+hp_fail() {
+    hp_why=$1
+    return 1
+}
+
 # hp_judge_entry MODE LINKS OWNER GROUP SIZE: a line of `ls -ldn`, for the agent, its folder or one above.
 hp_judge_entry() {
     case $1 in
@@ -51,7 +57,7 @@ hp_judge_entry() {
         [ -n "$hp_root" ] || { hp_root=$3 && return; }
         hp_mode=$1
         [ "$3" = 0 ] || [ "$3" = "$hp_root" ] || [ "$3" = "${hp_uid:-$3}" ] ||
-            hp_fail 'a folder above it belongs to another user'
+            hp_fail 'a folder above it belongs to another user' || return
         case $1 in
         d????????[tT]* | d????-??-*) ;;
         d?????????+) hp_fail 'an access list may open it or a folder above it to other users' ;;
@@ -62,55 +68,70 @@ hp_judge_entry() {
     esac
 }
 
-hp_fail() {
+# hp_judge_listing LINES. Sorted by bytes, / comes first and the folder itself is the last folder.
+hp_judge_listing() {
+    hp_root='' hp_mode='' hp_why='' hp_rest=$1$hp_newline
+    set -f
+    # shellcheck disable=SC2086 # split into fields
+    while [ -n "$hp_rest" ] && hp_judge_entry ${hp_rest%%"$hp_newline"*}; do
+        hp_rest=${hp_rest#*"$hp_newline"}
+    done
+    set +f
+    [ -z "$hp_why" ] || return
+    case $hp_mode in
+    drwx--[-S]---*) ;;
+    *) hp_fail 'its mode is not 700' ;;
+    esac
+}
+
+hp_quit() {
     echo "$1"
     exit 1
 }
 
-# hp_inspect FOLDER [AGENT], in a subshell. Prints the folder's path without links if no other user can change what
-# that path leads to; otherwise fails and prints why.
+# hp_list FOLDER [AGENT], in a subshell. Prints why the folder will not do; or else its path without links, and then
+# the lines for hp_judge_listing.
 # shellcheck disable=SC3067 # every shell in use has -O and -k
-hp_inspect() {
-    [ ! -L "$1" ] || hp_fail 'it is a symbolic link'
-    cd -P "$1" 2>/dev/null || hp_fail 'it cannot be entered'
-    [ -O . ] || hp_fail 'it belongs to another user'
-    if hp_has ls; then
-        hp_path=$PWD hp_root='' hp_mode=''
-        set -- ${2:+"$PWD/$2"}
-        while [ -n "$hp_path" ]; do
-            set -- "$hp_path" "$@"
-            hp_path=${hp_path%/*}
-        done
-        set -f
-        unset BLOCK_SIZE LS_BLOCK_SIZE CLICOLOR_FORCE
-        IFS='
-'
-        # Sorted by bytes, / comes first and the folder itself is the last folder.
-        # shellcheck disable=SC2045 # only the leading fields are read
-        for hp_line in $(LC_ALL=C ls -ldn / "$@"); do
-            IFS=' '
-            # shellcheck disable=SC2086 # split into fields
-            hp_judge_entry $hp_line
-        done
-        case $hp_mode in
-        drwx--[-S]---*) ;;
-        *) hp_fail 'its mode is not 700' ;;
-        esac
-    else
-        [ -O .. ] || [ -k .. ] || hp_fail 'the folder above it belongs to another user'
-        chmod 700 . 2>/dev/null || hp_fail 'its mode cannot be set'
+hp_list() {
+    [ ! -L "$1" ] || hp_quit 'it is a symbolic link'
+    cd -P "$1" 2>/dev/null || hp_quit 'it cannot be entered'
+    [ -O . ] || hp_quit 'it belongs to another user'
+    case $PWD in *"$hp_newline"*) hp_quit 'its path holds a line break' ;; esac
+    if ! hp_has ls; then
+        [ -O .. ] || [ -k .. ] || hp_quit 'the folder above it belongs to another user'
+        chmod 700 . 2>/dev/null || hp_quit 'its mode cannot be set'
+        echo "$PWD"
+        return
     fi
-    # Programs are uploaded here too, so a folder that has filled up or become read-only is of no use.
-    { echo >.room && true >.room; } 2>/dev/null || hp_fail 'it is full or read-only'
+    hp_path=$PWD
+    set -- ${2:+"$PWD/$2"}
+    while [ -n "$hp_path" ]; do
+        set -- "$hp_path" "$@"
+        hp_path=${hp_path%/*}
+    done
     echo "$PWD"
+    unset BLOCK_SIZE LS_BLOCK_SIZE CLICOLOR_FORCE
+    export LC_ALL=C
+    exec ls -ldn / "$@"
+}
+
+# hp_inspect FOLDER [AGENT]. Sets hp_folder to the folder's path without links, if no other user can change what that
+# path leads to. Otherwise it fails, and sets hp_why.
+hp_inspect() {
+    hp_listing=$(hp_list "$@")
+    case $hp_listing in /*) ;; *) hp_fail "$hp_listing" || return ;; esac
+    hp_folder=${hp_listing%%"$hp_newline"*}
+    ! hp_has ls || hp_judge_listing "${hp_listing#*"$hp_newline"}" || return
+    # Programs are uploaded here too, so a folder that has filled up or become read-only is of no use.
+    { echo >"$hp_folder/.room" && true >"$hp_folder/.room"; } 2>/dev/null || hp_fail 'it is full or read-only'
 }
 
 # Becomes the agent at $1. Returns only if sudo is wanted and missing.
 hp_launch() {
-    trap - EXIT
     hp_say folder "$hp_folder"
-    if [ "$hp_sudo" = no ] || [ "$hp_uid" = 0 ]; then
+    if [ "$hp_sudo" = no ]; then
         echo "$hp_token ready" >&2
+        [ "$hp_probe" = yes ] || exec "$1" --say "$hp_token ready"
         hp_say ready
         exec "$1"
     elif hp_has sudo; then
@@ -128,84 +149,39 @@ hp_find_cached() {
     hp_has mv || set -- "$1".*
     for hp_file; do
         [ -x "$hp_file" ] && [ -s "$hp_file" ] && [ ! -L "$hp_file" ] &&
-            hp_folder=$(hp_inspect "$hp_candidate" "${hp_file##*/}") && hp_agent=$hp_folder/${hp_file##*/} &&
-            "$hp_agent" --probe </dev/null >/dev/null 2>&1 && return
+            hp_inspect "$hp_candidate" "${hp_file##*/}" && hp_agent=$hp_folder/${hp_file##*/} &&
+            { [ "$hp_probe" = no ] || "$hp_agent" --probe </dev/null >/dev/null 2>&1; } && return
     done
     return 1
 }
 
-# hp_do_start MACHINE:NAME:SIZE...: runs the cached agent of the offer for this machine, which may be "any".
-hp_do_start() {
+# hp_find_offered MACHINE:NAME:SIZE...: finds the cached agent of the offer for $hp_machine, or for "any".
+hp_find_offered() {
     for hp_offer; do
         case $hp_offer in
         "$hp_machine":* | any:*)
             hp_offer=${hp_offer#*:}
             hp_name=${hp_offer%:*} hp_size=${hp_offer#*:}
-            if hp_each_parent hp_find_cached; then
-                hp_launch "$hp_agent"
-                return
-            fi
+            hp_each_parent hp_find_cached && return
             ;;
         esac
     done
-    hp_say missing
-}
-
-hp_discard() {
-    [ -z "$hp_upload" ] || rm -f "$hp_upload" 2>/dev/null || true >"$hp_upload"
-    hp_upload=''
-}
-
-# Reports the cause at the end of a message such as "mkdir: cannot create x: Permission denied".
-hp_refuse() {
-    hp_discard
-    hp_say refused "$hp_candidate: ${1##*: }"
     return 1
 }
 
-hp_try_parent() {
-    hp_candidate=${hp_parent%/}/hostprof-$hp_uid
-    case $hp_tried in *"<$hp_candidate>"*) return 1 ;; esac
-    hp_tried="$hp_tried<$hp_candidate>"
-    case $hp_parent in */.cache) [ -d "$hp_parent" ] || mkdir -m 700 "$hp_parent" 2>/dev/null ;; esac
-    hp_why=$(mkdir -m 700 "$hp_candidate" 2>&1) || [ -e "$hp_candidate" ] || hp_refuse "$hp_why" || return
-    hp_folder=$(hp_inspect "$hp_candidate") || hp_refuse "$hp_folder" || return
-
-    # Only a crash of the target leaves an upload behind.
-    find "$hp_folder"/agent-*.* -mtime +0 -exec rm -f {} \; 2>/dev/null
-    hp_upload=$hp_folder/$hp_name.$hp_token
-    hp_why=$({ echo 'exit 0' >"$hp_upload" && chmod 700 "$hp_upload"; } 2>&1) || hp_refuse "$hp_why" || return
-    "$hp_upload" </dev/null 2>/dev/null || hp_refuse 'it does not allow execution (noexec)' || return
-    chmod 600 "$hp_upload"
-}
-
-# hp_do_prepare NAME: names a file to upload to, in the next folder that will do.
-hp_do_prepare() {
-    hp_name=$1
-    hp_discard
-    trap hp_discard EXIT
-    trap exit HUP PIPE TERM
-    for hp_tool in cat mkdir chmod; do
-        hp_has "$hp_tool" || { hp_say lacks "$hp_tool" && return; }
-    done
-    if hp_each_parent hp_try_parent; then
-        hp_say upload "$hp_upload"
+# hp_do_start PROBE OFFER...: runs a cached agent. One that was not probed proves itself by saying "ready" itself, and
+# the shell is gone if it fails.
+hp_do_start() {
+    hp_probe=$1
+    shift
+    # Linux 6.1 tells the machine without a fork. uname has the last word on which agent to install.
+    hp_machine=''
+    { read -r hp_machine </proc/sys/kernel/arch; } 2>/dev/null
+    if hp_find_offered "$@" || { hp_uname=$(uname -m 2>/dev/null) && [ "$hp_uname" != "$hp_machine" ] &&
+        hp_machine=$hp_uname && hp_find_offered "$@"; }; then
+        hp_launch "$hp_agent"
     else
-        hp_say exhausted
+        hp_probe=yes
+        hp_say missing "$hp_machine"
     fi
-}
-
-# Called once the host has seen the whole upload arrive.
-hp_do_install() {
-    # A shell reads a file that the kernel refuses as a script, so the probe runs where that can do no harm.
-    hp_why=$(cd "$hp_folder" && chmod 700 "$hp_upload" && "$hp_upload" --probe 2>&1 </dev/null)
-    hp_status=$?
-    if [ "$hp_status" != 0 ]; then
-        hp_discard
-        hp_say broken "$hp_status ${hp_why##*"$hp_token": }"
-        return
-    fi
-    hp_agent=$hp_upload
-    mv -f "$hp_upload" "$hp_folder/$hp_name" 2>/dev/null && hp_agent=$hp_folder/$hp_name
-    hp_launch "$hp_agent"
 }
