@@ -96,7 +96,8 @@ static struct error *run(const char *objdump, const char *path, GArray **instruc
         *instructions = STEAL(parsed);
         return NULL;
     }
-    g_strstrip(complaint)[strcspn(complaint, "\n")] = '\0';
+    g_strstrip(complaint);
+    complaint[strcspn(complaint, "\n")] = '\0';
     return error_new("%s", *complaint ? complaint : "it gave no instructions");
 }
 

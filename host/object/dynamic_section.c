@@ -41,6 +41,11 @@ const char *dynamic_section_string(const struct dynamic_section *dynamic, uint64
     return offset < dynamic->strings_bytes ? dynamic->strings + offset : NULL;
 }
 
+const char *dynamic_section_text(const struct dynamic_section *dynamic, int64_t tag) {
+    uint64_t offset;
+    return dynamic_section_value(dynamic, tag, &offset) ? dynamic_section_string(dynamic, offset) : NULL;
+}
+
 Elf_Data *dynamic_section_symbols(const struct dynamic_section *dynamic) {
     GElf_Shdr header;
     Elf_Scn *section = elf_section_of_type(dynamic->elf, SHT_DYNSYM, &header);

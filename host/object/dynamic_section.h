@@ -23,5 +23,8 @@ bool dynamic_section_value(const struct dynamic_section *dynamic, int64_t tag, u
 /* NULL if there is no string at that offset. */
 const char *dynamic_section_string(const struct dynamic_section *dynamic, uint64_t offset);
 
+/* The string that the first entry with this tag names, or NULL. */
+const char *dynamic_section_text(const struct dynamic_section *dynamic, int64_t tag);
+
 /* The dynamic symbol table, for gelf_getsym; or NULL. */
 Elf_Data *dynamic_section_symbols(const struct dynamic_section *dynamic);

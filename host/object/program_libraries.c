@@ -140,17 +140,11 @@ static struct elf_file *search_list(const struct closure *closure, const char *l
     return file;
 }
 
-static const char *run_path(const struct needer *needer, int64_t tag) {
-    uint64_t offset;
-    return dynamic_section_value(&needer->dynamic, tag, &offset) ? dynamic_section_string(&needer->dynamic, offset)
-                                                                 : NULL;
-}
-
 static struct elf_file *search_inherited(const struct closure *closure, const struct needer *needer,
                                          const char *soname) {
     struct elf_file *file = NULL;
     for (; needer && !file; needer = needer->parent)
-        file = search_list(closure, run_path(needer, DT_RPATH), needer->origin, soname);
+        file = search_list(closure, dynamic_section_text(&needer->dynamic, DT_RPATH), needer->origin, soname);
     return file;
 }
 
@@ -160,7 +154,7 @@ static struct elf_file *search_private(const struct closure *closure, const stru
     if (strchr(soname, '/') && (file = open_library(closure, NULL, "", soname)))
         return file;
     /* DT_RPATH also serves the libraries below its owner, but only if there is no DT_RUNPATH. */
-    const char *own_path = run_path(needer, DT_RUNPATH);
+    const char *own_path = dynamic_section_text(&needer->dynamic, DT_RUNPATH);
     if (!own_path)
         file = search_inherited(closure, needer, soname);
     if (!file)

@@ -50,27 +50,20 @@ struct lookup {
 void profile_destroy(struct profile *profile) {
     if (!profile)
         return;
-    const void *tables[] = {
-        profile->notices.at,     profile->events.at,     profile->modules.at,       profile->functions.at,
-        profile->frames.at,      profile->stacks.at,     profile->processes.at,     profile->threads.at,
-        profile->samples.at,     profile->core_types.at, profile->counters.at,      profile->intervals.at,
-        profile->user_tables.at, profile->command.at,    profile->rerun_options.at, profile->asked_groups.at};
+    const void *tables[] = {profile->notices.at,      profile->events.at,        profile->modules.at,
+                            profile->functions.at,    profile->frames.at,        profile->stacks.at,
+                            profile->processes.at,    profile->threads.at,       profile->samples.at,
+                            profile->wait_sites.at,   profile->wait_objects.at,  profile->series.at,
+                            profile->series_spans.at, profile->series_values.at, profile->call_paths.at,
+                            profile->cut_calls.at,    profile->spans.at,         profile->span_labels.at,
+                            profile->pauses.at,       profile->repetitions.at,   profile->repetition_counts.at,
+                            profile->core_types.at,   profile->counters.at,      profile->intervals.at,
+                            profile->user_tables.at,  profile->command.at,       profile->rerun_options.at,
+                            profile->asked_groups.at};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         free((void *)tables[i]);
-    free((void *)profile->series.at);
-    free((void *)profile->series_spans.at);
-    free((void *)profile->series_values.at);
     buffer_deinit(&profile->switches.packed);
     buffer_deinit(&profile->switches.sites);
-    free((void *)profile->wait_sites.at);
-    free((void *)profile->wait_objects.at);
-    free((void *)profile->call_paths.at);
-    free((void *)profile->cut_calls.at);
-    free((void *)profile->spans.at);
-    free((void *)profile->span_labels.at);
-    free((void *)profile->pauses.at);
-    free((void *)profile->repetitions.at);
-    free((void *)profile->repetition_counts.at);
     struct owned_profile *owned = (struct owned_profile *)profile;
     text_pool_destroy(owned->strings);
     g_free(owned);

@@ -132,8 +132,7 @@ struct profile_counter {
     uint64_t count_per_sample;    /* scaled; 0 without an event */
     bool is_precise;
 
-    /* An uncore event is the whole machine's, summed over its units. It has no samples.
-     */
+    /* An uncore event is the whole machine's, summed over its units. It has no samples. */
     const char *uncore_pmu; /* or NULL */
     uint32_t units;
     double scale;     /* by sysfs, a count is this many of `unit`; else 0 */

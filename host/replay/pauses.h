@@ -1,5 +1,4 @@
-/* Takes what the program did not want measured out of a profile: its pauses, and the threads that asked to be ignored.
- */
+/* Takes out of a profile what the program did not want measured: its pauses, and threads that asked to be ignored. */
 #pragma once
 
 #include <glib.h>

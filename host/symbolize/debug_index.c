@@ -218,7 +218,7 @@ static struct unit *find_unit(const struct debug_index *index, uint64_t elf_addr
 
 /* Builds the indexes that the address needs. Sets the frame's place, and returns its function or NULL. */
 static struct function *locate(struct debug_index *index, struct unit *unit, uint64_t elf_addr,
-                               struct debug_frame *frame) {
+                               struct described_frame *frame) {
     if (!unit->lines)
         index_unit(index, unit);
     line_table_find(unit->lines, index->layout, elf_addr, &frame->file, &frame->line);
@@ -229,7 +229,7 @@ static struct function *locate(struct debug_index *index, struct unit *unit, uin
 void debug_index_prepare(struct debug_index *index, uint64_t elf_addr) {
     struct unit *unit = find_unit(index, elf_addr);
     if (unit && !split_unit_is_skeleton(&unit->root))
-        locate(index, unit, elf_addr, &(struct debug_frame){0});
+        locate(index, unit, elf_addr, &(struct described_frame){0});
 }
 
 /* Names depend on the copies noted so far, so this waits for the unit's first lookup. */
@@ -242,7 +242,7 @@ static void note_copies(struct debug_index *index, struct unit *unit) {
 }
 
 void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames) {
-    struct debug_frame frame = {0};
+    struct described_frame frame = {0};
     struct unit *unit = find_unit(index, elf_addr);
     struct function *function = unit ? locate(index, unit, elf_addr, &frame) : NULL;
     if (unit && !unit->is_noted)
@@ -256,7 +256,7 @@ void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *fr
             read_instance(index, unit, instance);
         frame.function = instance->function;
         g_array_append_val(frames, frame);
-        frame = (struct debug_frame){.file = instance->call_file, .line = instance->call_line};
+        frame = (struct described_frame){.file = instance->call_file, .line = instance->call_line};
         number = instance->parent;
     }
     frame.function = function ? function->description : NULL;

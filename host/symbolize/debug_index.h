@@ -6,7 +6,7 @@
 
 #include "host/symbolize/debug_functions.h"
 
-struct debug_frame {
+struct described_frame {
     const struct debug_function *function; /* NULL in the last frame if no function's entry covers the address */
     const char *file;
     uint32_t line;
@@ -24,7 +24,7 @@ bool debug_index_is_empty(const struct debug_index *index);
 /* Builds what a lookup of the address will need. No later result depends on it. */
 void debug_index_prepare(struct debug_index *index, uint64_t elf_addr);
 
-/* Appends at least one `struct debug_frame` to `frames`, the innermost first. */
+/* Appends at least one `struct described_frame` to `frames`, the innermost first. */
 void debug_index_lookup(struct debug_index *index, uint64_t elf_addr, GArray *frames);
 
 /* Why a unit that was asked about could not be read, with the remedy; or NULL. */

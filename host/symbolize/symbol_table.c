@@ -102,9 +102,7 @@ static int compare_symbols(const void *a, const void *b) {
 
 static bool is_vdso(Elf *elf) {
     struct dynamic_section dynamic = dynamic_section_read(elf);
-    uint64_t offset;
-    const char *name =
-        dynamic_section_value(&dynamic, DT_SONAME, &offset) ? dynamic_section_string(&dynamic, offset) : NULL;
+    const char *name = dynamic_section_text(&dynamic, DT_SONAME);
     return name && g_str_has_prefix(name, "linux-vdso.so");
 }
 

@@ -30,7 +30,7 @@ struct symbolizer *symbolizer_create(struct object *object) {
     symbolizer->functions = debug_functions_create(symbolizer->symbols, symbolizer->names);
     symbolizer->debug = debug_index_create(object, &symbolizer->layout, symbolizer->functions);
     symbolizer->stub_names = g_string_chunk_new(1024);
-    symbolizer->debug_frames = g_array_new(FALSE, FALSE, sizeof(struct debug_frame));
+    symbolizer->debug_frames = g_array_new(FALSE, FALSE, sizeof(struct described_frame));
     symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct symbol_frame));
     return symbolizer;
 }
@@ -80,7 +80,7 @@ static const char *real_function_name(struct symbolizer *symbolizer, uint64_t el
     return symbol_names_show(symbolizer->names, symbol);
 }
 
-static struct symbol_frame frame_from(const struct debug_frame *debug) {
+static struct symbol_frame frame_from(const struct described_frame *debug) {
     struct symbol_frame frame = {.file = debug->file, .line = debug->line};
     if (debug->function) {
         frame.function = debug->function->name;
@@ -94,7 +94,7 @@ size_t symbolizer_lookup(struct symbolizer *symbolizer, uint64_t elf_addr, const
     g_array_set_size(symbolizer->debug_frames, 0);
     g_array_set_size(symbolizer->frames, 0);
     debug_index_lookup(symbolizer->debug, elf_addr, symbolizer->debug_frames);
-    const struct debug_frame *debug = (const struct debug_frame *)symbolizer->debug_frames->data;
+    const struct described_frame *debug = (const struct described_frame *)symbolizer->debug_frames->data;
     for (guint inlined = symbolizer->debug_frames->len - 1; inlined > 0; inlined--, debug++) {
         struct symbol_frame frame = frame_from(debug);
         /* Without its name, which may be in a missing dwz file, an inlined function counts as its caller. */

@@ -13,9 +13,7 @@ bool wait_loops_can_be_told(struct object *object) {
     if (object_machine(object) != EM_X86_64 && object_machine(object) != EM_386)
         return false;
     struct dynamic_section dynamic = dynamic_section_read(object_elf(object));
-    uint64_t offset = 0;
-    const char *name =
-        dynamic_section_value(&dynamic, DT_SONAME, &offset) ? dynamic_section_string(&dynamic, offset) : NULL;
+    const char *name = dynamic_section_text(&dynamic, DT_SONAME);
     return name && (strstr(name, "libgomp") || strstr(name, "libomp") || strstr(name, "libiomp"));
 }
 

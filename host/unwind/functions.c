@@ -38,7 +38,7 @@ static void scan_table(struct functions *functions, Elf *elf, Elf_Scn *table, si
             continue;
         /* A fragment's suffix is at the end, and a name can be as long as the file. */
         const size_t max_name_bytes = 4096;
-        struct function_bounds function = {.elf_addr = symbol.st_value & ~mode_bits,
+        struct function_symbol function = {.elf_addr = symbol.st_value & ~mode_bits,
                                            .size_bytes = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
                                            .mode = (uint8_t)(symbol.st_value & mode_bits),
                                            .role = role_of_name(name),
@@ -61,20 +61,20 @@ static void scan_file(struct functions *functions, Elf *elf, uint64_t mode_bits)
 }
 
 static int compare_functions(const void *left, const void *right) {
-    const struct function_bounds *a = left;
-    const struct function_bounds *b = right;
+    const struct function_symbol *a = left;
+    const struct function_symbol *b = right;
     return a->elf_addr != b->elf_addr ? (a->elf_addr > b->elf_addr) - (a->elf_addr < b->elf_addr) : a->role - b->role;
 }
 
 struct functions *functions_create(const struct object *object) {
     struct functions *functions = g_new0(struct functions, 1);
-    functions->all = g_array_new(false, false, sizeof(struct function_bounds));
+    functions->all = g_array_new(false, false, sizeof(struct function_symbol));
     uint64_t mode_bits = object_machine(object) == EM_ARM;
     scan_file(functions, object_elf(object), mode_bits);
     if (object_debug_elf(object) != object_elf(object))
         scan_file(functions, object_debug_elf(object), mode_bits);
     for (unsigned i = 0; i < functions->all->len; i++) {
-        uint8_t *role = &g_array_index(functions->all, struct function_bounds, i).role;
+        uint8_t *role = &g_array_index(functions->all, struct function_symbol, i).role;
         if (*role == STARTUP_RUNTIME_IN_LIBC)
             *role = functions->has_libc ? STARTUP_RUNTIME : STARTUP_NONE;
     }
@@ -89,8 +89,8 @@ void functions_destroy(struct functions *functions) {
     g_free(functions);
 }
 
-const struct function_bounds *functions_find(const struct functions *functions, uint64_t elf_addr) {
-    const struct function_bounds *all = (const struct function_bounds *)functions->all->data;
+const struct function_symbol *functions_find(const struct functions *functions, uint64_t elf_addr) {
+    const struct function_symbol *all = (const struct function_symbol *)functions->all->data;
     size_t next = BISECT(i, functions->all->len, all[i].elf_addr > elf_addr);
     return next && elf_addr - all[next - 1].elf_addr < all[next - 1].size_bytes ? &all[next - 1] : NULL;
 }

@@ -11,7 +11,7 @@ enum startup_role {
     STARTUP_MAIN,
 };
 
-struct function_bounds {
+struct function_symbol {
     uint64_t elf_addr; /* without mode bits */
     uint32_t size_bytes;
     uint8_t mode;
@@ -28,4 +28,4 @@ struct functions *functions_create(const struct object *object);
 void functions_destroy(struct functions *functions);
 
 /* NULL if no symbol covers the address. */
-const struct function_bounds *functions_find(const struct functions *functions, uint64_t elf_addr);
+const struct function_symbol *functions_find(const struct functions *functions, uint64_t elf_addr);

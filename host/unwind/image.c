@@ -2,17 +2,7 @@
 
 #include <gelf.h>
 
-/* Older linkers give every library an entry point, which is just its first function. A real one belongs to a file that
- * has a loader, or needs no other file. */
-static bool needs_libraries(struct cursor dynamic, size_t word_bytes) {
-    while (dynamic.left) {
-        uint64_t tag = cursor_uint(&dynamic, word_bytes);
-        cursor_bytes(&dynamic, word_bytes);
-        if (tag == DT_NEEDED || tag == DT_NULL)
-            return tag == DT_NEEDED;
-    }
-    return false;
-}
+#include "host/object/dynamic_section.h"
 
 void image_init(struct image *image, Elf *elf) {
     *image = (struct image){0};
@@ -23,7 +13,6 @@ void image_init(struct image *image, Elf *elf) {
     if (!file || !gelf_getehdr(elf, &file_header) || elf_getphdrnum(elf, &count) != 0)
         return;
     bool has_loader = false;
-    bool has_libraries = false;
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr header;
         if (!gelf_getphdr(elf, (int)i, &header) || header.p_offset > file_bytes ||
@@ -36,11 +25,11 @@ void image_init(struct image *image, Elf *elf) {
             image->exidx = segment;
         else if (header.p_type == PT_INTERP)
             has_loader = true;
-        else if (header.p_type == PT_DYNAMIC && !has_libraries)
-            has_libraries = needs_libraries(cursor_over(segment.bytes, segment.size_bytes),
-                                            gelf_getclass(elf) == ELFCLASS32 ? 4 : 8);
     }
-    if (has_loader || !has_libraries)
+    /* Older linkers give every library an entry point, which is just its first function. A real one belongs to a file
+     * that has a loader, or needs no other file. */
+    struct dynamic_section dynamic = dynamic_section_read(elf);
+    if (has_loader || !dynamic_section_value(&dynamic, DT_NEEDED, &(uint64_t){0}))
         image->entry_addr = file_header.e_entry;
 }
 

@@ -179,7 +179,7 @@ static bool find_x86_prologue(const struct code *code, uint64_t elf_addr, uint64
     return false;
 }
 
-static bool find_start(const struct code *code, const struct function_bounds *function, const struct search *search,
+static bool find_start(const struct code *code, const struct function_symbol *function, const struct search *search,
                        uint64_t *start_addr) {
     if (function) {
         *start_addr = function->elf_addr | function->mode;
@@ -192,7 +192,7 @@ static bool find_start(const struct code *code, const struct function_bounds *fu
 
 /* With `or_any_call`, a place that only a switch leads to is taken to have the frame of the function's first call. That
  * holds where arguments are not pushed. */
-static bool infer_from_start(const struct code *code, const struct function_bounds *function, bool or_any_call,
+static bool infer_from_start(const struct code *code, const struct function_symbol *function, bool or_any_call,
                              struct search *search) {
     uint64_t start_addr = 0;
     if (!find_start(code, function, search, &start_addr))
@@ -214,7 +214,7 @@ static bool contradict(const struct unwind_rule *a, const struct unwind_rule *b)
            rule_slot(b, b->return_register, &b_slot) && a->cfa_offset + a_slot != b->cfa_offset + b_slot;
 }
 
-bool infer_rule(const struct code *code, const struct function_bounds *function, uint64_t elf_addr, bool interrupted,
+bool infer_rule(const struct code *code, const struct function_symbol *function, uint64_t elf_addr, bool interrupted,
                 struct unwind_rule *rule) {
     struct search search = {code->architecture, elf_addr, rule, .is_in_body = !interrupted};
     struct trace_goal goal = {

@@ -9,5 +9,5 @@
 
 /* `elf_addr` is the next instruction, with its mode bits. `function` holds the frame's instruction, or is NULL. Fills
  * in a zeroed rule, or leaves it so and returns false. */
-bool infer_rule(const struct code *code, const struct function_bounds *function, uint64_t elf_addr, bool interrupted,
+bool infer_rule(const struct code *code, const struct function_symbol *function, uint64_t elf_addr, bool interrupted,
                 struct unwind_rule *rule);

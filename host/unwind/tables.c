@@ -74,7 +74,7 @@ const struct architecture *unwind_tables_architecture(const struct unwind_tables
     return tables->architecture;
 }
 
-static const struct function_bounds *find_function(struct unwind_tables *tables, uint64_t elf_addr) {
+static const struct function_symbol *find_function(struct unwind_tables *tables, uint64_t elf_addr) {
     if (!tables->functions)
         tables->functions = functions_create(tables->object);
     return functions_find(tables->functions, elf_addr);
@@ -84,7 +84,7 @@ enum startup_role unwind_tables_role(struct unwind_tables *tables, uint64_t file
     uint64_t elf_addr = 0;
     if (!object_offset_to_addr(tables->object, file_offset, &elf_addr))
         return STARTUP_NONE;
-    const struct function_bounds *function = find_function(tables, elf_addr);
+    const struct function_symbol *function = find_function(tables, elf_addr);
     return function ? function->role : STARTUP_NONE;
 }
 
@@ -109,7 +109,7 @@ static bool find_inferred_rule(struct unwind_tables *tables, uint64_t site_addr,
                                struct unwind_rule *rule) {
     const struct code code = {tables->architecture, &tables->image};
     uint64_t elf_addr = site_addr & ~(uint64_t)tables->architecture->mode_bits;
-    const struct function_bounds *function = find_function(tables, elf_addr - !interrupted);
+    const struct function_symbol *function = find_function(tables, elf_addr - !interrupted);
     if (interrupted)
         site_addr = elf_addr | (function ? function->mode : code_guess_mode(&code, elf_addr));
     return infer_rule(&code, function, site_addr, interrupted, rule);
@@ -134,7 +134,7 @@ static void find_interruption_rule(struct unwind_tables *tables, uint64_t elf_ad
         look_past_landing_pad(tables, elf_addr, rule);
         return;
     }
-    const struct function_bounds *function = find_function(tables, elf_addr);
+    const struct function_symbol *function = find_function(tables, elf_addr);
     if ((!function || function->elf_addr != elf_addr) && signal_frame_find_rule(&code, elf_addr, TRAMPOLINE_END, rule))
         return;
     /* The function may be in its prologue, where ARM's tables are wrong, so they come last and are not trusted. */

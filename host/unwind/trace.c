@@ -125,7 +125,7 @@ static bool is_taken(struct trace *trace, struct trace_path *path, const struct 
 }
 
 static bool runs_off_end(const struct trace *trace, uint64_t next_addr) {
-    const struct function_bounds *function = trace->goal->function;
+    const struct function_symbol *function = trace->goal->function;
     return function && next_addr == (function->elf_addr | function->mode) + function->size_bytes;
 }
 

@@ -58,7 +58,7 @@ struct trace_goal {
     bool (*on_exit)(void *context, const struct trace_path *path, const struct instruction *instruction);
     void *context;
 
-    const struct function_bounds *function; /* no path runs off its end; may be NULL */
+    const struct function_symbol *function; /* no path runs off its end; may be NULL */
 };
 
 /* Returns whether the goal ended it. */

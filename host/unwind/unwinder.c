@@ -40,8 +40,8 @@ void unwind_trail_deinit(struct unwind_trail *trail) {
 
 static struct known_tail find_known_tail(const struct walk *walk, const struct unwind_trail *trail) {
     const struct stack_snapshot *snapshot = walk->snapshot;
-    if (!snapshot->shared_words || trail->end != STACK_END_ROOT || trail->layout != walk->process->layout ||
-        trail->root_sp > snapshot->stack_addr + snapshot->stack_bytes)
+    if (!snapshot->shared_words || !trail->count || trail->end != STACK_END_ROOT ||
+        trail->layout != walk->process->layout || trail->frames[0].sp > snapshot->stack_addr + snapshot->stack_bytes)
         return (struct known_tail){.trail = trail};
     return (struct known_tail){trail, trail->count, snapshot->words[snapshot->shared_words - 1].runtime_addr};
 }
@@ -208,7 +208,6 @@ static void store_trail(const struct walk *walk, uint32_t outer, enum stack_end 
     trail->end = end;
     trail->joins_in_a_row = end == STACK_END_JOINED ? trail->joins_in_a_row + 1 : 0;
     trail->layout = walk->process->layout;
-    trail->root_sp = trail->count ? trail->frames[0].sp : 0;
 }
 
 /* Without registers, only the sampled module can tell which instruction set the program has. */

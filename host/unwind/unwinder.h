@@ -55,7 +55,6 @@ struct unwind_trail {
 
     size_t capacity;
     uint64_t layout;
-    uint64_t root_sp;
     uint32_t joins_in_a_row;
 };
 

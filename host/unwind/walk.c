@@ -42,22 +42,21 @@ bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place 
     return true;
 }
 
-struct walk_frame *walk_add(struct walk *walk, const struct place *place) {
+bool walk_add(struct walk *walk, const struct place *place) {
     if (walk->count == UNWIND_MAX_FRAMES)
-        return NULL;
+        return false;
     uint64_t runtime_addr = place->pc & ~(uint64_t)(walk->architecture ? walk->architecture->mode_bits : 0);
     /* A handler returns to the very start of a trampoline, which no call precedes. */
     if (!place->interrupted && place_rule_kind(place) != RULE_SIGNAL)
         runtime_addr--;
-    struct walk_frame *added = &walk->frames[walk->count++];
-    *added = (struct walk_frame){
+    walk->frames[walk->count++] = (struct walk_frame){
         .frame = {.module = place->region.module,
                   .file_offset = runtime_addr - place->region.runtime_addr + place->region.file_offset,
                   .pc = place->pc},
         .tables = place->region.tables,
         .used = UINT64_MAX,
     };
-    return added;
+    return true;
 }
 
 static enum startup_role role_of(const struct walk_frame *frame) {

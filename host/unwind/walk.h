@@ -25,15 +25,15 @@ struct walk {
     const struct architecture *architecture; /* NULL if unknown */
     struct code_region last_region;
     bool last_region_has_rules; /* for this architecture */
-    struct walk_frame *frames; /* innermost first, with room for UNWIND_MAX_FRAMES */
+    struct walk_frame *frames;  /* innermost first, with room for UNWIND_MAX_FRAMES */
     uint32_t count;
 };
 
 /* Returns false, and leaves `place` alone, if `pc` is not in executable memory. */
 bool walk_locate(struct walk *walk, uint64_t pc, bool interrupted, struct place *place);
 
-/* Adds a frame that no later walk can take over. Returns NULL at the limit. */
-struct walk_frame *walk_add(struct walk *walk, const struct place *place);
+/* Adds a frame that no later walk can take over. Returns false at the limit. */
+bool walk_add(struct walk *walk, const struct place *place);
 
 static inline uint64_t place_file_offset(const struct place *place) {
     return place->pc - place->region.runtime_addr + place->region.file_offset;

@@ -74,7 +74,7 @@ static void evaluate_expression(const struct architecture *architecture, struct 
 static void follow_instructions(const struct code *code, size_t size) {
     uint8_t mode = size % 2 ? code->architecture->mode_bits : 0;
     uint64_t elf_addr = (CODE_ADDR + size / 8 * 4) | mode;
-    const struct function_bounds function = {CODE_ADDR, (uint32_t)size, mode, STARTUP_NONE, false};
+    const struct function_symbol function = {CODE_ADDR, (uint32_t)size, mode, STARTUP_NONE, false};
     code_follows_call(code, elf_addr);
     code_is_process_entry(code, elf_addr, true);
     code_is_thread_entry(code, elf_addr);

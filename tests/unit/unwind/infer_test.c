@@ -43,7 +43,7 @@ static bool agree(const struct architecture *architecture, const struct unwind_r
            (rule_slot(inferred, architecture->fp, &found) && expected == found);
 }
 
-static void compare_at(struct comparison *comparison, const struct function_bounds *function, uint64_t site_addr,
+static void compare_at(struct comparison *comparison, const struct function_symbol *function, uint64_t site_addr,
                        bool interrupted) {
     const struct code *code = &comparison->code;
     uint64_t frame_addr = (site_addr & ~(uint64_t)function->mode) - !interrupted;
@@ -70,7 +70,7 @@ static void compare_at(struct comparison *comparison, const struct function_boun
 }
 
 /* Tries every return address and every few instructions, but not the padding that follows a jump. */
-static void compare_function(struct comparison *comparison, const struct function_bounds *function) {
+static void compare_function(struct comparison *comparison, const struct function_symbol *function) {
     bool is_reached = true;
     uint64_t start_addr = function->elf_addr | function->mode;
     for (uint64_t at = start_addr, count = 0; at - start_addr < function->size_bytes; count++) {
@@ -92,7 +92,7 @@ static void compare_module(struct comparison *comparison, const struct functions
     for (const struct image_segment *segment = image->segments; segment < image->segments + image->segment_count;
          segment++) {
         for (uint64_t at = segment->elf_addr; segment->is_code && at < segment->elf_addr + segment->size_bytes; at++) {
-            const struct function_bounds *function = functions_find(functions, at);
+            const struct function_symbol *function = functions_find(functions, at);
             if (function && function->elf_addr == at)
                 compare_function(comparison, function);
         }
