@@ -22,7 +22,8 @@ static void the_backlog_of_an_agent_that_does_not_read_is_bounded(void **state G
     AUTO(agent_channel) channel = NULL;
     assert_null(agent_channel_open(&(struct link_options){.target = "local", .agent_file = yes}, &channel));
     Hp__Fetch fetch = HP__FETCH__INIT;
-    g_autofree char *path = fetch.path = g_strnfill(MB, 'x');
+    g_autofree char *path = g_strnfill(MB, 'x');
+    fetch.path = path;
     struct error *error = NULL;
     for (int sent_mb = 0; !error && sent_mb < 2 * LIMIT_MB; sent_mb++) {
         agent_channel_send(channel, TO_AGENT(FETCH, fetch, &fetch));
