@@ -43,12 +43,6 @@ enum {
     FLOOD_TASKS = 300000
 };
 
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static NOINLINE void parse_order(void) {
     SPIN_FOR(0.01)
 }

@@ -10,22 +10,15 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define NOINLINE __attribute__((noinline))
+#include "spin.h"
 
 enum {
     PAGES = 4000
 };
 
 static volatile unsigned sink;
-
-static double cpu_time_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static inline __attribute__((always_inline)) bool is_prime(unsigned number) {
     for (unsigned divisor = 2; divisor < number; divisor++)
@@ -35,7 +28,7 @@ static inline __attribute__((always_inline)) bool is_prime(unsigned number) {
 }
 
 static NOINLINE void count_primes(double cpu_s) {
-    while (cpu_time_s() < cpu_s)
+    while (thread_cpu_s() < cpu_s)
         for (unsigned number = 2; number < 5000; number++)
             sink += is_prime(number);
 }
@@ -57,7 +50,7 @@ static NOINLINE void touch_pages(void) {
 }
 
 static NOINLINE void churn(double cpu_s) {
-    while (cpu_time_s() < cpu_s)
+    while (thread_cpu_s() < cpu_s)
         for (int i = 0; i < 1000000; i++)
             sink++;
 }

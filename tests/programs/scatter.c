@@ -3,14 +3,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 
-#define NOINLINE __attribute__((noinline))
+#include "spin.h"
+
+#define TURN_S 0.1
 
 enum {
     MEMORY_BYTES = 64 << 20,
     STEPS = 20000,
-    TURN_MS = 100,
 };
 
 static volatile uint32_t state = 1;
@@ -31,12 +31,6 @@ static NOINLINE void spin_in_registers(void) {
     state = x;
 }
 
-static double cpu_time_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 int main(int argc, char **argv) {
     uint8_t *memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
@@ -47,13 +41,13 @@ int main(int argc, char **argv) {
     for (size_t offset = 0; offset < MEMORY_BYTES; offset += 4096)
         memory[offset] = 0;
 
-    double end_ms = cpu_time_ms() + 1000 * (argc > 1 ? strtod(argv[1], NULL) : 1);
-    while (cpu_time_ms() < end_ms) {
-        double start_ms = cpu_time_ms();
-        while (cpu_time_ms() < start_ms + TURN_MS)
+    double end_s = thread_cpu_s() + (argc > 1 ? strtod(argv[1], NULL) : 1);
+    while (thread_cpu_s() < end_s) {
+        double start_s = thread_cpu_s();
+        while (thread_cpu_s() < start_s + TURN_S)
             scatter_over_memory(memory);
-        double turn_end_ms = start_ms + 1.25 * (cpu_time_ms() - start_ms);
-        while (cpu_time_ms() < turn_end_ms)
+        double turn_end_s = start_s + 1.25 * (thread_cpu_s() - start_s);
+        while (thread_cpu_s() < turn_end_s)
             spin_in_registers();
     }
     return 0;

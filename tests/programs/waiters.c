@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline))
+#include "spin.h"
 
 pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -26,13 +26,7 @@ static int should_stop;
 /* From tests/programs/lock_library.c, where that is linked in. */
 extern pthread_mutex_t *library_lock_address(void) __attribute__((weak));
 
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static KEPT void linger(int milliseconds) {
+static NOINLINE void linger(int milliseconds) {
     usleep(1000 * (useconds_t)milliseconds);
     __asm__ volatile("");
 }
@@ -44,13 +38,13 @@ struct attempt {
     double waited_s;
 };
 
-static KEPT void take_lock(struct attempt *attempt) {
+static NOINLINE void take_lock(struct attempt *attempt) {
     pthread_mutex_lock(attempt->lock);
     pthread_mutex_unlock(attempt->lock);
     __asm__ volatile("");
 }
 
-static KEPT void await_mail(struct attempt *attempt) {
+static NOINLINE void await_mail(struct attempt *attempt) {
     (void)attempt;
     pthread_mutex_lock(&mail_lock);
     while (!has_mail)
@@ -59,7 +53,7 @@ static KEPT void await_mail(struct attempt *attempt) {
     __asm__ volatile("");
 }
 
-static KEPT void read_byte(struct attempt *attempt) {
+static NOINLINE void read_byte(struct attempt *attempt) {
     char byte;
     if (read(attempt->descriptor, &byte, 1) != 1)
         exit(1);
@@ -94,7 +88,7 @@ static pthread_t begin(struct attempt *attempt) {
     return thread;
 }
 
-static KEPT double contend(pthread_mutex_t *lock, int milliseconds) {
+static NOINLINE double contend(pthread_mutex_t *lock, int milliseconds) {
     struct attempt attempt = {.wait = take_lock, .lock = lock};
     pthread_mutex_lock(lock);
     pthread_t thread = begin(&attempt);
@@ -104,7 +98,7 @@ static KEPT double contend(pthread_mutex_t *lock, int milliseconds) {
     return attempt.waited_s;
 }
 
-static KEPT void *ten_sleeps(void *slept_s) {
+static NOINLINE void *ten_sleeps(void *slept_s) {
     for (int i = 0; i < 10; i++) {
         double start_s = now_s();
         nanosleep(&(struct timespec){0, 30000000}, NULL);
@@ -113,7 +107,7 @@ static KEPT void *ten_sleeps(void *slept_s) {
     return NULL;
 }
 
-static KEPT double join_sleeper(double *slept_s) {
+static NOINLINE double join_sleeper(double *slept_s) {
     pthread_t thread;
     pthread_create(&thread, NULL, ten_sleeps, slept_s);
     pthread_setname_np(thread, "sleeper");
@@ -159,7 +153,7 @@ struct player {
     long rounds;
 };
 
-static KEPT void *rally(void *argument) {
+static NOINLINE void *rally(void *argument) {
     struct player *player = argument;
     char ball;
     while (read(player->in, &ball, 1) == 1 && write(player->out, &ball, 1) == 1 && --player->rounds > 0)
@@ -186,7 +180,7 @@ static void storm(long rounds) {
     printf("{\"big_lock\": %f, \"elapsed\": %f}\n", waited_s, now_s() - start_s);
 }
 
-static KEPT void *keep_busy(void *unused) {
+static NOINLINE void *keep_busy(void *unused) {
     prctl(PR_SET_NAME, "worker");
     __atomic_add_fetch(&busy_count, 1, __ATOMIC_SEQ_CST);
     while (!__atomic_load_n(&should_stop, __ATOMIC_RELAXED))

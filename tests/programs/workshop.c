@@ -10,29 +10,22 @@
 #include <time.h>
 
 #include "agent/runtime/hostprof.h"
-
-#define KEPT __attribute__((noinline))
+#include "spin.h"
 
 pthread_mutex_t bench_lock = PTHREAD_MUTEX_INITIALIZER;
 static volatile unsigned sink;
 
-static double cpu_time_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static inline __attribute__((always_inline)) void labor(double cpu_s) {
-    for (double end_s = cpu_time_s() + cpu_s; cpu_time_s() < end_s;)
+    for (double end_s = thread_cpu_s() + cpu_s; thread_cpu_s() < end_s;)
         for (int i = 0; i < 200000; i++)
             sink++;
 }
 
-static KEPT void measure(void) {
+static NOINLINE void measure(void) {
     labor(0.1);
 }
 
-static KEPT void descend(int levels) {
+static NOINLINE void descend(int levels) {
     if (levels > 1)
         descend(levels - 1);
     else
@@ -40,12 +33,12 @@ static KEPT void descend(int levels) {
     sink++;
 }
 
-static KEPT void cut(void) {
+static NOINLINE void cut(void) {
     HOSTPROF_TASK("cut");
     labor(0.008);
 }
 
-static KEPT void glue(void) {
+static NOINLINE void glue(void) {
     HOSTPROF_TASK("glue");
     pthread_mutex_lock(&bench_lock);
     labor(0.012);
@@ -63,7 +56,7 @@ static void *work(void *name) {
     return NULL;
 }
 
-static KEPT void polish(const char *task) {
+static NOINLINE void polish(const char *task) {
     HOSTPROF_TASK(task);
     labor(0.06);
 }
