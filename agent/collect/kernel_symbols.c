@@ -17,6 +17,7 @@ enum {
     PASS_SPACING = 8, /* each is this many times as far from the start */
     LINES_PER_POLL = 1000,
     LINES_PER_POLL_WHEN_BUSY = 50,
+    CACHED_ADDRS_PER_POLL = 64, /* each may need a block of its own, and the rings fill meanwhile */
 };
 
 /* The symbols that lie above one wanted address and at or below the next. */
@@ -43,6 +44,11 @@ struct kernel_symbols {
     struct gap *gaps;   /* one below each wanted address, and one above them all */
     uint64_t text_addr; /* of the kernel's first function */
     struct line_reader reader;
+
+    /* A pass over the cache comes first, where there is one */
+    bool reads_cache;
+    size_t cached_count; /* of the wanted addresses, so far */
+    bool has_uncovered;  /* addresses that only kallsyms can name */
 };
 
 struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *batch) {
@@ -66,6 +72,7 @@ static void end_pass(struct kernel_symbols *symbols) {
     free(STEAL(symbols->gaps));
     free(STEAL(symbols->wanted));
     line_reader_deinit(&symbols->reader);
+    symbols->reads_cache = false;
 }
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols) {
@@ -158,21 +165,26 @@ static void add_cached(void *context, const struct text_symbol *symbol) {
 }
 
 /* Leaves waiting what only kallsyms can name. */
-static void name_from_cache(struct kernel_symbols *symbols) {
+static void begin_cache_pass(struct kernel_symbols *symbols) {
     want_waiting(symbols);
     size_t count = symbols->wanted_count;
-    symbols->wanted_count = 0;
+    symbols->wanted_count = symbols->cached_count = 0;
     for (size_t i = 0; i < count; i++) {
         if (kernel_symbol_cache_covers(symbols->cache, symbols->wanted[i]))
             symbols->wanted[symbols->wanted_count++] = symbols->wanted[i];
         else
             id_map_mark(&symbols->waiting, symbols->wanted[i]);
     }
-    if (kernel_symbol_cache_visit(symbols->cache, symbols->wanted, symbols->wanted_count, add_cached, symbols))
-        send_symbols(symbols);
-    else
-        put_back_wanted(symbols);
-    end_pass(symbols);
+    symbols->reads_cache = true;
+    symbols->has_uncovered = symbols->wanted_count < count;
+}
+
+static void begin_kallsyms_pass(struct kernel_symbols *symbols) {
+    if (symbols->cache)
+        kernel_symbol_cache_begin_pass(symbols->cache);
+    want_waiting(symbols);
+    symbols->text_addr = 0;
+    line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
 }
 
 static void begin_pass(struct kernel_symbols *symbols) {
@@ -182,17 +194,29 @@ static void begin_pass(struct kernel_symbols *symbols) {
     if (folder)
         symbols->cache = kernel_symbol_cache_open(symbols->root, folder);
     if (symbols->cache)
-        name_from_cache(symbols);
-    if (!symbols->waiting.count)
-        return;
-    if (symbols->cache)
-        kernel_symbol_cache_begin_pass(symbols->cache);
-    want_waiting(symbols);
-    symbols->text_addr = 0;
-    line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
+        begin_cache_pass(symbols);
+    else
+        begin_kallsyms_pass(symbols);
 }
 
-static void continue_pass(struct kernel_symbols *symbols, size_t line_count) {
+static void continue_cache_pass(struct kernel_symbols *symbols, size_t addr_count) {
+    size_t left = symbols->wanted_count - symbols->cached_count;
+    size_t count = addr_count < left ? addr_count : left;
+    bool is_sound =
+        kernel_symbol_cache_visit(symbols->cache, symbols->wanted + symbols->cached_count, count, add_cached, symbols);
+    symbols->cached_count += count;
+    if (is_sound && count < left)
+        return;
+    if (is_sound)
+        send_symbols(symbols);
+    else
+        put_back_wanted(symbols);
+    end_pass(symbols);
+    if (!is_sound || symbols->has_uncovered)
+        begin_kallsyms_pass(symbols);
+}
+
+static void continue_kallsyms_pass(struct kernel_symbols *symbols, size_t line_count) {
     for (; symbols->wanted && line_count; line_count--)
         if (!read_symbol(symbols)) {
             send_symbols(symbols);
@@ -205,8 +229,11 @@ void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns) {
         begin_pass(symbols);
         symbols->next_pass_ns *= PASS_SPACING;
     }
-    if (symbols->wanted)
-        continue_pass(symbols, machine_has_cpu_to_spare(symbols->root) ? LINES_PER_POLL : LINES_PER_POLL_WHEN_BUSY);
+    if (symbols->reads_cache)
+        continue_cache_pass(symbols, CACHED_ADDRS_PER_POLL);
+    else if (symbols->wanted)
+        continue_kallsyms_pass(symbols,
+                               machine_has_cpu_to_spare(symbols->root) ? LINES_PER_POLL : LINES_PER_POLL_WHEN_BUSY);
 }
 
 void kernel_symbols_finish(struct kernel_symbols *symbols) {
@@ -214,5 +241,7 @@ void kernel_symbols_finish(struct kernel_symbols *symbols) {
     put_back_wanted(symbols);
     end_pass(symbols);
     begin_pass(symbols);
-    continue_pass(symbols, SIZE_MAX);
+    if (symbols->reads_cache)
+        continue_cache_pass(symbols, SIZE_MAX);
+    continue_kallsyms_pass(symbols, SIZE_MAX);
 }

@@ -1,0 +1,65 @@
+/* Passes that are spread over many polls. stream_test.c has those at the end of a run. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <elf.h>
+#include <glib.h>
+
+#include "agent/collect/kernel_symbols.h"
+#include "common/clock.h"
+#include "tests/unit/perf/simulated_kernel.h"
+
+enum {
+    FUNCTIONS = 3000
+};
+
+/* The symbols that are sent for an address in every tenth function: at the end, or else by polls, which are counted. */
+static GBytes *name_all(const char *root, unsigned *polls) {
+    CLEANUP(outbox_deinit) struct outbox outbox = {0};
+    struct batch *batch = batch_create(&outbox);
+    struct kernel_symbols *symbols = kernel_symbols_create(root, batch);
+    kernel_symbols_keep_in(symbols, root);
+    for (uint64_t i = 0; i < FUNCTIONS; i += 10)
+        kernel_symbols_note(symbols, &(struct call_chain){&(uint64_t){0xc0000004 + 16 * i}, 1});
+    if (!polls)
+        kernel_symbols_finish(symbols);
+    assert_null(batch_flush(batch));
+    while (polls && !outbox_backlog(&outbox)) {
+        assert_in_range(++*polls, 1, FUNCTIONS);
+        kernel_symbols_poll(symbols, 2 * NS_PER_S);
+        assert_null(batch_flush(batch));
+    }
+    kernel_symbols_destroy(symbols);
+    batch_destroy(batch);
+    return g_bytes_new(outbox.frames.data, outbox.frames.size);
+}
+
+static void polls_send_what_the_end_of_a_run_would(void **state) {
+    (void)state;
+    const char *root = simulated_kernel_boot(&(struct simulated_machine){601, EM_X86_64, .paranoid = -1})->root;
+    g_autoptr(GString) kallsyms = g_string_new("c0000000 T _stext\n");
+    for (unsigned i = 0; i < FUNCTIONS; i++)
+        g_string_append_printf(kallsyms, "%1$x t alias\n%1$x t function%2$u\n", 0xc0000000 + 16 * i, i);
+    simulated_file("proc/kallsyms", "%sc000bb80 D _etext\n", kallsyms->str);
+    simulated_file("proc/sys/kernel/random/boot_id", "one\n");
+    unsigned kallsyms_polls = 0;
+    g_autoptr(GBytes) from_kallsyms = name_all(root, &kallsyms_polls);
+
+    simulated_file("proc/kallsyms", "c0000000 T unread\n");
+    unsigned cache_polls = 0;
+    g_autoptr(GBytes) from_cache = name_all(root, &cache_polls);
+    g_autoptr(GBytes) at_the_end = name_all(root, NULL);
+    assert_true(g_bytes_equal(from_kallsyms, from_cache));
+    assert_true(g_bytes_equal(from_kallsyms, at_the_end));
+    assert_in_range(cache_polls, 2, kallsyms_polls);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(polls_send_what_the_end_of_a_run_would, simulated_kernel_halt),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
