@@ -9,6 +9,7 @@
 enum {
     MAX_TASK_RING_BYTES = 128 << 10,
     MAX_SWITCH_RING_BYTES = 256 << 10,
+    MAX_WAKEUP_BYTES = 6 << 20,
 };
 
 static size_t page_bytes(void) {
@@ -21,6 +22,14 @@ static uint32_t ring_bytes(const struct plan *plan, enum ring_kind kind) {
     uint32_t limit = kind == RING_TASKS ? MAX_TASK_RING_BYTES : MAX_SWITCH_RING_BYTES;
     uint32_t share = plan->ring_bytes / 4 < limit ? plan->ring_bytes / 4 : limit;
     return share > page_bytes() ? share : (uint32_t)page_bytes();
+}
+
+/* The rest of the ring is the time that the agent has to get a CPU. */
+static uint32_t wakeup_bytes(const struct plan *plan, enum ring_kind kind) {
+    uint32_t data_bytes = ring_bytes(plan, kind);
+    if (kind == RING_TASKS) /* read early, while the process and its files are still there */
+        return data_bytes / 16;
+    return data_bytes / 8 * 3 < MAX_WAKEUP_BYTES ? data_bytes / 8 * 3 : MAX_WAKEUP_BYTES;
 }
 
 static void list_slots(struct ring_set *set, const struct plan *plan) {
@@ -48,8 +57,7 @@ static struct error *map_ring(struct ring_set *set, const struct plan *plan, siz
     uint32_t data_bytes = ring_bytes(plan, slot->kind);
     struct perf_event_attr attr = features_base_attr(&plan->features);
     attr.watermark = 1;
-    /* Task records are read early, while the process and its files are still there. */
-    attr.wakeup_watermark = slot->kind == RING_TASKS ? data_bytes / 16 : data_bytes / 8 * 3;
+    attr.wakeup_watermark = wakeup_bytes(plan, slot->kind);
     slot->fd = set->kernel->open_event(&attr, 0, (int)slot->cpu, -1);
     if (slot->fd < 0)
         return errno == EMFILE ? descriptor_limit_error(2 * set->count)
