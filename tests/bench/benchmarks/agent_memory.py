@@ -49,7 +49,7 @@ def over_time(lab: Lab, title: str, program: Command) -> Iterator[Figure]:
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    length = lab.rounds(4) / 4
+    length = lab.rounds(4) / 2
     yield from over_time(lab, "CPython on two CPUs", workloads.twice_at_once(workloads.cpython(length)))
     yield from over_time(lab, "64 threads", workloads.threads(lab, scale=length))
     yield from over_time(lab, "A build", workloads.build(length))

@@ -33,7 +33,7 @@ def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Figure:
 def over_slow_link(lab: Lab, mbit_per_s: int, **goals: object) -> Iterator[Figure]:
     """Buffers could hide a stream that is too large for a while, so its rate must fit the link as well."""
     path = lab.folder / "link.hostprof"
-    program = workloads.twice_at_once(workloads.cpython(lab.rounds(3) / 2))
+    program = workloads.twice_at_once(workloads.cpython(lab.rounds(3) / 3))
     with Relay(lab.sshd.port, bits_per_s=mbit_per_s * 1e6) as relay:
         target = relay.target(lab.sshd)
         lab.cost([*profilers.hostprof_record(path, *target.options), *program])

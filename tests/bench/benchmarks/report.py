@@ -54,7 +54,7 @@ def compare(lab: Lab, title: str, program: Command, frequency_hz: int, has_goals
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    yield from compare(lab, "CPython", workloads.cpython(2), 6000, has_goals=True)
+    yield from compare(lab, "CPython", workloads.cpython(1.45), 6000, has_goals=True)
     yield from compare(lab, "cc1plus", workloads.cc1plus(lab), 6000, has_goals=True)
     yield from compare(lab, "64 threads", workloads.threads(lab, scale=0.5), 5000, has_goals=False)
     yield from compare(lab, "A build", workloads.build(0.5), 5000, has_goals=False)
