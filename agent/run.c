@@ -148,8 +148,7 @@ static struct error *start_sampling(struct run *run) {
     TRY(confine_agent(start));
     enum collector_scope scope = start->system_wide ? COLLECT_SYSTEM : start->launch ? COLLECT_CHILD : COLLECT_PROCESS;
     TRY(open_events(run, scope));
-    AUTO_FREE char *folder =
-        start->launch && takes_samples(run) ? private_folder_resolve(start->launch->private_folder) : NULL;
+    AUTO_FREE char *folder = takes_samples(run) ? private_folder_resolve(start->symbol_folder) : NULL;
     if (folder)
         collector_keep_symbols_in(run->collector, folder);
     run->delay_end_ns = clock_now_ns() + start->delay_ns;

@@ -83,8 +83,7 @@ void collector_destroy(struct collector *collector) {
 }
 
 void collector_keep_symbols_in(struct collector *collector, const char *private_folder) {
-    if (*private_folder)
-        kernel_symbols_keep_in(collector->intake.kernel_symbols, private_folder);
+    kernel_symbols_keep_in(collector->intake.kernel_symbols, private_folder);
 }
 
 int collector_fd(const struct collector *collector) {

@@ -89,5 +89,5 @@ void collector_forget_modules(struct collector *collector);
 /* Opens the module that a Module record announced. Works after collector_finish too. */
 MUST_USE struct error *collector_open_module(struct collector *collector, uint32_t id, struct module_content *content);
 
-/* After the start: lets kernel symbols be cached in the folder, unless its name is empty. */
+/* After the start: lets kernel symbols be cached in the folder. */
 void collector_keep_symbols_in(struct collector *collector, const char *private_folder);

@@ -169,6 +169,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
     Hp__Launch launch = HP__LAUNCH__INIT;
     Hp__Terminal terminal;
     g_autofree char *cache = cache_folder();
+    start.symbol_folder = workspace.parent ? workspace.parent : cache;
     if (request->command) {
         arguments = make_arguments(plan);
         launch.is_uploaded = plan->uploaded_name != NULL;
@@ -180,7 +181,7 @@ struct error *launch_plan_send(const struct launch_plan *plan, struct agent_chan
         launch.environment = request->environment;
         launch.n_environment = request->environment ? g_strv_length(request->environment) : 0;
         launch.cwd = (char *)request->cwd;
-        launch.private_folder = workspace.parent ? workspace.parent : cache;
+        launch.private_folder = start.symbol_folder;
         launch.lent_fds = (uint32_t *)plan->lent_fds;
         launch.n_lent_fds = ARRAY_LENGTH(plan->lent_fds);
         stdio_describe(&launch, &terminal);

@@ -10,6 +10,7 @@ import pytest
 
 from harness.runner import Recording
 from harness.target import on_targets
+from harness.tools import require_sampling_privilege
 from harness.waiting import is_running, wait_until
 
 
@@ -113,3 +114,15 @@ def test_system_wide_with_a_program_lasts_as_long_as_it(hostprof, target, servic
     options = ["--system-wide", "--frequency=250"]
     recording = hostprof.record("sh", "-c", "sleep 1; exit 3", target=target, options=options, status=3)
     assert_both_threads_seen(recording, f"--process={pid}")
+
+
+def test_a_run_that_launches_nothing_keeps_the_kernels_symbols_too(hostprof):
+    require_sampling_privilege()
+    with subprocess.Popen(["cat", "/dev/urandom"], stdout=subprocess.DEVNULL) as reader:
+        try:
+            recordings = [hostprof.record(options=[f"--pid={reader.pid}", "--duration=0.4"]) for _ in range(2)]
+        finally:
+            reader.kill()
+    assert list(hostprof.cache.glob("hostprof/kernel-symbols-*"))
+    for recording in recordings:
+        assert "vfs_read" in {row["function"] for row in recording.rows("functions")}
