@@ -47,9 +47,13 @@ void module_list_note_copy(struct module_list *list, const Hp__HostCopy *copy) {
     g_hash_table_insert(list->host_paths, g_strdup(copy->target_path), g_strdup(copy->host_path));
 }
 
+static size_t entry_bytes(const char *target_path, const char *host_path) {
+    return sizeof(struct listed_module) + strlen(target_path) + (host_path ? strlen(host_path) : 0);
+}
+
 static struct error *add_module(struct module_list *list, const Hp__Module *announced) {
     const char *host_path = g_hash_table_lookup(list->host_paths, announced->path);
-    list->held_bytes += sizeof(struct listed_module) + strlen(announced->path) + (host_path ? strlen(host_path) : 0);
+    list->held_bytes += entry_bytes(announced->path, host_path);
     if (list->held_bytes > MAX_LIST_BYTES)
         return error_new("the list of the target's modules is past its limit of %d MB", MAX_LIST_BYTES >> 20);
     if (announced->id != ++list->last_id)
@@ -70,8 +74,10 @@ static struct error *add_module(struct module_list *list, const Hp__Module *anno
 static void forget_modules(struct module_list *list, const Hp__ModulesForgotten *forgotten) {
     for (size_t i = 0; i < forgotten->n_ids; i++) {
         const struct listed_module *module = g_hash_table_lookup(list->modules, GUINT_TO_POINTER(forgotten->ids[i]));
-        if (module && !module->is_needed)
-            g_hash_table_remove(list->modules, GUINT_TO_POINTER(module->id));
+        if (!module || module->is_needed)
+            continue;
+        list->held_bytes -= entry_bytes(module->target_path, module->host_path);
+        g_hash_table_remove(list->modules, GUINT_TO_POINTER(module->id));
     }
 }
 
