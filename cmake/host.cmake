@@ -2,7 +2,8 @@
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HOST_DEPS REQUIRED IMPORTED_TARGET
-                  glib-2.0 gio-2.0 libssh libdw libelf jansson smartcols zlib libdeflate liblzma libzstd libprotobuf-c)
+                  glib-2.0 gio-2.0 libssh>=0.10 libdw libelf jansson smartcols zlib libdeflate liblzma libzstd
+                  libprotobuf-c)
 
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS host/*.c)
 list(FILTER host_sources EXCLUDE REGEX "/host/cli/main\\.c$")

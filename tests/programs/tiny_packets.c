@@ -13,8 +13,10 @@ enum {
     MAX_PACKET_OFFSET = 14,
 };
 
+/* NOLINTBEGIN(readability-identifier-naming): these are OpenSSL's. */
 int EVP_Cipher(void *context, unsigned char *out, unsigned char *in, unsigned size);
 int EVP_CIPHER_CTX_is_encrypting(const void *context);
+/* NOLINTEND(readability-identifier-naming) */
 
 int EVP_Cipher(void *context, unsigned char *out, unsigned char *in, unsigned size) {
     static const unsigned char ten[] = {0, 0, 0, 10};
