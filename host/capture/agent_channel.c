@@ -138,3 +138,13 @@ struct error *agent_channel_next(struct agent_channel *channel, struct agent_mes
     channel->silence_limit_s = MAX(channel->timeout_s, kind == HP__TO_HOST__BODY_BUSY ? BUSY_SILENCE_LIMIT_S : 0);
     return kind == HP__TO_HOST__BODY_FAILURE ? error_from_failure(message->control->failure) : NULL;
 }
+
+struct error *agent_channel_await(struct agent_channel *channel, struct agent_message *message) {
+    for (;;) {
+        bool found = false;
+        TRY(agent_channel_next(channel, message, &found));
+        if (found)
+            return NULL;
+        TRY(agent_channel_exchange(channel, NULL, 0));
+    }
+}

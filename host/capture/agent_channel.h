@@ -37,6 +37,9 @@ MUST_USE struct error *agent_channel_exchange(struct agent_channel *channel, str
 /* A Failure from the agent comes back as the error. */
 MUST_USE struct error *agent_channel_next(struct agent_channel *channel, struct agent_message *message, bool *found);
 
+/* Exchanges until there is a next message, for a caller with nothing else to attend to. */
+MUST_USE struct error *agent_channel_await(struct agent_channel *channel, struct agent_message *message);
+
 /* A ToAgent with one field set, such as TO_AGENT(STOP, stop, &stop). */
 #define TO_AGENT(kind, field, value)                                                                                   \
     (&(Hp__ToAgent){PROTOBUF_C_MESSAGE_INIT(&hp__to_agent__descriptor), HP__TO_AGENT__BODY_##kind, {.field = (value)}})

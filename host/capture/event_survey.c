@@ -24,11 +24,8 @@ struct error *event_survey_run(const struct link_options *link, const struct met
     bool has_asked = false;
     for (size_t listed_bytes = 0; listed_bytes <= MAX_LISTED_BYTES;) {
         struct agent_message message;
-        bool found = false;
-        TRY(agent_channel_next(channel, &message, &found));
-        if (!found) {
-            TRY(agent_channel_exchange(channel, NULL, 0));
-        } else if (message.record && message.record->body_case == HP__AGENT_RECORD__BODY_PLATFORM && !has_asked) {
+        TRY(agent_channel_await(channel, &message));
+        if (message.record && message.record->body_case == HP__AGENT_RECORD__BODY_PLATFORM && !has_asked) {
             TRY(ask(channel, metrics, message.record->platform));
             has_asked = true;
         } else if (message.control && message.control->body_case == HP__TO_HOST__BODY_LISTED_EVENT) {

@@ -12,11 +12,8 @@ struct error *survey_target(const struct link_options *link, finding_callback *c
     agent_channel_send(channel, TO_AGENT(SURVEY, survey, &(Hp__Empty)HP__EMPTY__INIT));
     for (unsigned count = 0; count <= MAX_FINDINGS;) {
         struct agent_message message;
-        bool found = false;
-        TRY(agent_channel_next(channel, &message, &found));
-        if (!found) {
-            TRY(agent_channel_exchange(channel, NULL, 0));
-        } else if (message.control && message.control->body_case == HP__TO_HOST__BODY_FINDING) {
+        TRY(agent_channel_await(channel, &message));
+        if (message.control && message.control->body_case == HP__TO_HOST__BODY_FINDING) {
             callback(context, message.control->finding);
             count++;
         } else if (message.control && message.control->body_case == HP__TO_HOST__BODY_FINISHED) {

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "common/io.h"
 #include "host/transport/embedded_agents.h"
 
 /* Linux 6.3's MFD_EXEC, which older headers lack and older kernels refuse. */
@@ -64,9 +65,7 @@ static const struct embedded_agent *find_embedded(const char *machine) {
 
 static struct agent_image *image_new(GBytes *bytes, const char *sha256, char *origin) {
     struct agent_image *image = g_new(struct agent_image, 1);
-    image->bytes = bytes;
-    image->name = g_strdup_printf("agent-%.*s", NAME_HASH_DIGITS, sha256);
-    image->origin = origin;
+    *image = (struct agent_image){bytes, g_strdup(sha256), origin};
     return image;
 }
 
@@ -82,9 +81,7 @@ static struct error *load_file(const char *path, struct agent_image **image) {
     g_autoptr(GError) failure = NULL;
     if (!g_file_get_contents(path, &content, &size, &failure))
         return error_new("cannot read the agent: %s", failure->message);
-    GBytes *bytes = g_bytes_new_take(content, size);
-    g_autofree char *sha256 = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
-    *image = image_new(bytes, sha256, g_strdup_printf("the agent %s", path));
+    *image = image_new(g_bytes_new_take(content, size), NULL, g_strdup_printf("the agent %s", path));
     return NULL;
 }
 
@@ -121,9 +118,15 @@ struct error *agent_image_choose(const char *agent_file, const char *machine, st
 
 void agent_image_destroy(struct agent_image *image) {
     g_bytes_unref(image->bytes);
-    g_free(image->name);
+    g_free(image->sha256);
     g_free(image->origin);
     g_free(image);
+}
+
+char *agent_image_name(struct agent_image *image) {
+    if (!image->sha256)
+        image->sha256 = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image->bytes);
+    return g_strdup_printf("agent-%.*s", NAME_HASH_DIGITS, image->sha256);
 }
 
 char **agent_image_embedded_machines(void) {
@@ -148,12 +151,7 @@ struct error *agent_image_open_in_memory(const struct agent_image *image, int *f
 
     gsize size;
     const char *bytes = g_bytes_get_data(image->bytes, &size);
-    for (gsize done = 0; done < size;) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(memory, bytes + done, size - done));
-        if (written < 0)
-            return error_from_errno(errno, "cannot copy the agent to memory");
-        done += (gsize)written;
-    }
+    TRY(error_wrap(io_write_all(memory, bytes, size), "cannot copy the agent to memory"));
     if (fcntl(memory, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
         return error_from_errno(errno, "cannot seal the agent's copy in memory");
     *fd = fd_steal(&memory);

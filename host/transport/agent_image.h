@@ -9,7 +9,7 @@
 
 struct agent_image {
     GBytes *bytes;
-    char *name;   /* its file name on a target, made from its content's hash */
+    char *sha256; /* in hexadecimal; NULL until a file's is needed */
     char *origin; /* for messages: "the agent FILE" or "the built-in aarch64 agent" */
 };
 
@@ -18,6 +18,9 @@ MUST_USE struct error *agent_image_choose(const char *agent_file, const char *ma
 
 void agent_image_destroy(struct agent_image *image);
 DEFINE_AUTO(agent_image)
+
+/* Its file name on a target, made from its content's hash. Free with g_free. */
+char *agent_image_name(struct agent_image *image);
 
 /* The machines for which agent_image_choose takes an embedded agent, and so reads no file. Free with g_strfreev. */
 char **agent_image_embedded_machines(void);

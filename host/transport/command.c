@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    STDERR_TAIL_BYTES = 4096,
+    TAIL_BYTES = 4096,
     QUOTED_LINES = 4,
     QUOTED_BYTES = 600
 };
@@ -20,13 +20,12 @@ void command_destroy(struct command *command) {
     g_free(command);
 }
 
-void command_add_stderr(struct command *command, const char *bytes, size_t size) {
-    GString *tail = command->stderr_tail;
-    for (size_t i = size - MIN(size, STDERR_TAIL_BYTES); i < size; i++)
+void command_keep_tail(GString *tail, const char *bytes, size_t size) {
+    for (size_t i = size - MIN(size, TAIL_BYTES); i < size; i++)
         if (bytes[i] != '\0')
             g_string_append_c(tail, bytes[i]);
-    if (tail->len > STDERR_TAIL_BYTES)
-        g_string_erase(tail, 0, (gssize)(tail->len - STDERR_TAIL_BYTES));
+    if (tail->len > TAIL_BYTES)
+        g_string_erase(tail, 0, (gssize)(tail->len - TAIL_BYTES));
 }
 
 char *command_quote_output(const char *output) {

@@ -40,7 +40,8 @@ void command_init(struct command *command, const struct command_ops *ops);
 void command_destroy(struct command *command);
 DEFINE_AUTO(command)
 
-void command_add_stderr(struct command *command, const char *bytes, size_t size);
+/* Adds output to a text that holds only its last few kilobytes, and no NUL. */
+void command_keep_tail(GString *tail, const char *bytes, size_t size);
 
 /* The last few lines of `output` that are not blank, joined into one. Free with g_free. */
 char *command_quote_output(const char *output);

@@ -63,8 +63,9 @@ static struct error *finish_launch(struct shell_dialog *dialog, bool sudo, struc
     return NULL;
 }
 
-static void add_offer(GString *command, const char *machine, const struct agent_image *image) {
-    g_string_append_printf(command, " %s:%s:%zu", machine, image->name, g_bytes_get_size(image->bytes));
+static void add_offer(GString *command, const char *machine, struct agent_image *image) {
+    g_autofree char *name = agent_image_name(image);
+    g_string_append_printf(command, " %s:%s:%zu", machine, name, g_bytes_get_size(image->bytes));
 }
 
 /* Offers the agents that are known without asking for the machine first, which saves a round trip. */
@@ -147,8 +148,9 @@ static struct error *upload(struct deployer *deployer, const char *path, bool *s
 
 static struct error *upload_somewhere(struct deployer *deployer) {
     struct shell_dialog *dialog = deployer->dialog;
+    g_autofree char *name = agent_image_name(deployer->image);
     for (bool stored = false; !stored;) {
-        TRY(shell_dialog_tell(dialog, "hp_do_prepare %s\n", deployer->image->name));
+        TRY(shell_dialog_tell(dialog, "hp_do_prepare %s\n", name));
         TRY(shell_dialog_listen(dialog, false));
         while (shell_dialog_heard(dialog, "refused") && deployer->refusal_count < MAX_FOLDERS) {
             add_refusal(deployer, dialog->text);

@@ -27,7 +27,7 @@ static void drain_stderr(struct local_command *local) {
     char bytes[STDERR_READ_BYTES];
     ssize_t size = recv(local->fds[STDERR_FILENO], bytes, sizeof bytes, MSG_DONTWAIT);
     if (size > 0)
-        command_add_stderr(&local->base, bytes, (size_t)size);
+        command_keep_tail(local->base.stderr_tail, bytes, (size_t)size);
     else if (size == 0)
         fd_close(&local->fds[STDERR_FILENO]);
 }

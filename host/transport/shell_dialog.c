@@ -10,7 +10,6 @@ enum {
     REPLY_TIMEOUT_S = 120,
     WAIT_MS = 1000,
     MAX_LINE_BYTES = 8192,
-    CHATTER_BYTES = 1024,
 };
 
 struct error *shell_dialog_open(const struct shell_source *source, const char *target_name,
@@ -35,12 +34,6 @@ void shell_dialog_destroy(struct shell_dialog *dialog) {
     g_free(dialog);
 }
 
-static void add_chatter(struct shell_dialog *dialog, const char *bytes, size_t size) {
-    g_string_append_len(dialog->chatter, bytes, (gssize)size);
-    if (dialog->chatter->len > CHATTER_BYTES)
-        g_string_erase(dialog->chatter, 0, (gssize)(dialog->chatter->len - CHATTER_BYTES));
-}
-
 /* Returns whether the line was a reply. */
 static bool end_line(struct shell_dialog *dialog) {
     const char *line = dialog->line->str;
@@ -54,8 +47,8 @@ static bool end_line(struct shell_dialog *dialog) {
         dialog->word = g_strndup(word, word_length);
         dialog->text = g_strdup(word + word_length + (word[word_length] == ' '));
     } else {
-        add_chatter(dialog, line, strlen(line));
-        add_chatter(dialog, "\n", 1);
+        command_keep_tail(dialog->chatter, line, strlen(line));
+        command_keep_tail(dialog->chatter, "\n", 1);
     }
     g_string_truncate(dialog->line, 0);
     return is_reply;
@@ -87,7 +80,7 @@ struct error *shell_dialog_send_some(struct shell_dialog *dialog, const void *by
         char chatter[MAX_LINE_BYTES];
         size_t received;
         TRY(shell->ops->receive(shell, chatter, sizeof chatter, &received));
-        add_chatter(dialog, chatter, received);
+        command_keep_tail(dialog->chatter, chatter, received);
         if (shell->ending)
             return NULL;
         TRY(shell->ops->wait(shell, true, NULL, 0, WAIT_MS));

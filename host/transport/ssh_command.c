@@ -43,7 +43,7 @@ static int on_data(ssh_session session, ssh_channel channel, void *bytes, uint32
     (void)session, (void)channel;
     struct ssh_command *ssh = context;
     if (is_stderr)
-        command_add_stderr(&ssh->base, bytes, size);
+        command_keep_tail(ssh->base.stderr_tail, bytes, size);
     else if (unread_bytes(ssh) > MAX_UNREAD_BYTES)
         ssh->overflowed = true;
     else
