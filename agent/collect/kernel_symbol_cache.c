@@ -124,10 +124,51 @@ bool kernel_symbol_cache_covers(const struct kernel_symbol_cache *cache, uint64_
     return count && runtime_addr >= marks(&cache->addrs)[0] && runtime_addr < marks(&cache->addrs)[count - 1];
 }
 
-static bool visit_block(const struct kernel_symbol_cache *cache, size_t block, ZSTD_DCtx *zstd,
-                        kernel_symbol_visitor *visit, void *context) {
+/* What a visit is for, and how far it has got. */
+struct visit {
+    const uint64_t *next_addr;
+    const uint64_t *end_addr;
+    kernel_symbol_visitor *visitor;
+    void *context;
+};
+
+static uint64_t entry_addr(const char *entry) {
+    uint64_t runtime_addr = 0;
+    memcpy(&runtime_addr, entry, sizeof runtime_addr);
+    return runtime_addr;
+}
+
+static const char *entry_end(const char *entry) {
+    return entry + ENTRY_HEAD_BYTES + strlen(entry + ENTRY_HEAD_BYTES) + 1;
+}
+
+/* Visits all the names of the address at or below each wanted one, and the first entry above it. */
+static void visit_entries(const char *entries, size_t size, struct visit *visit) {
+    const char *below = entries;
+    for (const char *entry = entries; entry + ENTRY_HEAD_BYTES < entries + size; entry = entry_end(entry)) {
+        if (entry_addr(entry) == entry_addr(below))
+            continue;
+        const uint64_t *first_addr = visit->next_addr;
+        while (visit->next_addr < visit->end_addr && *visit->next_addr < entry_addr(entry))
+            visit->next_addr++;
+        for (; visit->next_addr > first_addr && below <= entry; below = entry_end(below)) {
+            char flags = below[sizeof(uint64_t)];
+            const struct text_symbol symbol = {
+                entry_addr(below), 0, flags & IS_CODE, flags & IS_GLOBAL, (char *)below + ENTRY_HEAD_BYTES, NULL};
+            visit->visitor(visit->context, &symbol);
+        }
+        below = entry;
+    }
+}
+
+/* Visits the block of the next address. Returns false if that got the visit no further. */
+static bool visit_block(const struct kernel_symbol_cache *cache, ZSTD_DCtx *zstd, struct visit *visit) {
+    const uint64_t *addr = visit->next_addr;
+    size_t above = sorted_keys_lower_bound(marks(&cache->addrs), cache->trailer.mark_count, *addr + 1);
+    if (above == 0 || above == cache->trailer.mark_count)
+        return false;
     CLEANUP(buffer_deinit) struct buffer packed = {NULL, 0, NULL, 0};
-    const uint64_t *offsets = marks(&cache->offsets) + block;
+    const uint64_t *offsets = marks(&cache->offsets) + above - 1;
     if (offsets[1] - offsets[0] > ZSTD_COMPRESSBOUND(MAX_BLOCK_BYTES) ||
         !read_column(cache->fd, (off_t)offsets[0], (size_t)(offsets[1] - offsets[0]), &packed))
         return false;
@@ -135,26 +176,17 @@ static bool visit_block(const struct kernel_symbol_cache *cache, size_t block, Z
     size_t size = ZSTD_decompressDCtx(zstd, entries, MAX_BLOCK_BYTES, packed.data, packed.size);
     if (ZSTD_isError(size) || !size || entries[size - 1] != '\0')
         return false;
-    for (size_t at = 0; at + ENTRY_HEAD_BYTES < size;) {
-        char flags = entries[at + sizeof(uint64_t)];
-        struct text_symbol symbol = {0, 0, flags & IS_CODE, flags & IS_GLOBAL, entries + at + ENTRY_HEAD_BYTES, NULL};
-        memcpy(&symbol.runtime_addr, entries + at, sizeof(uint64_t));
-        at += ENTRY_HEAD_BYTES + strlen(symbol.name) + 1;
-        visit(context, &symbol);
-    }
-    return true;
+    visit_entries(entries, size, visit);
+    return visit->next_addr > addr;
 }
 
 bool kernel_symbol_cache_visit(struct kernel_symbol_cache *cache, const uint64_t *addrs, size_t count,
-                               kernel_symbol_visitor *visit, void *context) {
+                               kernel_symbol_visitor *visitor, void *context) {
+    struct visit visit = {addrs, addrs + count, visitor, context};
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
     bool is_sound = zstd != NULL;
-    for (size_t i = 0, visited = 0; i < count && is_sound; i++) {
-        size_t above = sorted_keys_lower_bound(marks(&cache->addrs), cache->trailer.mark_count, addrs[i] + 1);
-        is_sound = above > 0 && above < cache->trailer.mark_count &&
-                   (above == visited || visit_block(cache, above - 1, zstd, visit, context));
-        visited = above;
-    }
+    while (is_sound && visit.next_addr < visit.end_addr)
+        is_sound = visit_block(cache, zstd, &visit);
     ZSTD_freeDCtx(zstd);
     if (!is_sound)
         forget(cache);

@@ -21,10 +21,10 @@ void kernel_symbol_cache_destroy(struct kernel_symbol_cache *cache);
 
 bool kernel_symbol_cache_covers(const struct kernel_symbol_cache *cache, uint64_t runtime_addr);
 
-/* Visits, in order, at least the symbols on either side of each address. These ascend, and are covered. Returns false
+/* Visits, in order, the symbols on either side of each address. These ascend, and are covered. Returns false
  * if the file proves damaged, and it then covers nothing. */
 bool kernel_symbol_cache_visit(struct kernel_symbol_cache *cache, const uint64_t *addrs, size_t count,
-                               kernel_symbol_visitor *visit, void *context);
+                               kernel_symbol_visitor *visitor, void *context);
 
 /* A pass over kallsyms starts. If the file is missing, this begins a new one. */
 void kernel_symbol_cache_begin_pass(struct kernel_symbol_cache *cache);

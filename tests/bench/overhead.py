@@ -10,7 +10,7 @@ import profilers
 from figures import Estimate, Figure, Goal, Judge, at_least, at_most
 from lab import Command, Lab
 from profilers import peer_fields
-from turns import race
+from turns import race, run_alone
 
 PERF = "`perf record --call-graph dwarf -z`"
 RECORDING, PERF_DATA = "overhead.hostprof", "overhead.data"
@@ -63,6 +63,8 @@ def measure(
         recorders = list((always if index % 6 else always | peers).items())
         run_round(lab, dict(reversed(recorders) if index % 2 else recorders), program, results)
 
+    alone = run_alone(lab, always["hostprof"], program)
+
     def figure(title: str, unit: str, key: str, label: str = PERF, peer: str = "perf", **goals: object) -> Figure:
         ours = (Estimate.with_confidence if key in ("elapsed", "cpu") else Estimate.of)(results[key]["hostprof"])
         return Figure(title, unit, ours, **peer_fields(label, peer, results[key], float), **goals)
@@ -72,6 +74,8 @@ def measure(
     yield figure(slowdown, "%", "elapsed", "`samply record`", "samply")
     yield figure("The same in CPU time", "%", "cpu")
     yield figure("Of that, in the recorder's own processes", "%", "own")
+    own_percent = Estimate.exactly(percent_over(alone.cpu_s, alone.program_cpu_s))
+    yield Figure("The recorder's own processes in a run that takes no turns", "%", own_percent)
     if "perf-timer" in always:
         yield figure("Of that, in the program", "%", "inside", "`perf record` with no stacks", "perf-timer")
     yield figure("Bytes per sample", "", "bytes", judge=Judge.RATIO, must=at_most(1 / 3), aim=at_most(1 / 5))

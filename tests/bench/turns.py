@@ -79,7 +79,7 @@ class Runner:
                 self._command, cwd=self._lab.folder, env=self._lab.hostprof.env, stderr=messages, **streams
             )
 
-    def _ends_within(self, seconds: float) -> bool:
+    def _ends_within(self, seconds: float | None) -> bool:
         pidfd = os.pidfd_open(self._process.pid)
         ended = select.select([pidfd], [], [], seconds)[0]
         os.close(pidfd)
@@ -109,14 +109,14 @@ class Runner:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
 
-    def take_turn(self) -> None:
+    def take_turn(self, seconds: float | None = TURN_S) -> None:
         for event in self._events:
             fcntl.ioctl(event, PERF_EVENT_IOC_ENABLE)
         start_s = time.perf_counter()
         self._paused.close()
         if not self._process:
             self._start()
-        while not self._ends_within(TURN_S):
+        while not self._ends_within(seconds):
             if self._pause():
                 self._elapsed_s += self._end_s - start_s
                 return
@@ -147,3 +147,10 @@ def race(lab: Lab, recorders: Mapping[str, Command], program: Command) -> dict[s
             for runner in running:
                 runner.take_turn()
     return {name: runner.lap for name, runner in runners.items()}
+
+
+def run_alone(lab: Lab, recorder: Command, program: Command) -> Lap:
+    """In one turn, which spares the recorder the wake-ups of being stopped and continued."""
+    runner = Runner(lab, recorder, program, max(os.sched_getaffinity(0)))
+    runner.take_turn(None)
+    return runner.lap

@@ -35,5 +35,5 @@ def measure(lab: Lab) -> Iterator[Figure]:
     threads = [workloads.threads(lab, count, scale=0.15) for count in (64, 640)]
     yield from compare(lab, "64 and 640 threads at 10 kHz", threads, 10000, at_most(100))
     yield from compare(
-        lab, "160 and 1,600 processes at 10 kHz", [workloads.build(0.2), workloads.build(2)], 10000, None
+        lab, "320 and 3,200 processes at 10 kHz", [workloads.build(0.4), workloads.build(4)], 10000, None
     )
