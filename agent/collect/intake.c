@@ -154,6 +154,9 @@ static void take_sample(struct intake *intake, const struct source *source, stru
         return;
     }
     intake->event_samples[source->event]++;
+    uint32_t timer_period_ns = (uint32_t)NS_PER_S / intake->sources->plan->frequency_hz;
+    if (source->event == 0 && parsed.period > timer_period_ns + timer_period_ns / 2)
+        source->ring->late_periods += (parsed.period - timer_period_ns / 2) / timer_period_ns;
     const struct batch_sample sample = {intake->tasks.time_ns, thread->process->pid, thread->tid,
                                         source->ring->cpu,     source->event,        parsed.period};
     if (intake_add_stack(intake, thread, &parsed, &sample))

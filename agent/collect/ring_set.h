@@ -20,7 +20,8 @@ struct ring_slot {
     enum ring_kind kind;
     uint32_t cpu;
     int fd;
-    uint64_t lost; /* as the kernel has reported so far */
+    uint64_t lost;         /* as the kernel has reported so far */
+    uint64_t late_periods; /* of the timer, that passed with no interrupt and are in the period of the next sample */
 
     /* Where other processes write to the ring too: how many recent records there were, and how many were wanted */
     uint32_t recent;

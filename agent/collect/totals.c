@@ -82,6 +82,7 @@ void totals_send(struct intake *intake, const struct cpu_account *account, uint6
     outbox_add_record(intake->outbox, &record);
 }
 
+/* Recent kernels add the periods for which the timer came late to an event's count of losses, even on an idle CPU. */
 void totals_count_unreported_losses(struct intake *intake) {
     const struct source_set *sources = intake->sources;
     struct ring_set *rings = sources->rings;
@@ -89,9 +90,11 @@ void totals_count_unreported_losses(struct intake *intake) {
     for (size_t i = 0; i < sources->count && sources->plan->features.lost_count; i++)
         if (sources->sources[i]->ring)
             lost[sources->sources[i]->ring - rings->slots] += source_read(sources, sources->sources[i]).lost;
-    for (size_t i = 0; i < rings->count; i++)
-        if (lost[i] > rings->slots[i].lost)
-            intake_count_loss(intake, &rings->slots[i], lost[i] - rings->slots[i].lost);
+    for (size_t i = 0; i < rings->count; i++) {
+        uint64_t known = rings->slots[i].lost + rings->slots[i].late_periods;
+        if (lost[i] > known && ring_may_have_overflowed(&rings->rings[i]))
+            intake_count_loss(intake, &rings->slots[i], lost[i] - known);
+    }
 }
 
 /* A thread takes half a period with it when it ends, on average. */

@@ -10,13 +10,24 @@ void ring_init(struct ring *ring, void *memory, size_t page_bytes, uint32_t data
     ring->data = (const uint8_t *)memory + page_bytes;
     ring->data_bytes = data_bytes;
     ring->head = ring->control->data_tail;
-    ring->tail = ring->scanned = (uint32_t)ring->head;
+    ring->tail = ring->scanned = ring->tail_at_refresh = (uint32_t)ring->head;
 }
 
 /* Fences around plain accesses, since not every 32-bit processor has 64-bit atomics. A torn high half does no harm. */
 void ring_refresh(struct ring *ring) {
+    uint32_t previous_head = (uint32_t)ring->head;
     ring->head = *(volatile uint64_t *)&ring->control->data_head;
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if ((uint32_t)ring->head != previous_head)
+        ring->most_used_bytes = (uint32_t)ring->head - ring->tail_at_refresh;
+    ring->tail_at_refresh = ring->tail;
+}
+
+/* A record that follows a loss needs room for the report of it too. */
+bool ring_may_have_overflowed(const struct ring *ring) {
+    uint32_t needed_bytes = 2 * RING_MAX_RECORD_BYTES;
+    return ring->most_used_bytes + (needed_bytes < ring->data_bytes / 2 ? needed_bytes : ring->data_bytes / 2) >
+           ring->data_bytes;
 }
 
 static void publish_tail(struct ring *ring) {

@@ -20,10 +20,15 @@ struct ring {
     uint32_t tail;
     uint32_t scanned;   /* records before this position have gone into newest_ns */
     uint64_t newest_ns; /* the latest time among them */
+    uint32_t tail_at_refresh;
+    uint32_t most_used_bytes; /* since the newest record was written */
 };
 
 void ring_init(struct ring *ring, void *memory, size_t page_bytes, uint32_t data_bytes);
 void ring_refresh(struct ring *ring);
+
+/* Whether the kernel may have dropped records after the newest one, as of the last refresh. */
+bool ring_may_have_overflowed(const struct ring *ring);
 
 /* The latest time of any record seen so far; 0 before the first. */
 uint64_t ring_newest_ns(struct ring *ring);

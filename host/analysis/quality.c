@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "host/analysis/modules.h"
 #include "host/analysis/weight_columns.h"
 #include "host/report/quantity.h"
@@ -14,6 +15,7 @@ enum {
     NOTABLE_CUT_PERCENT = 1,
     NOTABLE_CUT_SAMPLES = 3,
     NOTABLE_UNNAMED_PERCENT = 5,
+    NOTABLE_LATE_PERCENT = 1,
     NOTABLE_UNSAMPLED_PERCENT = 5,
     NOTABLE_UNSAMPLED_PERIODS = 20,
 };
@@ -147,6 +149,25 @@ static void judge_coverage(struct summary *summary, const struct profile *profil
                             quantity_seconds(seconds_from_ns(summary->sampled_ns)).text);
 }
 
+/* Recent kernels add the periods that passed with no interrupt to that of the next sample. */
+static void judge_lateness(struct summary *summary, const struct profile *profile) {
+    if (!profile->run.frequency_hz)
+        return;
+    uint64_t period_ns = NS_PER_S / profile->run.frequency_hz;
+    uint64_t late_ns = 0;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.at[i];
+        if (sample->event == PROFILE_TIMER_EVENT && sample->period > period_ns + period_ns / 2)
+            late_ns += sample->period - period_ns;
+    }
+    double percent = percent_of(late_ns, summary->sampled_ns);
+    if (percent >= NOTABLE_LATE_PERCENT && late_ns > period_ns * NOTABLE_UNSAMPLED_PERIODS)
+        summary_add_finding(summary, FINDING_NOTE, "record with a lower --frequency, or on a quieter machine",
+                            "for %s of the time the timer came late, as on a busy virtual machine, and that time "
+                            "counts where the next sample fell",
+                            quantity_percent(percent).text);
+}
+
 static void judge_stacks(struct summary *summary) {
     bool by_frame_pointers = strcmp(summary->run->unwind, "fp") == 0;
     for (int end = 0; end < STACK_END_COUNT; end++) {
@@ -205,6 +226,7 @@ void quality_judge(struct summary *summary, const struct selection *selection, c
             judge_sample_count(summary, selection);
         judge_losses(summary, profile);
         judge_coverage(summary, profile);
+        judge_lateness(summary, profile);
         judge_stacks(summary);
         judge_symbols(summary, selection, modules);
     }

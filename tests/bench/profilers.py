@@ -67,14 +67,22 @@ def summary(lab: Lab, path: Path) -> dict[str, Any]:
     return Recording(lab.hostprof, path).summary()
 
 
-def perf_count(lab: Lab, path: Path, record_type: str = "SAMPLE") -> int | None:
-    """The number of samples in a perf.data, or of LOST_SAMPLES. perf 6.1 cannot read some files that its -z wrote."""
+def perf_count(lab: Lab, path: Path) -> int | None:
+    """The number of samples in a perf.data. perf 6.1 cannot read some files that its -z wrote."""
     statistics = run("perf", "report", "--stats", "-i", path, env=lab.hostprof.env, status=None)
     if statistics.returncode != 0 or "failed to process" in statistics.stderr:
         return None
     by_event = statistics.stdout.partition("cpu-clock")[2]
-    match = re.search(rf"^ *{record_type} events: *(\d+)", by_event, re.MULTILINE)
+    match = re.search(r"^ *SAMPLE events: *(\d+)", by_event, re.MULTILINE)
     return int(match[1]) if match else 0
+
+
+def perf_lost(lab: Lab, path: Path) -> int | None:
+    """The samples that found a ring full. perf's own total also has the periods for which the timer came late."""
+    script = run("perf", "script", "--show-lost-events", "-F", "tid", "-i", path, env=lab.hostprof.env, status=None)
+    if script.returncode != 0 or "failed to process" in script.stderr:
+        return None
+    return sum(map(int, re.findall(r"PERF_RECORD_LOST lost (\d+)", script.stdout)))
 
 
 def perf_whole_percent(lab: Lab, path: Path) -> float:

@@ -12,7 +12,7 @@ from profilers import peer_fields
 NONE = at_most(0)
 
 
-def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Figure:
+def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Iterator[Figure]:
     program = workloads.twice_at_once(workloads.cpython(0.3))
     ours, perf_data = lab.folder / "losses.hostprof", lab.folder / "losses.data"
 
@@ -22,12 +22,16 @@ def at_high_rate(lab: Lab, frequency_hz: int, **goals: object) -> Figure:
 
     def perf() -> int | None:
         lab.cost([*profilers.perf_record(perf_data, "-z", frequency_hz=frequency_hz), *program])
-        return profilers.perf_count(lab, perf_data, "LOST_SAMPLES")
+        return profilers.perf_lost(lab, perf_data)
 
     lost = lab.in_turns({"hostprof": hostprof} | ({"perf": perf} if profilers.installed("perf") else {}), rounds=2)
     worst = Estimate(max(lost["hostprof"]), min(lost["hostprof"]), max(lost["hostprof"]))
     peer = peer_fields("`perf record --call-graph dwarf -z`", "perf", lost, float)
-    return Figure(f"At {frequency_hz // 1000} kHz, in the worst round", "", worst, **peer, **goals)
+    title = f"At {frequency_hz // 1000} kHz"
+    yield Figure(f"{title}, in the worst round", "", worst, **peer, **goals)
+    summary = profilers.summary(lab, ours)
+    late_percent = 100 * (1 - summary["samples"] / (summary["cpu_s"] * frequency_hz))
+    yield Figure(f"{title}, periods of CPU time with no sample of their own", "%", Estimate.exactly(late_percent))
 
 
 def over_slow_link(lab: Lab, mbit_per_s: int, **goals: object) -> Iterator[Figure]:
@@ -48,8 +52,8 @@ def over_slow_link(lab: Lab, mbit_per_s: int, **goals: object) -> Iterator[Figur
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    yield at_high_rate(lab, 10000, must=NONE)
-    yield at_high_rate(lab, 25000, aim=NONE)
+    yield from at_high_rate(lab, 10000, must=NONE)
+    yield from at_high_rate(lab, 25000, aim=NONE)
     lab.hostprof.record("true", target=lab.sshd.target)  # puts the agent in place
     yield from over_slow_link(lab, 2, must=NONE)
     yield from over_slow_link(lab, 1, aim=NONE)

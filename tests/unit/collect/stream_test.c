@@ -87,6 +87,30 @@ static void every_sample_is_sent_or_counted(void **state) {
     assert_int_equal(run->totals.lost_in_ring + run_count("sample 100"), 200);
 }
 
+/* A sample for 4 periods, and `ticks` more. The kernel's count of losses also has `idle_periods` that came late. */
+static void assert_all_accounted_for(unsigned ticks, unsigned idle_periods) {
+    struct collector_run *run = launch(2);
+    struct simulated_event *timer = NULL;
+    for (size_t i = 0; !timer || !timer->attr.sample_period || timer->cpu != leader.cpu; i++)
+        timer = simulated_event(i);
+    simulate_sample(timer, leader, user_chain, 4 * timer->attr.sample_period);
+    timer->lost += 3 + idle_periods;
+    for (unsigned i = 0; i < ticks; i++)
+        simulate_tick(leader, user_chain);
+    run_finish();
+    assert_int_equal(run->totals.lost_in_ring + run_count("sample 100"), 1 + ticks);
+}
+
+static void a_late_timer_is_no_loss(void **state) {
+    (void)state;
+    assert_all_accounted_for(1, 50);
+}
+
+static void a_late_timer_adds_nothing_to_a_loss(void **state) {
+    (void)state;
+    assert_all_accounted_for(100, 0);
+}
+
 static void other_processes_losses_are_not_the_programs(void **state) {
     (void)state;
     struct collector_run *run = launch(-1);
@@ -322,6 +346,8 @@ int main(void) {
         cmocka_unit_test_teardown(an_exec_by_another_thread_leaves_one, run_end),
         cmocka_unit_test_teardown(a_repeated_program_is_sampled_from_its_exec_and_its_spawner_never, run_end),
         cmocka_unit_test_teardown(every_sample_is_sent_or_counted, run_end),
+        cmocka_unit_test_teardown(a_late_timer_is_no_loss, run_end),
+        cmocka_unit_test_teardown(a_late_timer_adds_nothing_to_a_loss, run_end),
         cmocka_unit_test_teardown(other_processes_losses_are_not_the_programs, run_end),
         cmocka_unit_test_teardown(switches_do_not_push_samples_out, run_end),
         cmocka_unit_test_teardown(a_slow_link_costs_switches_then_depth_then_samples, run_end),

@@ -102,6 +102,14 @@ static void test_unsampled_time_has_a_cause(void **state G_GNUC_UNUSED) {
     assert_says(&s, "unsampled", "short threads");
 }
 
+static void test_a_late_timer_is_noted(void **state G_GNUC_UNUSED) {
+    struct synthetic s = healthy();
+    const struct profile_sample late = {.stack = synthetic_stack(&s, "main"), .period = 100 * SYNTHETIC_PERIOD_NS};
+    profile_builder_add_sample(s.builder, &late);
+    s.run->cpu_ns += late.period;
+    assert_says(&s, "for 4.5% of the time the timer came late", "lower --frequency");
+}
+
 static void test_cut_stacks_have_a_remedy(void **state G_GNUC_UNUSED) {
     static const char *const remedies[STACK_END_COUNT] = {
         [STACK_END_JOINED] = "joined",
@@ -189,6 +197,7 @@ int main(void) {
         cmocka_unit_test(test_losses_are_told_by_cause),
         cmocka_unit_test(test_lost_time_is_not_blamed_twice),
         cmocka_unit_test(test_unsampled_time_has_a_cause),
+        cmocka_unit_test(test_a_late_timer_is_noted),
         cmocka_unit_test(test_cut_stacks_have_a_remedy),
         cmocka_unit_test(test_frame_pointers_are_advised_only_to_those_who_lack_them),
         cmocka_unit_test(test_modules_without_symbols),
