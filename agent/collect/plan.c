@@ -14,7 +14,6 @@ enum {
     LOWEST_DEFAULT_HZ = 100,
     FEW_CORES = 32,
     TOTAL_RING_BYTES = 64 << 20,
-    TOTAL_RING_BYTES_AT_HIGH_RATES = 256 << 20,
     MAX_RING_BYTES = 1 << 30,
     MIN_RING_BYTES = 16 << 10,
     MIN_STACK_BYTES = 8 << 10, /* unless the ring would then hold fewer than MIN_RING_SAMPLES */
@@ -192,13 +191,6 @@ static void size_stack_copy(struct plan *plan) {
     plan->stack_copy_bytes = (uint32_t)clamp(wanted_bytes, 0, plan->ring_bytes / MIN_RING_SAMPLES);
 }
 
-static uint64_t ring_budget_bytes(const struct plan *plan, uint64_t memory_bytes) {
-    uint64_t budget_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
-    if (plan->frequency_hz > PLAN_DEFAULT_HZ)
-        budget_bytes = clamp(memory_bytes / 64, budget_bytes, TOTAL_RING_BYTES_AT_HIGH_RATES);
-    return budget_bytes / (plan->waits ? 2 : 1); /* there are three large rings on each CPU then */
-}
-
 static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint64_t sample_bytes = plan->unwind != HP__UNWIND_MODE__DWARF ? CHAIN_SAMPLE_BYTES
                             : plan->asked_stack_bytes              ? plan->asked_stack_bytes
@@ -206,10 +198,11 @@ static void size_rings(struct plan *plan, const struct kernel *kernel) {
     uint64_t memory_bytes = machine_memory_bytes(kernel->root);
     /* The larger the ring, the fewer the agent's wake-ups, which are a fifth of its cost. */
     uint64_t held_ms = memory_bytes >= AMPLE_MEMORY_BYTES ? 128 : 64;
-    uint64_t wanted_samples = clamp(samples_in(plan, held_ms), held_ms, UINT32_MAX);
-    uint64_t wanted_bytes = clamp(wanted_samples * sample_bytes, 256 << 10, MAX_RING_BYTES);
-    uint64_t share_bytes =
-        clamp(ring_budget_bytes(plan, memory_bytes) / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
+    uint64_t wanted_bytes = clamp(samples_in(plan, held_ms), held_ms, 4 * held_ms) * sample_bytes;
+    wanted_bytes = clamp(wanted_bytes, 256 << 10, MAX_RING_BYTES);
+    uint64_t total_bytes = memory_bytes ? clamp(memory_bytes / 16, 0, TOTAL_RING_BYTES) : TOTAL_RING_BYTES;
+    total_bytes /= plan->waits ? 2 : 1; /* there are three large rings on each CPU then */
+    uint64_t share_bytes = clamp(total_bytes / cpu_mask_count(&plan->sampled_cpus), 128 << 10, MAX_RING_BYTES);
     uint32_t default_bytes = power_of_two_below(clamp(2 * wanted_bytes - 1, 0, share_bytes));
     uint32_t ring_bytes = plan->asked_ring_bytes ? plan->asked_ring_bytes : default_bytes;
     plan->ring_bytes = (uint32_t)clamp(ring_bytes, (uint64_t)sysconf(_SC_PAGESIZE), MAX_RING_BYTES);
