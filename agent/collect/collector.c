@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include "agent/collect/call_reader.h"
@@ -12,13 +11,13 @@
 #include "agent/collect/intake.h"
 #include "agent/collect/live_names.h"
 #include "agent/collect/pause_control.h"
+#include "agent/collect/priority.h"
 #include "agent/collect/totals.h"
 #include "common/clock.h"
 
 enum {
     FLUSH_MS = 500 - COLLECTOR_POLL_MS,
     MODULE_SWEEP_S = 30,
-    AGENT_NICENESS = -15,
 };
 
 struct collector {
@@ -40,6 +39,7 @@ struct collector {
     int delay_fd; /* a timer, until the start delay has passed */
     bool is_sampling;
     struct cpu_account cpu;
+    struct priority priority;
     uint64_t next_flush_ns;
     uint64_t module_sweep_ns; /* from the start */
 };
@@ -183,8 +183,7 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
         plan->features.switch_records = false; /* nothing shows them */
         collector->live_names = live_names_create(collector->kernel.root, plan->features.kernel_samples);
     }
-    /* Among hundreds of busy threads an ordinary share of the CPU would not keep up. Only root is allowed this. */
-    setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
+    priority_init(&collector->priority, !*collector->kernel.root);
     counter_plan_init(&collector->counter_plan, &collector->kernel, plan);
     plan_add_counter_samples(plan, &collector->kernel, collector->counter_plan.samples_hz);
     TRY(open_rings(collector));
@@ -201,6 +200,7 @@ struct error *collector_start(struct collector *collector, enum collector_scope 
             call_reader_create(&collector->runtime, &collector->intake.tasks, collector->outbox, !delay_ns);
     if (scope != COLLECT_CHILD)
         intake_scan(&collector->intake);
+    priority_review(&collector->priority, clock_now_ns(), clock_thread_cpu_ns());
     if (delay_ns)
         return arm_delay(collector, delay_ns);
     begin_sampling(collector);
@@ -227,6 +227,7 @@ struct error *collector_poll(struct collector *collector) {
     while (epoll_wait(collector->epoll_fd, ready, ARRAY_LENGTH(ready), 0) == (int)ARRAY_LENGTH(ready))
         continue;
     uint64_t now_ns = clock_now_ns();
+    priority_review(&collector->priority, now_ns, clock_thread_cpu_ns());
     if (!collector->is_sampling && now_ns >= intake->start_ns)
         begin_sampling(collector);
     if (collector->is_sampling && pause_control_poll(&collector->pauses))
@@ -303,6 +304,7 @@ struct error *collector_finish(struct collector *collector) {
     uint64_t elapsed = elapsed_ns(collector);
     counter_set_disable(&collector->counters);
     source_set_disable(&collector->sources);
+    priority_leave_real_time(&collector->priority);
     intake_drain(intake);
     waits_finish(intake);
     span_reader_finish(collector->spans);

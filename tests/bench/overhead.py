@@ -76,6 +76,8 @@ def measure(
     yield figure("Of that, in the recorder's own processes", "%", "own")
     own_percent = Estimate.exactly(percent_over(alone.cpu_s, alone.program_cpu_s))
     yield Figure("The recorder's own processes in a run that takes no turns", "%", own_percent)
+    lost = Estimate.exactly(profilers.summary(lab, lab.folder / RECORDING)["lost_samples"])
+    yield Figure("Samples lost in that run", "", lost)
     if "perf-timer" in always:
         yield figure("Of that, in the program", "%", "inside", "`perf record` with no stacks", "perf-timer")
     yield figure("Bytes per sample", "", "bytes", judge=Judge.RATIO, must=at_most(1 / 3), aim=at_most(1 / 5))

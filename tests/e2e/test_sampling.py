@@ -3,6 +3,7 @@
 A board on a busy host misses timer ticks while its clock runs on, so its tests set no lower bound on sampled time.
 """
 
+import os
 import struct
 import subprocess
 
@@ -12,7 +13,7 @@ from harness.known_split import measured_seconds
 from harness.programs import PROGRAMS
 from harness.runner import percent_of_samples
 from harness.target import on_targets
-from harness.tools import require, require_sampling_privilege, run
+from harness.tools import CHECKOUT, require, require_sampling_privilege, run
 from harness.wire import decompressed, varint
 
 NO_PERF_DATA = "-XX:-UsePerfData"  # or Java makes a folder in /tmp
@@ -58,6 +59,17 @@ def test_hundreds_of_busy_threads_all_appear(hostprof, build):
     summary = recording.summary()
     assert len(recording.rows("threads")) == 200
     assert (summary["samples"] + summary["lost_samples"]) / 1000 == pytest.approx(summary["cpu_s"], rel=0.15)
+
+
+def test_busy_threads_do_not_keep_the_agent_from_its_rings(hostprof, build):
+    if run("chrt", "--fifo", "1", "true", status=None).returncode != 0:
+        pytest.skip("this user may not take a real-time priority")
+    cpu = max(os.sched_getaffinity(0))
+    program = hostprof.place(build(CHECKOUT / "tests/workloads/many_threads.c", "-pthread"))
+    command = ["sh", "-c", 'chrt -p $$ && exec "$@"', "sh", program, "128", "20"]
+    recording = hostprof.record(*command, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    assert "SCHED_OTHER" in recording.stdout
+    assert recording.summary()["lost_samples"] == 0
 
 
 def test_a_storm_of_switches_costs_no_samples(hostprof, build):
