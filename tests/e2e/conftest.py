@@ -51,7 +51,7 @@ def pytest_addoption(parser):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if path := config.getoption("--list-failures"):
+    if path := config.getoption("--list-failures", None):
         reports = [report for outcome in ("failed", "error") for report in terminalreporter.stats.get(outcome, ())]
         ids = {re.sub(r"@\w+$", "", report.nodeid) for report in reports}  # without the group
         path.write_text("".join(f"{test}\n" for test in sorted(ids)))
