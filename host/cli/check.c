@@ -39,7 +39,7 @@ struct error *check_command(int argc, char **argv) {
     g_option_context_set_summary(context,
                                  "Shows what a target can measure, and how to unlock the rest. It changes no setting.");
     settings_add_link_options(&settings, context);
-    settings_add_search_options(&settings, context);
+    settings_add_search_options(&settings, context, true);
     bool helped = false;
     TRY(arguments_parse(context, "hostprof check", &argc, &argv, &helped));
     if (helped)

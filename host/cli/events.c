@@ -110,7 +110,7 @@ struct error *events_command(int argc, char **argv) {
     settings_add_link_options(&settings, context);
     g_option_context_add_main_entries(context, entries, NULL);
     metric_files_add_option(&metrics, &settings, context);
-    settings_add_search_options(&settings, context);
+    settings_add_search_options(&settings, context, false);
     bool helped = false;
     TRY(arguments_parse(context, "hostprof events", &argc, &argv, &helped));
     if (helped)

@@ -79,7 +79,7 @@ static void add_entries(struct record_options *options, GOptionContext *context)
         settings_add_options(&options->settings, context, entries);
         metric_files_add_option(&collection->metric_files, &options->settings, context);
     }
-    settings_add_search_options(&options->settings, context);
+    settings_add_search_options(&options->settings, context, !options->collect.is_live);
 }
 
 /* For a report to suggest the next command. Recordings get passed around, and a variable's value may be a secret. */

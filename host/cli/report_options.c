@@ -39,7 +39,10 @@ static char *describe_views(void) {
     return g_string_free(text, FALSE);
 }
 
-static void add_shared_options(GOptionContext *context, struct report_options *options, struct typed_options *typed) {
+/* A subcommand without views accepts their options too, so that a script can pass one list to both. */
+static void add_shared_options(GOptionContext *context, struct report_options *options, struct typed_options *typed,
+                               bool has_views) {
+    const int of_views = has_views ? 0 : G_OPTION_FLAG_HIDDEN;
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry entries[] = {
@@ -50,9 +53,9 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {"task", 0, 0, many, &options->tasks, "Only what happened inside this task of the program", "NAME"},
         {"module", 0, 0, many, &options->modules, "Only samples with this binary on the stack", "NAME"},
         {"function", 0, 0, many, &options->functions, "Only samples with this function on the stack", "NAME"},
-        {"counter", 0, 0, many, &options->counters, "Only these counters over time", "NAME[,NAME...]"},
+        {"counter", 0, of_views, many, &options->counters, "Only these counters over time", "NAME[,NAME...]"},
         {"time", 0, 0, one, &options->time, "Only these seconds; either end may be left out", "FROM-TO"},
-        {"target-cpus", 0, 0, one, &typed->target_cpus, "Judge CPU usage against N CPUs, not all", "N"},
+        {"target-cpus", 0, of_views, one, &typed->target_cpus, "Judge CPU usage against N CPUs, not all", "N"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &typed->no_inline, "Count inlined functions as their callers", NULL},
         {"groups", 0, 0, many, &options->groups, "Only these metrics: l1, l2, tlb, vector, topdown, bandwidth", "LIST"},
         {"metrics", 0, 0, many, &options->metric_files.paths, "Add or change metrics (repeatable)", "FILE"},
@@ -61,7 +64,7 @@ static void add_shared_options(GOptionContext *context, struct report_options *o
         {0},
     };
     g_option_context_add_main_entries(context, entries, NULL);
-    settings_add_search_options(&options->settings, context);
+    settings_add_search_options(&options->settings, context, has_views);
 }
 
 static struct error *parse_flags(int *argc, char ***argv, struct report_options *options, struct typed_options *typed,
@@ -80,7 +83,7 @@ static struct error *parse_flags(int *argc, char ***argv, struct report_options 
     g_option_context_set_description(context, description);
     g_option_context_add_main_entries(context, entries, NULL);
     page_options_add(&options->page, context);
-    add_shared_options(context, options, typed);
+    add_shared_options(context, options, typed, true);
     return arguments_parse(context, "hostprof report", argc, argv, helped);
 }
 
@@ -288,7 +291,7 @@ struct error *report_options_parse_shared(GOptionContext *context, const char *c
                                           struct report_options **options) {
     AUTO(report_options) parsed = g_new0(struct report_options, 1);
     CLEANUP(typed_options_deinit) struct typed_options typed = {0};
-    add_shared_options(context, parsed, &typed);
+    add_shared_options(context, parsed, &typed, false);
     bool helped = false;
     TRY(arguments_parse(context, command, argc, argv, &helped));
     if (helped)

@@ -47,13 +47,13 @@ void settings_add_link_options(struct settings *settings, GOptionContext *contex
     settings_add_options(settings, context, entries);
 }
 
-void settings_add_search_options(struct settings *settings, GOptionContext *context) {
+void settings_add_search_options(struct settings *settings, GOptionContext *context, bool uses_source_maps) {
     const GOptionEntry entries[] = {
         {"sysroot", 0, 0, G_OPTION_ARG_FILENAME, &settings->sysroot, "A copy of the target's root file system", "DIR"},
         {"symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->symbols, "A file or folder with symbols (repeatable)",
          "PATH"},
-        {"source-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->source_maps,
-         "Source built in OLD is in NEW here (repeatable)", "OLD=NEW"},
+        {"source-map", 0, uses_source_maps ? 0 : G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME_ARRAY,
+         &settings->source_maps, "Source built in OLD is in NEW here (repeatable)", "OLD=NEW"},
         {0},
     };
     settings_add_options(settings, context, entries);

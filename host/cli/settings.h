@@ -24,9 +24,10 @@ struct settings {
 
 void settings_deinit(struct settings *settings);
 
-/* The options for reaching a target; and those for finding symbols, with --config. */
+/* The options for reaching a target; and those for finding symbols, with --config. --source-map is always accepted, but
+ * --help lists it only if the subcommand `uses_source_maps`. */
 void settings_add_link_options(struct settings *settings, GOptionContext *context);
-void settings_add_search_options(struct settings *settings, GOptionContext *context);
+void settings_add_search_options(struct settings *settings, GOptionContext *context, bool uses_source_maps);
 
 /* Parts of those, for a subcommand that only logs in. */
 void settings_add_login_options(struct settings *settings, GOptionContext *context);
