@@ -7,7 +7,7 @@ import pytest
 
 from harness.runner import EXECUTABLE
 from harness.target import on_targets
-from harness.tools import require
+from harness.tools import Process, require
 
 pytest_plugins = ["harness.sandbox"]
 
@@ -88,7 +88,7 @@ def test_roots_system_folders(hostprof, sandbox, login_as):
     record = f"XDG_CACHE_HOME=/dev/null {sandbox.share(EXECUTABLE)} record -o /dev/null"
     sandbox.run(f"touch /run/hostprof; {record} true; rm /run/hostprof; touch /var/cache/hostprof/agent-0123")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*sandbox.enter, "sh", "-c", f"{record} {shlex.join(WAITS)}"], **pipes) as running:
+    with Process([*sandbox.enter, "sh", "-c", f"{record} {shlex.join(WAITS)}"], **pipes) as running:
         assert running.stdout.readline() == "started\n"
         before = leftovers(sandbox)
         assert clean(hostprof, target).stdout.count("which is root's: add --sudo") == 2

@@ -16,7 +16,7 @@ from harness.programs import running
 from harness.relay import Relay
 from harness.runner import EXECUTABLE, Recording
 from harness.target import on_targets
-from harness.tools import run
+from harness.tools import Process, run
 from harness.waiting import is_running, wait_until
 
 pytest_plugins = ["harness.sandbox"]
@@ -228,7 +228,7 @@ def test_two_users_with_two_runs_each_share_a_target_and_a_cache(sandbox, build)
             f" {hostprof} record --target=mic0 --ssh-config=config -o $run ./app 0.3 >/dev/null & done; wait;"
             f" rm app; for run in 1 2; do {hostprof} report $run --view=functions --format=csv | sed -n 2p; done"
         )
-        runs.append((user, subprocess.Popen(sandbox.as_user(user, script), stdout=subprocess.PIPE, text=True)))
+        runs.append((user, Process(sandbox.as_user(user, script), stdout=subprocess.PIPE, text=True)))
     for user, process in runs:
         assert [line.split(",")[0] for line in process.communicate()[0].splitlines()] == [f"heavy_{user}"] * 2
 

@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.tools import BARE_ENV, CHECKOUT, run
+from harness.tools import BARE_ENV, CHECKOUT, Process, run
 
 EXECUTABLE = Path(os.environ.get("HOSTPROF", CHECKOUT / "build/hostprof")).resolve()
 RUNTIME_ARCHIVE = EXECUTABLE.parent / "libhostprof-runtime.a"
@@ -52,9 +52,9 @@ class Hostprof:
         return run(EXECUTABLE, *args, **{**self._popen_options(env), **options})
 
     def start(self, *args, env=None, **options):
-        """Starts hostprof with text pipes and returns the Popen. It is killed if it outlives the test."""
+        """Starts hostprof with text pipes and returns the Process. It is killed if it outlives the test."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        process = subprocess.Popen([EXECUTABLE, *map(str, args)], **{**pipes, **self._popen_options(env), **options})
+        process = Process([EXECUTABLE, *map(str, args)], **{**pipes, **self._popen_options(env), **options})
         self._started.append(process)
         return process
 

@@ -13,7 +13,7 @@ import pytest
 
 from harness.openssh import free_port, make_key
 from harness.target import Target
-from harness.tools import BARE_ENV, TIMEOUT_S, require, run
+from harness.tools import BARE_ENV, TIMEOUT_S, Process, require, run
 
 # Every account takes the sandbox's key and its password, but `blank` has an empty one.
 SHELLS = {"plain": "sh", "blank": "sh", "admin": "sh", "trusted": "sh", "fish": "fish", "tcsh": "tcsh"}
@@ -48,7 +48,7 @@ class Sandbox:
         self.identity = make_key(folder / "identity")
         self._servers = []
         self._write_accounts()
-        self._holder = subprocess.Popen(
+        self._holder = Process(
             [tools[0], "--mount", "--propagation=private", "sh", "-ec", SETUP, "sh", folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -113,7 +113,7 @@ class Sandbox:
 
     def _serve(self, port, *command):
         with (self.folder / f"log{port}").open("w") as log:
-            server = subprocess.Popen([*self.enter, *command], stdin=subprocess.DEVNULL, stderr=log)
+            server = Process([*self.enter, *command], stdin=subprocess.DEVNULL, stderr=log)
         self._servers.append(server)
         deadline = time.monotonic() + TIMEOUT_S
         while server.poll() is None and time.monotonic() < deadline:

@@ -22,6 +22,16 @@ BARE_ENV = {
 }
 
 
+class Process(subprocess.Popen):
+    """A Popen whose waits have a timeout, so that a hang fails one test and does not stop the whole run."""
+
+    def communicate(self, input=None, timeout=TIMEOUT_S):
+        return super().communicate(input, timeout)
+
+    def wait(self, timeout=TIMEOUT_S):
+        return super().wait(timeout)
+
+
 def require(tool):
     """Returns the path of a program, or skips the test if it is not installed."""
     search_path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
