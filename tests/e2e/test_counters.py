@@ -1,9 +1,7 @@
 """Counters on real kernels: emulated PMUs, this machine's own if it has one, and the software counts that need none."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -26,11 +24,6 @@ def percent_of_event(recording, event, function):
     return sum(row["percent"] for row in rows if (row["event"], row["function"]) == (event, function))
 
 
-def emulator_cpu_s(board):
-    fields = Path("/proc", (board.folder / "pid").read_text().strip(), "stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def listed_events(hostprof, *options):
     rows = json.loads(hostprof.run("events", "--format=json", *options).stdout)["rows"]
     return {row["event"]: row for row in rows}
@@ -41,15 +34,14 @@ def test_tlb_misses_go_to_the_function_that_scatters(hostprof, target, boards, b
     # Each interrupt empties the emulator's TLB, so they must be few beside the program's work.
     options = ["--analysis=general", "--frequency=100"]
     program = build("scatter.c", arch="riscv64")
-    before_s = emulator_cpu_s(boards("riscv64"))
-    recording = hostprof.record(program, "8", target=target, options=options)
-    cpu_share = (emulator_cpu_s(boards("riscv64")) - before_s) / recording.summary()["elapsed_s"]
+    recording, was_starved = boards(target.arch).record_watching_load(hostprof, program, "8", options=options)
+    assert any(row["samples"] for row in recording.rows("events", "--limit=0") if row["event"] == "dTLB-load-misses")
     percent = percent_of_event(recording, "dTLB-load-misses", "scatter_over_memory")
-    print(f"{percent:.1f}% of the misses, with {cpu_share:.2f} CPUs for the emulator")
+    print(f"{percent:.1f}% of the misses; starved: {was_starved}")
     found = metrics(recording)
     flagged = [name for name in ("scatter_over_memory", "spin_in_registers") if found[name, "dtlb_mpki"]["flagged"]]
-    # With the login and the agent, an emulator that is left alone takes more than one CPU.
-    if cpu_share < 1 and (percent <= 80 or not flagged):
+    assert found[None, "dtlb_mpki"]["value"] > 0
+    if was_starved and (percent <= 80 or not flagged):
         pytest.skip("this machine is so busy that the board did little but take interrupts")
     assert percent > 80
     assert flagged == ["scatter_over_memory"]

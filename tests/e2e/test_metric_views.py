@@ -53,11 +53,13 @@ def test_the_snapshots_commands_repeat_the_run(hostprof, sshd):
 
 
 @on_targets("riscv64")
-def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, build):
+def test_real_tlb_misses_reach_verdicts_lines_and_threads(hostprof, target, boards, build):
     options = ["--analysis=general", "--frequency=100"]
-    recording = hostprof.record(build("scatter.c", arch="riscv64"), "6", target=target, options=options)
+    program = build("scatter.c", arch="riscv64")
+    recording, was_starved = boards(target.arch).record_watching_load(hostprof, program, "6", options=options)
+    assert any(row["samples"] for row in recording.rows("events", "--limit=0") if row["event"] == "dTLB-load-misses")
     scatter = next(row for row in recording.rows("functions") if row["function"] == "scatter_over_memory")
-    if scatter["self_percent"] < 15 or scatter["dtlb_mpki"] is None:
+    if was_starved and (scatter["self_percent"] < 15 or scatter["dtlb_mpki"] is None):
         pytest.skip("the machine is so busy that the emulator spent its time on interrupts")
     # The emulator's miss rate depends on the machine under it.
     table = hostprof.cwd / "half.metrics"

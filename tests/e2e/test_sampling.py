@@ -14,6 +14,7 @@ from harness.programs import PROGRAMS
 from harness.runner import percent_of_samples
 from harness.target import on_targets
 from harness.tools import CHECKOUT, require, require_sampling_privilege, run
+from harness.waiting import first_undisturbed
 from harness.wire import decompressed, varint
 
 NO_PERF_DATA = "-XX:-UsePerfData"  # or Java makes a folder in /tmp
@@ -87,9 +88,11 @@ def test_attaching_while_threads_come_and_go_samples_each_once(hostprof, target,
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(target.shell(f"{path} relay 2 0.1 && rm {path}"), **pipes) as relay:
         pid = relay.stdout.readline().strip()
-        summary = hostprof.record(target=target, options=[f"--pid={pid}", "--duration=1"]).summary()
-    if "threads kept starting" in str(summary["warnings"]):
-        pytest.skip("the target is too slow to catch up with these threads")
+        summary = first_undisturbed(
+            lambda: hostprof.record(target=target, options=[f"--pid={pid}", "--duration=1"]),
+            lambda summary: "threads kept starting" in str(summary["warnings"]),
+            "the agent did not catch up with the threads",
+        ).summary()
     assert summary["threads"] > 3
     assert (0.7 if target.destination == "local" else 0) < summary["sampled_s"] / summary["cpu_s"] < 1.2
 

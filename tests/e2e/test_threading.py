@@ -7,6 +7,7 @@ import pytest
 from harness.runner import EXECUTABLE, Recording
 from harness.target import on_targets, slow
 from harness.tools import run
+from harness.waiting import first_undisturbed
 
 THREADING = ["--analysis=threading"]
 
@@ -56,10 +57,12 @@ def test_known_waits_come_back(hostprof, target, build):
 def test_a_long_wait_is_not_lost_in_a_storm(hostprof, target, build):
     rounds = 30000 if target.arch == "x86_64" else 20000
     program = build("waiters.c", "-pthread", arch=target.arch)
-    recording = hostprof.record(program, "storm", rounds, target=target, options=THREADING)
+    recording = first_undisturbed(
+        lambda: hostprof.record(program, "storm", rounds, target=target, options=THREADING),
+        lambda summary: summary["lost_switches"],
+        "switches were lost",
+    )
     summary = recording.summary()
-    if summary["lost_switches"]:
-        pytest.skip("the agent was starved, and switches were lost")
     rows = recording.rows("waits")
     lock = wait_of(rows, "take_lock", "big_lock")
     assert (lock["count"], lock["estimated_s"]) == (1, 0)

@@ -7,6 +7,8 @@ import pytest
 
 from harness.tools import TIMEOUT_S
 
+ATTEMPTS = 3
+
 
 def wait_until(condition, what):
     deadline = time.monotonic() + TIMEOUT_S
@@ -22,3 +24,14 @@ def is_running(pid):
         return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def first_undisturbed(record, is_disturbed, what):
+    """Calls `record` until a recording's summary is not disturbed, and fails if none is.
+
+    A busy machine spoils one run now and then, and a broken feature spoils them all.
+    """
+    for _ in range(ATTEMPTS):
+        if not is_disturbed((recording := record()).summary()):
+            return recording
+    pytest.fail(f"{what} in each of {ATTEMPTS} runs")
