@@ -50,6 +50,8 @@ struct run {
 };
 
 void run_destroy(struct run *run) {
+    if (run->collector)
+        collector_abandon(run->collector);
     if (run->phase != FINISHED)
         program_kill_all(&run->program);
     program_deinit(&run->program);

@@ -322,6 +322,10 @@ struct error *collector_finish(struct collector *collector) {
     return batch_flush(intake->batch);
 }
 
+void collector_abandon(struct collector *collector) {
+    priority_leave_real_time(&collector->priority);
+}
+
 void collector_forget_modules(struct collector *collector) {
     uint64_t elapsed = elapsed_ns(collector);
     if (elapsed < collector->module_sweep_ns + MODULE_SWEEP_S * NS_PER_S || outbox_backlog(collector->outbox))

@@ -75,6 +75,9 @@ bool collector_has_live_tasks(const struct collector *collector);
 /* Stops sampling, and sends what is left, the JIT symbols and the final Totals. */
 MUST_USE struct error *collector_finish(struct collector *collector);
 
+/* For a run that is cut off, and so does not finish: gives up the right to run before all others. */
+void collector_abandon(struct collector *collector);
+
 /* A module's content, for the host to fetch: `size_bytes` from `offset` of `fd`, to be read with pread. */
 struct module_content {
     int fd; /* the caller closes it */

@@ -11,8 +11,15 @@ enum {
     REAL_TIME_CPU_PERCENT = 25, /* at most */
 };
 
+/* The kernel kills a real-time task that runs past this limit without sleeping. Some desktops hand one down. */
+static bool real_time_is_limited(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_RTTIME, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
 void priority_init(struct priority *priority, bool may_be_real_time) {
-    *priority = (struct priority){.may_be_real_time = may_be_real_time && sched_getscheduler(0) == SCHED_OTHER};
+    *priority = (struct priority){.may_be_real_time = may_be_real_time && sched_getscheduler(0) == SCHED_OTHER &&
+                                                      !real_time_is_limited()};
     setpriority(PRIO_PROCESS, 0, AGENT_NICENESS);
 }
 
