@@ -36,6 +36,24 @@ static inline bool has_auxiliary_vector(const struct sample_record *sample, size
            word_is(sample, offset + 2 * entry_bytes, AT_PHDR);
 }
 
+static uint64_t word_at(const struct sample_record *sample, size_t offset) {
+    uint32_t narrow = 0;
+    uint64_t wide = 0;
+    memcpy(sample->word_bytes == 8 ? (void *)&wide : &narrow, sample->stack + offset, sample->word_bytes);
+    return wide | narrow;
+}
+
+/* The vector points to the program's name, which lies above the kernel's own vector. A frame may hold a copy of the
+ * vector, but if the stack's copy reaches that name, the highest vector in it is the kernel's. */
+static bool reaches_program_name(const struct sample_record *sample, uint64_t stack_addr, size_t vector_offset) {
+    const size_t entry_bytes = 2 * (size_t)sample->word_bytes;
+    for (size_t at = vector_offset; at + entry_bytes <= sample->stack_bytes && !word_is(sample, at, AT_NULL);
+         at += entry_bytes)
+        if (word_is(sample, at, AT_EXECFN))
+            return word_at(sample, at + sample->word_bytes) - stack_addr < sample->stack_bytes;
+    return false;
+}
+
 uint64_t stack_top_of_process(struct stack_top *top, const struct sample_record *sample, uint64_t stack_addr) {
     const size_t word_bytes = sample->word_bytes;
     if (!word_bytes || sample->stack_bytes < SIGNATURE_WORDS * word_bytes)
@@ -46,13 +64,15 @@ uint64_t stack_top_of_process(struct stack_top *top, const struct sample_record 
         uint64_t offset = top->runtime_addr - stack_addr;
         return offset <= last_offset && has_auxiliary_vector(sample, (size_t)offset) ? top->runtime_addr : 0;
     }
-    /* A frame may hold a copy of the vector, so the search starts from the end of the stack's memory. */
+    /* A copy that reaches the end of the stack's memory ends with a page. So does one that met an untouched page. */
     if (top->tries == MAX_TRIES || (stack_addr + sample->stack_bytes) % SMALLEST_PAGE_BYTES)
         return 0;
     top->tries++;
-    for (size_t offset = last_offset; offset >= word_bytes && !top->runtime_addr; offset -= word_bytes)
-        if (has_auxiliary_vector(sample, offset))
-            top->runtime_addr = stack_addr + offset;
+    size_t offset = last_offset;
+    while (offset >= word_bytes && !has_auxiliary_vector(sample, offset))
+        offset -= word_bytes;
+    if (offset >= word_bytes && reaches_program_name(sample, stack_addr, offset))
+        top->runtime_addr = stack_addr + offset;
     return top->runtime_addr;
 }
 

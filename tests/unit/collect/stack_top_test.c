@@ -18,8 +18,8 @@ enum {
 };
 
 static void put_vector(uint8_t *copy, size_t offset, uint8_t word_bytes) {
-    const uint64_t wide[] = {AT_PAGESZ, 4096, AT_CLKTCK, 100, AT_PHDR, 0x400040};
-    const uint32_t narrow[] = {AT_PAGESZ, 4096, AT_CLKTCK, 100, AT_PHDR, 0x400040};
+    const uint64_t wide[] = {AT_PAGESZ, 4096, AT_CLKTCK, 100, AT_PHDR, 0x400040, AT_EXECFN, END_ADDR - 16};
+    const uint32_t narrow[] = {AT_PAGESZ, 4096, AT_CLKTCK, 100, AT_PHDR, 0x400040, AT_EXECFN, END_ADDR - 16};
     memcpy(copy + offset, word_bytes == 8 ? (const void *)wide : narrow, word_bytes == 8 ? sizeof wide : sizeof narrow);
 }
 
@@ -63,6 +63,17 @@ static void a_copy_that_ends_inside_the_stack_is_not_searched(void **state) {
     assert_int_equal(stack_top_of_process(&top, &sample, STACK_ADDR), STACK_ADDR + 512);
 }
 
+static void a_vector_in_a_frame_below_an_untouched_page_is_not_the_top(void **state) {
+    (void)state;
+    for (uint8_t word_bytes = 4; word_bytes <= 8; word_bytes *= 2) {
+        uint8_t copy[COPY_BYTES] = {0};
+        put_vector(copy, 512, word_bytes);
+        const struct sample_record sample = {.word_bytes = word_bytes, .stack = copy, .stack_bytes = sizeof copy};
+        struct stack_top top = {0};
+        assert_int_equal(stack_top_of_process(&top, &sample, STACK_ADDR - 0x4000), 0);
+    }
+}
+
 static void *measure_distance_to_top(void *distance_bytes) {
     struct stack_top top = {0};
     *(uint64_t *)distance_bytes = stack_top_of_thread(&top, (uint32_t)gettid()) - (uintptr_t)__builtin_frame_address(0);
@@ -83,6 +94,7 @@ int main(void) {
         cmocka_unit_test(the_highest_vector_is_the_top_and_the_lowest_bounds_raw_stacks),
         cmocka_unit_test(a_top_holds_only_while_the_vector_is_there),
         cmocka_unit_test(a_copy_that_ends_inside_the_stack_is_not_searched),
+        cmocka_unit_test(a_vector_in_a_frame_below_an_untouched_page_is_not_the_top),
         cmocka_unit_test(a_thread_s_top_lies_above_its_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
