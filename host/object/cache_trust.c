@@ -11,6 +11,10 @@
 
 #include "common/memory.h"
 
+enum {
+    ENTRY_BYTES = 4096, /* of a user or a group; one that needs more is not trusted */
+};
+
 static bool owns(uid_t user, const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && status.st_uid == user;
@@ -23,17 +27,34 @@ static bool is_trusted(uid_t user) {
            owns(user, g_get_home_dir());
 }
 
-/* Where each user has a group of their own, the usual umask lets that group write. */
-static bool group_is_only_owner(const char *path, const struct stat *status) {
-    const struct passwd *owner = getpwuid(status->st_uid);
-    const struct group *group = getgrgid(status->st_gid);
-    if (!owner || !group || !g_str_equal(group->gr_name, owner->pw_name))
+static bool is_trusted_name(const char *name) {
+    char text[ENTRY_BYTES];
+    struct passwd entry;
+    struct passwd *user = NULL;
+    return getpwnam_r(name, &entry, text, sizeof text, &user) == 0 && user && is_trusted(user->pw_uid);
+}
+
+/* Where each user has a group of their own, the usual umask lets that group write. It has the user's name; or just the
+ * same number, in a container that knows neither. */
+static bool is_trusted_group(gid_t id) {
+    char text[ENTRY_BYTES];
+    struct group entry;
+    struct group *group = NULL;
+    if (getgrgid_r(id, &entry, text, sizeof text, &group) != 0)
         return false;
+    if (!group)
+        return id == geteuid() && id == getegid();
     for (char **member = group->gr_mem; *member; member++)
-        if (!g_str_equal(*member, owner->pw_name))
+        if (!is_trusted_name(*member))
             return false;
+    return is_trusted_name(group->gr_name);
+}
+
+static bool others_can_write(const char *path, const struct stat *status) {
     /* With an access list, the group's bits speak for all who are on it. */
-    return getxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+    return status->st_mode & S_IWOTH ||
+           (status->st_mode & S_IWGRP &&
+            (!is_trusted_group(status->st_gid) || getxattr(path, "system.posix_acl_access", NULL, 0) >= 0));
 }
 
 static struct error *judge(const char *path, const struct stat *status, bool is_last) {
@@ -41,7 +62,7 @@ static struct error *judge(const char *path, const struct stat *status, bool is_
         return error_new("%s belongs to another user", path);
     if (!S_ISDIR(status->st_mode) || (status->st_mode & S_ISVTX && !is_last))
         return NULL;
-    if (status->st_mode & S_IWOTH || (status->st_mode & S_IWGRP && !group_is_only_owner(path, status)))
+    if (others_can_write(path, status))
         return error_new("other users can write in %s", path);
     return NULL;
 }
@@ -80,7 +101,7 @@ struct error *cache_trust_check(const char *folder) {
     if (!error || error->errnum)
         return error;
     return error_advise(error_wrap(error, "the symbol cache is not used"),
-                        "set XDG_CACHE_HOME to a folder that only you can change");
+                        "make that folder yours alone (chown, chmod go-w), or set XDG_CACHE_HOME to one that is");
 }
 
 struct error *cache_trust_make(const char *folder) {

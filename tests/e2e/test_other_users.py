@@ -64,10 +64,12 @@ def test_a_cache_that_another_user_could_change_is_not_used(sandbox, build):
     as_plain("record -o run /tmp/app 0.05")
     sandbox.run("rm /tmp/app; chmod -R go+rX /tmp/above; mv /tmp/above /tmp/original")
     safe = ["true", "chmod -R g+w .", "chmod 1777 .", "chmod 777 cache; chmod 700 .", "mv cache x; ln -s x cache"]
+    safe += ["chown root .; chmod 775 .", "chgrp root .; chmod 775 ."]
     unsafe = [
         "chown admin .",
         "chmod 777 .",
         "chgrp admin cache; chmod g+w cache",
+        "chgrp 54321 cache; chmod g+w cache",
         "chmod 1777 cache/hostprof/modules",
         "mv cache x; ln -s x cache; chown -h admin cache",
         "mkdir -m 777 open; mv cache open; ln -s open/cache cache",
