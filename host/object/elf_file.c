@@ -182,9 +182,10 @@ struct error *elf_file_open_mini(const struct elf_file *outer, struct elf_file *
     AUTO(elf_file) opened = elf_file_create(outer->path);
     lzma_ret status = LZMA_BUF_ERROR;
     size_t size = 0;
-    for (size_t capacity = 16 * packed.left + 1; status == LZMA_BUF_ERROR; capacity *= 4) {
-        if (capacity > MINI_SYMBOLS_MAX_BYTES)
+    for (size_t capacity = 0; status == LZMA_BUF_ERROR;) {
+        if (capacity == MINI_SYMBOLS_MAX_BYTES)
             return error_new(".gnu_debugdata unpacks to more than %d MB", MINI_SYMBOLS_MAX_BYTES >> 20);
+        capacity = MIN(capacity ? 4 * capacity : 16 * packed.left + 1, (size_t)MINI_SYMBOLS_MAX_BYTES);
         uint64_t memory_limit = MINI_SYMBOLS_MAX_BYTES;
         size_t consumed = 0;
         opened->image = g_realloc(opened->image, capacity);

@@ -27,6 +27,8 @@ struct packed_files {
     uint32_t file_count;
     uint64_t packed_bytes;
     uint64_t extracted_bytes;
+    ZSTD_DCtx *zstd;
+    uint8_t content[PIECE_BYTES];
 };
 
 struct error *packed_file_write(struct recording_writer *writer, const char *name, const char *path) {
@@ -62,6 +64,7 @@ struct error *packed_files_create(struct packed_files **files) {
     (*files)->folder = folder;
     temporary_note(folder);
     (*files)->fd = -1;
+    (*files)->zstd = ZSTD_createDCtx();
     return NULL;
 }
 
@@ -74,6 +77,7 @@ void packed_files_destroy(struct packed_files *files) {
     }
     rmdir(files->folder);
     temporary_forget(files->folder);
+    ZSTD_freeDCtx(files->zstd);
     g_free(files->folder);
     g_free(files->name);
     g_free(files);
@@ -98,8 +102,7 @@ struct error *packed_files_extract(struct packed_files *files, const struct fram
     struct cursor cursor = cursor_over(piece->payload, piece->size);
     size_t name_bytes = (size_t)cursor_uint(&cursor, 1);
     const char *name_start = (const char *)cursor_bytes(&cursor, name_bytes);
-    g_autofree uint8_t *content = g_malloc(PIECE_BYTES);
-    size_t size = ZSTD_decompress(content, PIECE_BYTES, cursor.next, cursor.left);
+    size_t size = ZSTD_decompressDCtx(files->zstd, files->content, PIECE_BYTES, cursor.next, cursor.left);
     if (cursor.failed || ZSTD_isError(size))
         return error_new("a packed file is damaged");
 
@@ -111,7 +114,8 @@ struct error *packed_files_extract(struct packed_files *files, const struct fram
     g_autofree char *name = g_strndup(name_start, name_bytes);
     if (g_strcmp0(name, files->name) != 0)
         TRY(begin_file(files, name));
-    return error_advise(error_wrap(io_write_all(files->fd, content, size), "cannot extract into %s", files->folder),
+    struct error *error = io_write_all(files->fd, files->content, size);
+    return error_advise(error_wrap(error, "cannot extract into %s", files->folder),
                         "set TMPDIR to a folder with more room");
 }
 

@@ -1,6 +1,8 @@
 /* The limits of docs/security.md on an ELF file, from both sides. */
 #include "tests/unit/object/workshop.h"
 
+#include <lzma.h>
+
 #include "host/object/debug_info.h"
 
 /* The message of an error, which is freed; or "" for none. */
@@ -48,10 +50,57 @@ static void test_compressed_sections_share_one_allowance(void **state G_GNUC_UNU
     workshop_assert_contains(unpack_two_sections(33), "claims an impossible size");
 }
 
+/* An xz file that repeats one block of a megabyte, since compressing them all would take seconds. */
+static void write_repeated(const char *name, const uint8_t *megabyte, unsigned count) {
+    lzma_options_lzma options;
+    lzma_lzma_preset(&options, 0);
+    lzma_filter filters[] = {{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, NULL}};
+    lzma_block block = {.check = LZMA_CHECK_NONE, .filters = filters};
+    lzma_stream_flags flags = {.check = LZMA_CHECK_NONE};
+    const size_t room_bytes = 2 << 20;
+    g_autofree uint8_t *xz = g_malloc(room_bytes);
+    size_t size = LZMA_STREAM_HEADER_SIZE;
+    assert_int_equal(lzma_stream_header_encode(&flags, xz), LZMA_OK);
+    assert_int_equal(lzma_block_buffer_encode(&block, NULL, megabyte, 1 << 20, xz, &size, room_bytes), LZMA_OK);
+
+    const size_t block_bytes = size - LZMA_STREAM_HEADER_SIZE;
+    assert_true(count * block_bytes < room_bytes / 2);
+    for (unsigned i = 1; i < count; i++, size += block_bytes)
+        memcpy(xz + size, xz + LZMA_STREAM_HEADER_SIZE, block_bytes);
+    lzma_index *index = lzma_index_init(NULL);
+    for (unsigned i = 0; i < count; i++)
+        assert_int_equal(lzma_index_append(index, NULL, lzma_block_unpadded_size(&block), 1 << 20), LZMA_OK);
+    assert_int_equal(lzma_index_buffer_encode(index, xz, &size, room_bytes), LZMA_OK);
+    flags.backward_size = lzma_index_size(index);
+    lzma_index_end(index, NULL);
+    assert_int_equal(lzma_stream_footer_encode(&flags, xz + size), LZMA_OK);
+    workshop_write_bytes(name, xz, size + LZMA_STREAM_HEADER_SIZE);
+}
+
+static const char *unpack_mini_symbols(unsigned size_mb) {
+    workshop_run("cp app mini; truncate -s 1M mini");
+    g_autofree char *megabyte = NULL;
+    assert_true(g_file_get_contents("mini", &megabyte, NULL, NULL));
+    write_repeated("mini.xz", (const uint8_t *)megabyte, size_mb);
+    workshop_run("objcopy --add-section .gnu_debugdata=mini.xz app outer");
+    AUTO(elf_file) outer = NULL;
+    workshop_succeed(elf_file_open("outer", &outer));
+    AUTO(elf_file) mini = NULL;
+    return message_of(elf_file_open_mini(outer, &mini));
+}
+
+static void test_mini_symbols(void **state G_GNUC_UNUSED) {
+    workshop_write_app();
+    workshop_run("gcc -O2 app.c -o app");
+    assert_string_equal(unpack_mini_symbols(256), "");
+    workshop_assert_contains(unpack_mini_symbols(257), "unpacks to more than 256 MB");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         workshop_test(test_segments),
         workshop_test(test_compressed_sections_share_one_allowance),
+        workshop_test(test_mini_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

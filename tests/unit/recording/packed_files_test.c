@@ -13,6 +13,7 @@
 enum {
     PIECE_MB = 2,
     ALLOWANCE_MB = 1024,
+    MAX_FILES = 100000,
 };
 
 static void what_is_extracted_is_bounded_by_what_was_packed(void **state G_GNUC_UNUSED) {
@@ -36,7 +37,31 @@ static void what_is_extracted_is_bounded_by_what_was_packed(void **state G_GNUC_
     error_destroy(error);
 }
 
+static void the_number_of_files_is_bounded(void **state G_GNUC_UNUSED) {
+    uint8_t payload[64] = {1};
+    const struct frame piece = {FRAME_PACKED_FILE, payload, 2 + ZSTD_compress(payload + 2, 62, "", 0, 1)};
+    struct packed_files *files = NULL;
+    assert_null(packed_files_create(&files));
+    struct error *error = NULL;
+    int count = 0;
+    /* Two names take turns, and each file goes at once, so the folder stays small. */
+    for (; count < 2 * MAX_FILES; count++) {
+        payload[1] = count % 2 ? 'a' : 'b';
+        if ((error = packed_files_extract(files, &piece)))
+            break;
+        g_autofree char *path = g_strdup_printf("%s/%c", packed_files_folder(files), payload[1]);
+        unlink(path);
+    }
+    packed_files_destroy(files);
+    assert_true(error && strstr(error->message, "more than 100000 files"));
+    assert_int_equal(count, MAX_FILES);
+    error_destroy(error);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(what_is_extracted_is_bounded_by_what_was_packed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_extracted_is_bounded_by_what_was_packed),
+        cmocka_unit_test(the_number_of_files_is_bounded),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
