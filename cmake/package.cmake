@@ -39,12 +39,6 @@ if(DPKG_QUERY)
 endif()
 
 set(HOSTPROF_MAINTAINER "not set" CACHE STRING "Whoever publishes the .deb, as NAME <ADDRESS>")
-string(TIMESTAMP package_date "%a, %d %b %Y %H:%M:%S +0000" UTC)
-string(REGEX REPLACE "^[^<]*$" "\\0 <>" changelog_signer "${HOSTPROF_MAINTAINER}")
-configure_file("${package_files}/changelog.in" generated/changelog @ONLY)
-execute_process(COMMAND gzip -9nf "${PROJECT_BINARY_DIR}/generated/changelog" COMMAND_ERROR_IS_FATAL ANY)
-install(FILES "${PROJECT_BINARY_DIR}/generated/changelog.gz" TYPE DOC)
-
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_CONTACT "${HOSTPROF_MAINTAINER}")
 set(CPACK_PACKAGE_VENDOR "")

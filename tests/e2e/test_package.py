@@ -103,9 +103,6 @@ def test_both_packages_hold_the_same_files(packages, prefix):
         f"licenses/{name}-dev.copyright" for name in ("libc6", "libiberty", "libpfm4", "libprotobuf-c", "libzstd")
     }
     assert {f"share/doc/hostprof/{name}" for name in ("copyright", "docs/agents.md", *notices)} <= files
-    changelog = gzip.decompress((prefix / "share/doc/hostprof/changelog.gz").read_bytes()).decode()
-    name, version = run(prefix / "bin/hostprof", "--version").stdout.split()
-    assert changelog.startswith(f"{name} ({version}) ")
 
 
 def test_a_static_program_builds_with_the_installed_header_and_archive(prefix, hostprof, build):
