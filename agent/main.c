@@ -14,6 +14,7 @@ int main(int argc, char **argv) {
         (void)printf("\n%s\n", argv[2]);
         (void)fflush(stdout);
     } else if (argc > 1) {
+        /* deploy.sh knows a cached agent of any release by these words. */
         (void)fputs("This is the agent of hostprof " HOSTPROF_VERSION
                     ". Run hostprof on the host: it starts the agent.\n",
                     stderr);

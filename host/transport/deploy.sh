@@ -142,6 +142,11 @@ hp_launch() {
     hp_say no-sudo
 }
 
+# A power cut can leave a file of zeros, which BusyBox's shell runs as a script that succeeds. So the agent must speak.
+hp_answers() {
+    case $("$hp_agent" --version 2>&1 </dev/null) in *'agent of hostprof'*) ;; *) false ;; esac
+}
+
 hp_find_cached() {
     hp_candidate=${hp_parent%/}/hostprof-$hp_uid
     set -- "$hp_candidate/$hp_name"
@@ -150,7 +155,7 @@ hp_find_cached() {
     for hp_file; do
         [ -x "$hp_file" ] && [ -s "$hp_file" ] && [ ! -L "$hp_file" ] &&
             hp_inspect "$hp_candidate" "${hp_file##*/}" && hp_agent=$hp_folder/${hp_file##*/} &&
-            { [ "$hp_probe" = no ] || "$hp_agent" --probe </dev/null >/dev/null 2>&1; } && return
+            { [ "$hp_probe" = no ] || hp_answers; } && return
     done
     return 1
 }

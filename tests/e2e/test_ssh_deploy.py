@@ -207,6 +207,17 @@ def test_a_damaged_agent_is_replaced(hostprof, make_sshd, damage):
     assert agent.read_bytes() == whole
 
 
+def test_an_agent_of_zeros_is_replaced_though_busybox_runs_it_as_a_script(hostprof, make_sshd, tmp_path):
+    target = server_with_tools(make_sshd, tmp_path, ["cat", "mkdir", "chmod", "mv", "ls", "readlink"], "busybox").target
+    agent = Path(agent_path(hostprof, target))
+    whole, inode = agent.read_bytes(), agent.stat().st_ino
+    assert_runs(hostprof, target, f"--agent={agent}")
+    assert agent.stat().st_ino == inode
+    agent.write_bytes(bytes(len(whole)))
+    assert_runs(hostprof, target)
+    assert agent.read_bytes() == whole
+
+
 def test_an_interrupted_upload_leaves_nothing(hostprof, make_sshd):
     server = make_sshd()
     with Relay(server.port, freeze_after_bytes=300_000) as relay:
