@@ -15,6 +15,7 @@
 enum {
     FIRST_PASS_S = 2,
     PASS_SPACING = 8, /* each is this many times as far from the start */
+    CACHE_PASS_INTERVAL_S = 1,
     LINES_PER_POLL = 1000,
     LINES_PER_POLL_WHEN_BUSY = 50,
     CACHED_ADDRS_PER_POLL = 64, /* each may need a block of its own, and the rings fill meanwhile */
@@ -32,9 +33,11 @@ struct gap {
 struct kernel_symbols {
     const char *root;
     struct batch *batch;
-    struct id_map waiting; /* addresses for the next pass */
-    struct id_map sent;    /* symbols' addresses */
+    struct id_map waiting;  /* addresses for the next pass */
+    struct id_map deferred; /* those for the next that may read kallsyms */
+    struct id_map sent;     /* symbols' sizes, by address */
     uint64_t next_pass_ns;
+    uint64_t next_cache_pass_ns;
     char *cache_folder;                /* until the cache is first needed */
     struct kernel_symbol_cache *cache; /* or NULL */
 
@@ -57,6 +60,7 @@ struct kernel_symbols *kernel_symbols_create(const char *root, struct batch *bat
     symbols->reader.fd = -1;
     symbols->batch = batch;
     symbols->next_pass_ns = FIRST_PASS_S * NS_PER_S;
+    symbols->next_cache_pass_ns = CACHE_PASS_INTERVAL_S * NS_PER_S;
     return symbols;
 }
 
@@ -80,6 +84,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols) {
         return;
     end_pass(symbols);
     id_map_deinit(&symbols->waiting);
+    id_map_deinit(&symbols->deferred);
     id_map_deinit(&symbols->sent);
     kernel_symbol_cache_destroy(symbols->cache);
     free(symbols->cache_folder);
@@ -154,7 +159,7 @@ static void send_symbols(struct kernel_symbols *symbols) {
         symbol.name = (char *)gap->names.data;
         symbol.kernel_module = symbol.name + strlen(symbol.name) + 1;
         batch_add_symbol(symbols->batch, &symbol);
-        id_map_mark(&symbols->sent, gap->highest_addr);
+        id_map_put(&symbols->sent, gap->highest_addr, (void *)(uintptr_t)symbol.size_bytes);
     }
 }
 
@@ -164,19 +169,26 @@ static void add_cached(void *context, const struct text_symbol *symbol) {
     add_to_gap(&symbols->gaps[index], symbol);
 }
 
-/* Leaves waiting what only kallsyms can name. */
-static void begin_cache_pass(struct kernel_symbols *symbols) {
+/* `starts` are the sorted keys of `sent`. */
+static bool is_named(const struct id_map *sent, const uint64_t *starts, uint64_t runtime_addr) {
+    size_t next = sorted_keys_lower_bound(starts, sent->count, runtime_addr + 1);
+    return next && runtime_addr - starts[next - 1] < (uintptr_t)id_map_get(sent, starts[next - 1]);
+}
+
+/* Leaves waiting, or defers, what only kallsyms can name. */
+static void begin_cache_pass(struct kernel_symbols *symbols, bool may_read_kallsyms) {
     want_waiting(symbols);
+    AUTO_FREE uint64_t *starts = id_map_sorted_keys(&symbols->sent);
     size_t count = symbols->wanted_count;
     symbols->wanted_count = symbols->cached_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (kernel_symbol_cache_covers(symbols->cache, symbols->wanted[i]))
+        if (!kernel_symbol_cache_covers(symbols->cache, symbols->wanted[i]))
+            id_map_mark(may_read_kallsyms ? &symbols->waiting : &symbols->deferred, symbols->wanted[i]);
+        else if (!is_named(&symbols->sent, starts, symbols->wanted[i]))
             symbols->wanted[symbols->wanted_count++] = symbols->wanted[i];
-        else
-            id_map_mark(&symbols->waiting, symbols->wanted[i]);
     }
     symbols->reads_cache = true;
-    symbols->has_uncovered = symbols->wanted_count < count;
+    symbols->has_uncovered = symbols->waiting.count > 0;
 }
 
 static void begin_kallsyms_pass(struct kernel_symbols *symbols) {
@@ -187,15 +199,24 @@ static void begin_kallsyms_pass(struct kernel_symbols *symbols) {
     line_reader_open(&symbols->reader, "%s/proc/kallsyms", symbols->root);
 }
 
-static void begin_pass(struct kernel_symbols *symbols) {
+static void take_back_deferred(struct kernel_symbols *symbols) {
+    for (size_t i = 0; i < symbols->deferred.capacity; i++)
+        if (symbols->deferred.slots[i].value)
+            id_map_mark(&symbols->waiting, symbols->deferred.slots[i].key);
+    id_map_deinit(&symbols->deferred);
+}
+
+static void begin_pass(struct kernel_symbols *symbols, bool may_read_kallsyms) {
+    if (may_read_kallsyms)
+        take_back_deferred(symbols);
     if (symbols->wanted || !symbols->waiting.count)
         return;
     AUTO_FREE char *folder = STEAL(symbols->cache_folder);
     if (folder)
         symbols->cache = kernel_symbol_cache_open(symbols->root, folder);
     if (symbols->cache)
-        begin_cache_pass(symbols);
-    else
+        begin_cache_pass(symbols, may_read_kallsyms);
+    else if (may_read_kallsyms)
         begin_kallsyms_pass(symbols);
 }
 
@@ -225,9 +246,12 @@ static void continue_kallsyms_pass(struct kernel_symbols *symbols, size_t line_c
 }
 
 void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns) {
-    if (elapsed_ns >= symbols->next_pass_ns) {
-        begin_pass(symbols);
-        symbols->next_pass_ns *= PASS_SPACING;
+    bool may_read_kallsyms = elapsed_ns >= symbols->next_pass_ns;
+    if (!symbols->reads_cache && (may_read_kallsyms || elapsed_ns >= symbols->next_cache_pass_ns)) {
+        begin_pass(symbols, may_read_kallsyms);
+        symbols->next_cache_pass_ns = elapsed_ns + CACHE_PASS_INTERVAL_S * NS_PER_S;
+        if (may_read_kallsyms)
+            symbols->next_pass_ns *= PASS_SPACING;
     }
     if (symbols->reads_cache)
         continue_cache_pass(symbols, CACHED_ADDRS_PER_POLL);
@@ -240,7 +264,7 @@ void kernel_symbols_finish(struct kernel_symbols *symbols) {
     /* One pass for all the addresses is less than the rest of this one and then another. */
     put_back_wanted(symbols);
     end_pass(symbols);
-    begin_pass(symbols);
+    begin_pass(symbols, true);
     if (symbols->reads_cache)
         continue_cache_pass(symbols, SIZE_MAX);
     continue_kallsyms_pass(symbols, SIZE_MAX);

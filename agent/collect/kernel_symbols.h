@@ -17,7 +17,8 @@ void kernel_symbols_keep_in(struct kernel_symbols *symbols, const char *folder);
 void kernel_symbols_note(struct kernel_symbols *symbols, const struct call_chain *chain);
 
 /* Does a little of a pass, so that a run which is cut short has most of its names. A pass ends by adding its symbols to
- * the batch. Passes are costly, so they grow rare, and crawl where they would take the CPU from the program. */
+ * the batch. One over the cache comes each second. Those over kallsyms are costly, so they grow rare, and crawl where
+ * they would take the CPU from the program. */
 void kernel_symbols_poll(struct kernel_symbols *symbols, uint64_t elapsed_ns);
 
 /* Names every address noted so far. */

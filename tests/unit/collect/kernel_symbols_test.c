@@ -37,14 +37,19 @@ static GBytes *name_all(const char *root, unsigned *polls) {
     return g_bytes_new(outbox.frames.data, outbox.frames.size);
 }
 
-static void polls_send_what_the_end_of_a_run_would(void **state) {
-    (void)state;
+static const char *boot(void) {
     const char *root = simulated_kernel_boot(&(struct simulated_machine){601, EM_X86_64, .paranoid = -1})->root;
     g_autoptr(GString) kallsyms = g_string_new("c0000000 T _stext\n");
     for (unsigned i = 0; i < FUNCTIONS; i++)
         g_string_append_printf(kallsyms, "%1$x t alias\n%1$x t function%2$u\n", 0xc0000000 + 16 * i, i);
     simulated_file("proc/kallsyms", "%sc000bb80 D _etext\n", kallsyms->str);
     simulated_file("proc/sys/kernel/random/boot_id", "one\n");
+    return root;
+}
+
+static void polls_send_what_the_end_of_a_run_would(void **state) {
+    (void)state;
+    const char *root = boot();
     unsigned kallsyms_polls = 0;
     g_autoptr(GBytes) from_kallsyms = name_all(root, &kallsyms_polls);
 
@@ -57,9 +62,47 @@ static void polls_send_what_the_end_of_a_run_would(void **state) {
     assert_in_range(cache_polls, 2, kallsyms_polls);
 }
 
+/* Notes an address unless it is 0, and polls. Returns whether any symbol was sent. */
+static bool poll_sends(struct kernel_symbols *symbols, struct batch *batch, const struct outbox *outbox,
+                       uint64_t runtime_addr, unsigned elapsed_s) {
+    size_t before = outbox_backlog(outbox);
+    kernel_symbols_note(symbols, &(struct call_chain){&runtime_addr, runtime_addr != 0});
+    for (unsigned i = 0; i < FUNCTIONS; i++)
+        kernel_symbols_poll(symbols, elapsed_s * NS_PER_S);
+    assert_null(batch_flush(batch));
+    return outbox_backlog(outbox) > before;
+}
+
+static void the_cache_is_read_each_second_and_kallsyms_seldom(void **state) {
+    (void)state;
+    const char *root = boot();
+    CLEANUP(outbox_deinit) struct outbox outbox = {0};
+    struct batch *batch = batch_create(&outbox);
+    struct kernel_symbols *symbols = kernel_symbols_create(root, batch);
+    kernel_symbols_keep_in(symbols, root);
+    assert_false(poll_sends(symbols, batch, &outbox, 0xc0000014, 1));
+    assert_true(poll_sends(symbols, batch, &outbox, 0, 2));
+
+    simulated_file("proc/kallsyms", "c0000000 T _stext\nd0000000 t probe\t[driver]\nd0000100 t last\t[driver]\n");
+    assert_false(poll_sends(symbols, batch, &outbox, 0xc000001f, 3));
+    assert_true(poll_sends(symbols, batch, &outbox, 0xc0000020, 4));
+    assert_false(poll_sends(symbols, batch, &outbox, 0xd0000004, 5));
+    assert_true(poll_sends(symbols, batch, &outbox, 0xc0000004, 6));
+    assert_true(poll_sends(symbols, batch, &outbox, 0, 16));
+
+    assert_false(poll_sends(symbols, batch, &outbox, 0xd0000104, 17));
+    size_t before = outbox_backlog(&outbox);
+    kernel_symbols_finish(symbols);
+    assert_null(batch_flush(batch));
+    assert_true(outbox_backlog(&outbox) > before);
+    kernel_symbols_destroy(symbols);
+    batch_destroy(batch);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(polls_send_what_the_end_of_a_run_would, simulated_kernel_halt),
+        cmocka_unit_test_teardown(the_cache_is_read_each_second_and_kallsyms_seldom, simulated_kernel_halt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
