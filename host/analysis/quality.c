@@ -186,7 +186,9 @@ static void judge_stacks(struct summary *summary) {
     }
 }
 
-static const char *symbols_remedy(const struct profile_module *module) {
+static const char *symbols_remedy(const struct profile_module *module, bool is_cut_short) {
+    if (is_cut_short && (module->is_kernel || strcmp(module->name, "[jit]") == 0))
+        return "record to the end, since these names come after their samples";
     if (module->is_kernel)
         return "record with --sudo, to read the kernel's symbols";
     if (strcmp(module->name, "[jit]") == 0)
@@ -205,7 +207,7 @@ static void judge_symbols(struct summary *summary, const struct selection *selec
         if (percent < NOTABLE_UNNAMED_PERCENT)
             break;
         const char *problem = row->module->problem;
-        const char *remedy = symbols_remedy(row->module);
+        const char *remedy = symbols_remedy(row->module, summary->run->incomplete != NULL);
         summary_add_finding(summary, FINDING_WARNING, remedy == last_remedy ? NULL : remedy,
                             "no symbols for %s of the samples, in %s%s%s", quantity_percent(percent).text,
                             row->module->name, problem ? ": " : "", problem ? problem : "");

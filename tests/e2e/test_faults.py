@@ -1,5 +1,5 @@
 """Links that drop, boards that die and disks that fill. test_interrupt.py and test_launch.py have the killed hostprof,
-the killed agent, and programs that crash or leave daemons."""
+and programs that crash or leave daemons."""
 
 import os
 import random
@@ -16,7 +16,7 @@ from harness.programs import running
 from harness.relay import Relay
 from harness.runner import EXECUTABLE, Recording
 from harness.target import on_targets
-from harness.tools import Process, run
+from harness.tools import Process, require_sampling_privilege, run
 from harness.waiting import is_running, wait_until
 
 pytest_plugins = ["harness.sandbox"]
@@ -56,6 +56,28 @@ def test_a_link_that_is_cut(hostprof, sshd, build):
         process, pid, recording = start_service(hostprof, relay.target(sshd), program)
     assert_cut_but_named(process, recording, "connection to mic0 was lost")
     wait_until(lambda: not is_running(pid), "the program ends")
+
+
+def test_an_agent_that_is_killed(hostprof, sshd, build):
+    process, pid, recording = start_service(hostprof, sshd.target, hostprof.place(build("service.c", "-pthread")))
+    time.sleep(2)
+    agent = int(run("ps", "-o", "ppid=", "-p", pid).stdout)
+    os.kill(agent, signal.SIGKILL)
+    assert_cut_but_named(process, recording, "agent")
+    assert recording.summary()["elapsed_s"] > 1
+    wait_until(lambda: not is_running(pid), "the program ends")
+
+
+def test_kernel_names_that_a_cut_took_are_not_blamed_on_permissions(hostprof, make_sshd):
+    require_sampling_privilege()
+    in_kernel = ["sh", "-c", "timeout 1.8 cat /dev/zero >/dev/null; true"]
+    whole = hostprof.record(*in_kernel, target=make_sshd().target).path.read_bytes()
+    warnings = ""
+    for tenths in range(3, 10):
+        (hostprof.cwd / "cut").write_bytes(whole[: len(whole) * tenths // 10])
+        warnings += hostprof.run("report", "cut", status=None).stdout
+    assert "these names come after their samples" in " ".join(warnings.split())
+    assert "--sudo" not in warnings
 
 
 def lose_board(hostprof, board, build, signal_number, *options):
