@@ -9,7 +9,7 @@ WORKLOADS = CHECKOUT / "tests/workloads"
 
 
 def cpython(scale: float = 1) -> Command:
-    return ["/usr/bin/python3", "-B", WORKLOADS / "analyze_library.py", str(round(500 * scale))]
+    return ["/usr/bin/python3", "-B", WORKLOADS / "analyze_library.py", str(round(560 * scale))]
 
 
 def cc1plus(lab: Lab) -> Command:
