@@ -26,9 +26,13 @@ static inline double change_amount(const struct change *change) {
     return change->sides[AFTER].mean - change->sides[BEFORE].mean;
 }
 
-/* Infinite for something that grew from nothing. */
+/* Infinite for something that grew from nothing. It multiplies first, so that whole counts give the gate exactly 7 and
+ * not a little more; that order would miss 100 for something that vanished. */
 static inline double change_percent(const struct change *change) {
-    return change_amount(change) == 0 ? 0 : 100 * (change_amount(change) / fabs(change->sides[BEFORE].mean));
+    double amount = change_amount(change);
+    if (amount == 0)
+        return 0;
+    return change->sides[AFTER].mean == 0 ? copysign(100, amount) : 100 * amount / fabs(change->sides[BEFORE].mean);
 }
 
 static inline bool change_is_real(const struct change *change) {

@@ -165,6 +165,12 @@ static void what_vanished_fell_by_exactly_all(G_GNUC_UNUSED void **state) {
         assert_true(change_percent(&(struct change){.sides[BEFORE].mean = tenths / 10.0}) == -100);
 }
 
+static void a_change_of_exactly_the_limit_passes(G_GNUC_UNUSED void **state) {
+    struct comparison_request request = {.metric = "instructions"};
+    for (unsigned percent = 1; percent <= 30; percent++)
+        assert_gate(counted(2000, 100), counted(2000, 100 + percent), request, percent, "passed");
+}
+
 static void the_gate_knows_which_way_is_worse(G_GNUC_UNUSED void **state) {
     struct comparison_request request = {.metric = "instructions"};
     assert_gate(counted(2000, 3000), counted(2000, 3030), request, 0.5,
@@ -259,6 +265,7 @@ int main(void) {
         cmocka_unit_test(the_gate_says_what_it_cannot_rule_out),
         cmocka_unit_test(the_noise_of_a_share_stops_at_all_of_it),
         cmocka_unit_test(what_vanished_fell_by_exactly_all),
+        cmocka_unit_test(a_change_of_exactly_the_limit_passes),
         cmocka_unit_test(the_gate_knows_which_way_is_worse),
         cmocka_unit_test(the_gate_refuses_what_it_cannot_know),
         cmocka_unit_test(a_function_has_its_own_metrics),
