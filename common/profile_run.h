@@ -28,10 +28,12 @@ struct profile_run {
     bool system_wide;
 
     uint64_t elapsed_ns;
-    uint64_t paused_ns; /* of that, in which nothing was collected */
-    bool has_cpu_time;  /* false if the recording ends before the first totals */
+    uint64_t paused_ns;         /* of that, in which nothing was collected */
+    uint64_t briefly_paused_ns; /* of that, in which the counters ran on */
+    bool has_cpu_time;          /* false if the recording ends before the first totals */
     uint64_t cpu_ns;
-    uint64_t user_ns; /* both 0 if the split is unknown */
+    uint64_t paused_cpu_ns; /* sampled in pauses, and not a part of cpu_ns */
+    uint64_t user_ns;       /* both 0 if the split is unknown */
     uint64_t system_ns;
 
     uint64_t lost_in_ring;

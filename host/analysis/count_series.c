@@ -42,7 +42,9 @@ void count_series_destroy(struct count_series *series) {
 }
 
 double counted_seconds_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns) {
-    return from_ns < to_ns ? seconds_from_ns(to_ns - from_ns - paused_ns_between(profile, from_ns, to_ns)) : 0;
+    uint64_t stopped_ns =
+        paused_ns_between(profile, from_ns, to_ns) - briefly_paused_ns_between(profile, from_ns, to_ns);
+    return from_ns < to_ns ? seconds_from_ns(to_ns - from_ns - stopped_ns) : 0;
 }
 
 static double count_until(const GArray *steps, uint64_t time_ns) {

@@ -173,16 +173,18 @@ static void sum_samples(struct gauge *gauge, bool is_filtered) {
     gauge_add(gauge, 0, 1);
 }
 
+/* The counts include what ran in a pause until the agent stopped the counters, so the times must too. */
 static void read_counted(struct gauge *gauge, const struct profile_run *run) {
     uint64_t all_cpu_ns = gauge->model->profile->run.cpu_ns;
     struct metric_scope whole = {
-        .cpu_s = run->has_cpu_time ? seconds_from_ns(run->cpu_ns) : NAN,
+        .cpu_s = run->has_cpu_time ? seconds_from_ns(run->cpu_ns + run->paused_cpu_ns) : NAN,
         .kernel_s = NAN,
-        .elapsed_s = seconds_from_ns(unpaused_ns(run)),
+        .elapsed_s = seconds_from_ns(unpaused_ns(run) + run->briefly_paused_ns),
         .skips_kernel = !run->kernel_sampled && run->system_ns,
     };
     if (cpus_were_left_out(run))
-        whole.cpu_s = gauge->selected_ns / 1e9 * (all_cpu_ns ? (double)run->cpu_ns / (double)all_cpu_ns : 1);
+        whole.cpu_s = gauge->selected_ns / 1e9 * (all_cpu_ns ? (double)run->cpu_ns / (double)all_cpu_ns : 1) +
+                      seconds_from_ns(run->paused_cpu_ns);
     if (run->user_ns || run->system_ns)
         whole.kernel_s = whole.cpu_s * (double)run->system_ns / ((double)run->user_ns + (double)run->system_ns);
     else if (run->kernel_sampled && gauge->selected_ns > 0)

@@ -16,6 +16,7 @@ enum {
     NOTABLE_CUT_SAMPLES = 3,
     NOTABLE_UNNAMED_PERCENT = 5,
     NOTABLE_LATE_PERCENT = 1,
+    NOTABLE_BRIEF_PAUSE_PERCENT = 1,
     NOTABLE_UNSAMPLED_PERCENT = 5,
     NOTABLE_UNSAMPLED_PERIODS = 20,
 };
@@ -215,6 +216,16 @@ static void judge_symbols(struct summary *summary, const struct selection *selec
     }
 }
 
+static void judge_pauses(struct summary *summary, const struct profile *profile) {
+    const struct profile_run *run = summary->run;
+    if (profile->counters.count &&
+        percent_of(run->briefly_paused_ns, run->elapsed_ns - run->paused_ns) >= NOTABLE_BRIEF_PAUSE_PERCENT)
+        summary_add_finding(summary, FINDING_NOTE, "pause for longer, and at most every 10 ms",
+                            "the counters ran on through %s of brief pauses, so counts and the whole run's metrics "
+                            "include that time",
+                            quantity_seconds(seconds_from_ns(run->briefly_paused_ns)).text);
+}
+
 static int compare_levels(const void *left, const void *right) {
     return (int)((const struct finding *)right)->level - (int)((const struct finding *)left)->level;
 }
@@ -222,6 +233,7 @@ static int compare_levels(const void *left, const void *right) {
 void quality_judge(struct summary *summary, const struct selection *selection, const GArray *modules) {
     const struct profile *profile = selection->profile;
     judge_ending(summary);
+    judge_pauses(summary, profile);
     /* The figures of a snapshot or a call graph are counted, so flaws in its samples do not touch them. */
     if (summary->lead != LEAD_METRICS && summary->lead != LEAD_CALLS && summary->lead != LEAD_COUNTERS) {
         if (summary->lead != LEAD_WAITS)

@@ -103,6 +103,8 @@ static void read_totals(const struct profile *profile, uint32_t index, struct to
     if (run) {
         totals->run.elapsed_ns = run->elapsed_ns;
         totals->run.paused_ns = paused_ns_between(profile, run->start_ns, run->end_ns);
+        totals->run.briefly_paused_ns = briefly_paused_ns_between(profile, run->start_ns, run->end_ns);
+        totals->run.paused_cpu_ns = 0; /* a repetition's CPU time has it already */
         totals->run.cpu_ns = run->cpu_ns;
         totals->run.user_ns = run->user_ns;
         totals->run.system_ns = run->system_ns;

@@ -304,7 +304,9 @@ void profile_builder_add_span(struct profile_builder *builder, const struct prof
 }
 
 void profile_builder_add_pause(struct profile_builder *builder, const struct profile_pause *pause) {
-    struct profile_pause row = {pause->begin_ns, pause->end_ns, paused_ns_between(builder->profile, 0, UINT64_MAX)};
+    struct profile_pause row = *pause;
+    row.earlier_ns = paused_ns_between(builder->profile, 0, UINT64_MAX);
+    row.earlier_brief_ns = briefly_paused_ns_between(builder->profile, 0, UINT64_MAX);
     APPEND(builder, pauses, row);
 }
 

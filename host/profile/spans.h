@@ -34,7 +34,9 @@ struct profile_span {
 struct profile_pause {
     uint64_t begin_ns;
     uint64_t end_ns;
-    uint64_t earlier_ns; /* the length of those before it; the builder sets it */
+    bool is_brief;       /* it ended before the agent saw it, so the counters ran on */
+    uint64_t earlier_ns; /* the length of those before it; the builder sets this and the next */
+    uint64_t earlier_brief_ns;
 };
 
 static inline const struct profile_span_label *span_label(const struct profile *profile,
@@ -49,3 +51,6 @@ bool is_paused_at(const struct profile *profile, uint64_t time_ns);
 
 /* How much of the time between two moments was paused. */
 uint64_t paused_ns_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);
+
+/* How much of that was in brief pauses. */
+uint64_t briefly_paused_ns_between(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);

@@ -3,7 +3,8 @@
 struct exclusion {
     const struct profile *profile;
     const bool *is_ignored;
-    uint64_t dropped_ns;
+    uint64_t paused_ns; /* of the samples that are dropped */
+    uint64_t ignored_ns;
 };
 
 static int compare_pauses(const void *left, const void *right) {
@@ -14,11 +15,12 @@ static int compare_pauses(const void *left, const void *right) {
     return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
 }
 
+/* A pause that the agent saw comes twice, first without an end. */
 static void add_merged(GArray *pauses, struct profile_builder *builder) {
     g_array_sort(pauses, compare_pauses);
     const struct profile_pause *sent = (const struct profile_pause *)pauses->data;
     uint64_t elapsed_ns = profile_builder_run(builder)->elapsed_ns;
-    struct profile_pause merged = {0};
+    struct profile_pause merged = {.is_brief = true};
     for (unsigned i = 0; i < pauses->len; i++) {
         bool is_ended_later = i + 1 < pauses->len && sent[i + 1].begin_ns == sent[i].begin_ns;
         uint64_t end_ns = sent[i].end_ns ? MIN(sent[i].end_ns, elapsed_ns) : elapsed_ns;
@@ -27,8 +29,9 @@ static void add_merged(GArray *pauses, struct profile_builder *builder) {
         if (sent[i].begin_ns > merged.end_ns) {
             if (merged.end_ns)
                 profile_builder_add_pause(builder, &merged);
-            merged.begin_ns = sent[i].begin_ns;
+            merged = (struct profile_pause){.begin_ns = sent[i].begin_ns, .is_brief = true};
         }
+        merged.is_brief &= sent[i].end_ns && !(i && sent[i - 1].begin_ns == sent[i].begin_ns);
         merged.end_ns = MAX(merged.end_ns, end_ns);
     }
     if (merged.end_ns)
@@ -37,20 +40,25 @@ static void add_merged(GArray *pauses, struct profile_builder *builder) {
 
 static bool is_wanted(void *context, const struct profile_sample *sample) {
     struct exclusion *exclusion = context;
-    if (!exclusion->is_ignored[sample->thread] && !is_paused_at(exclusion->profile, sample->time_ns))
+    bool is_paused = is_paused_at(exclusion->profile, sample->time_ns);
+    if (!is_paused && !exclusion->is_ignored[sample->thread])
         return true;
-    exclusion->dropped_ns += sample->event == PROFILE_TIMER_EVENT ? sample->period : 0;
+    if (sample->event == PROFILE_TIMER_EVENT)
+        *(is_paused ? &exclusion->paused_ns : &exclusion->ignored_ns) += sample->period;
     return false;
 }
 
 void pauses_apply(GArray *pauses, const bool *is_ignored, struct profile_builder *builder) {
     add_merged(pauses, builder);
-    struct exclusion exclusion = {profile_builder_peek(builder), is_ignored, 0};
+    struct exclusion exclusion = {.profile = profile_builder_peek(builder), .is_ignored = is_ignored};
     profile_builder_keep_samples(builder, is_wanted, &exclusion);
     struct profile_run *run = profile_builder_run(builder);
     run->paused_ns = paused_ns_between(exclusion.profile, 0, UINT64_MAX);
-    run->cpu_ns -= MIN(run->cpu_ns, exclusion.dropped_ns);
+    run->briefly_paused_ns = briefly_paused_ns_between(exclusion.profile, 0, UINT64_MAX);
+    run->paused_cpu_ns = MIN(run->cpu_ns, exclusion.paused_ns);
+    run->cpu_ns -= run->paused_cpu_ns;
+    run->cpu_ns -= MIN(run->cpu_ns, exclusion.ignored_ns);
     /* The kernel's split into user and system time knows of no pauses. */
-    if (exclusion.dropped_ns || exclusion.profile->pauses.count)
+    if (exclusion.ignored_ns || exclusion.profile->pauses.count)
         run->user_ns = run->system_ns = 0;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -170,6 +171,27 @@ static void run_paused(void) {
     unmeasured();
 }
 
+static void touch_pages(size_t count) {
+    size_t page_bytes = (size_t)getpagesize();
+    volatile char *pages = mmap(NULL, count * page_bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < count; i++)
+        pages[i * page_bytes] = 1;
+    munmap((void *)pages, count * page_bytes);
+}
+
+/* The same work inside pauses and outside, so page faults come at one rate whichever part is counted. */
+static void run_flickering(void) {
+    const int rounds = 4000;
+    const size_t pages = 20;
+    for (int i = 0; i < rounds; i++) {
+        touch_pages(pages);
+        PAUSE();
+        touch_pages(pages);
+        RESUME();
+    }
+    printf("per_fault %.12f\n", (double)clock() / CLOCKS_PER_SEC / (2.0 * rounds * (double)pages));
+}
+
 static void run_many(long count) {
     for (long i = 0; i < count; i++) {
         BEGIN("tiny");
@@ -217,6 +239,8 @@ int main(int argc, char **argv) {
         run_family(argv[0]);
     } else if (strcmp(scene, "paused") == 0) {
         run_paused();
+    } else if (strcmp(scene, "flickering") == 0) {
+        run_flickering();
     } else if (strcmp(scene, "flood") == 0) {
         run_flood();
     } else if (strcmp(scene, "limits") == 0) {

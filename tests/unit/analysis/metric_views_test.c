@@ -58,6 +58,13 @@ static struct profile *with_controllers(void) {
     return synthetic_finish(&s);
 }
 
+static struct profile *briefly_paused(void) {
+    struct synthetic s = begin_with_controllers();
+    profile_builder_add_pause(s.builder, &(struct profile_pause){600 * MS, 1000 * MS, .is_brief = true});
+    s.run->paused_ns = s.run->briefly_paused_ns = 400 * MS;
+    return synthetic_finish(&s);
+}
+
 static struct profile *paused_at_the_end(void) {
     struct synthetic s = begin_with_controllers();
     profile_builder_add_pause(s.builder, &(struct profile_pause){.begin_ns = 600 * MS, .end_ns = 1000 * MS});
@@ -354,6 +361,13 @@ static const struct metric_case {
      true},
     {"bandwidth in a pause", paused_at_the_end, {.view = "bandwidth"}, "time_s,total_gb_s", "0,3.84 0.5,null", false},
     {"uncore without pauses", paused_at_the_end, {.view = "uncore"}, "per_s", "3.33333e+07 1.66667e+07", false},
+    {"uncore through a brief pause", briefly_paused, {.view = "uncore"}, "per_s", "2e+07 1e+07", false},
+    {"mean bandwidth through a brief pause",
+     briefly_paused,
+     {.view = "metrics"},
+     "metric,value",
+     "dram_bandwidth,1.92",
+     true},
     {"uncore of a time",
      with_controllers,
      {.view = "uncore", .filters = {.from_ns = 250 * MS}},
