@@ -1,5 +1,9 @@
 #include "agent/runtime/span_labels.h"
 
+enum {
+    RECENT_NAMES = 1024,
+};
+
 static bool has_text(const struct shared_name *name, const char *text, uint32_t length) {
     for (uint32_t i = 0; i < length; i++)
         if (name->text[i] != text[i])
@@ -27,9 +31,7 @@ static bool is_cut_at(const char *text, uint32_t length) {
     return length + (first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1) >= SPAN_NAME_BYTES;
 }
 
-uint32_t span_name_intern(const char *text) {
-    if (!text || !*text)
-        return 0;
+static uint32_t intern_name(const char *text) {
     uint32_t hash = 0;
     uint32_t length = 0;
     for (; text[length] && !is_cut_at(text, length); length++)
@@ -48,6 +50,27 @@ uint32_t span_name_intern(const char *text) {
         if (__atomic_compare_exchange_n(bucket, &first, created, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
             return created;
     }
+}
+
+static bool equals(const char *left, const char *right) {
+    while (*left && *left == *right)
+        left++, right++;
+    return *left == *right;
+}
+
+/* Most names are literals, so the address suggests the answer. The text decides, since a buffer may be used again. */
+uint32_t span_name_intern(const char *text) {
+    static uint32_t recent[RECENT_NAMES];
+    if (!text || !*text)
+        return 0;
+    uint32_t *guess = &recent[(uintptr_t)text % RECENT_NAMES];
+    uint32_t offset = __atomic_load_n(guess, __ATOMIC_ACQUIRE);
+    if (offset && equals(((const struct shared_name *)runtime_at(offset))->text, text))
+        return offset;
+    offset = intern_name(text);
+    if (offset != SPAN_NAME_REFUSED)
+        __atomic_store_n(guess, offset, __ATOMIC_RELEASE);
+    return offset;
 }
 
 static uint32_t create_label(struct shared_spans *spans) {
