@@ -30,7 +30,7 @@ def compare(lab: Lab, title: str, programs: list[Command], frequency_hz: int, ad
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    cpython = [workloads.twice_at_once(workloads.cpython(scale)) for scale in (0.2, 2.1)]
+    cpython = [workloads.twice_at_once(workloads.cpython(scale)) for scale in (0.12, 2.2)]
     yield from compare(lab, "CPython at 20 kHz", cpython, 20000, at_most(100))
     threads = [workloads.threads(lab, count, scale=0.15) for count in (64, 640)]
     yield from compare(lab, "64 and 640 threads at 10 kHz", threads, 10000, at_most(100))

@@ -12,6 +12,7 @@ from lab import Command, Lab, elapsed_s
 
 FREQUENCY_HZ = 40000
 MILLION = 1_000_000
+DURATION_S = 14  # two CPUs give a million samples in that time, since a timer this fast is often late
 PANES = ("summary", "bottom-up", "top-down", "flame", "source", "threads")
 
 # From a change of the range until the next frame is drawn, in ms. Each range is a little longer than the last.
@@ -33,7 +34,8 @@ REFILTER = """
 
 def measure_page(lab: Lab, browser: Browser, title: str, program: Command) -> Iterator[Figure]:
     recording, page = lab.folder / "page.hostprof", lab.folder / "page.html"
-    lab.cost([*profilers.hostprof_record(recording, f"--frequency={FREQUENCY_HZ}"), *program])
+    options = [f"--frequency={FREQUENCY_HZ}", f"--duration={DURATION_S}"]
+    lab.cost([*profilers.hostprof_record(recording, *options), *program])
     samples = profilers.summary(lab, recording)["samples"]
     title = f"{title}, {samples:,} samples"
     report = ["hostprof", "report", recording]
