@@ -12,7 +12,7 @@ from lab import Command, Lab, elapsed_s
 
 FREQUENCY_HZ = 40000
 MILLION = 1_000_000
-DURATION_S = 14  # two CPUs give a million samples in that time, since a timer this fast is often late
+DURATION_S = 20  # two CPUs give about a million samples in that time, since a timer this fast is often late
 PANES = ("summary", "bottom-up", "top-down", "flame", "source", "threads")
 
 # From a change of the range until the next frame is drawn, in ms. Each range is a little longer than the last.
