@@ -1,6 +1,7 @@
 #include "agent/runtime/itt.h"
 
 #include "agent/runtime/spans.h"
+#include "agent/runtime/text.h"
 #include "agent/runtime/thread.h"
 
 enum {
@@ -263,18 +264,6 @@ static const struct {
     {"__itt_resume_scoped", (itt_function)resume_scope},
     {"__itt_detach", span_detach},
 };
-
-/* What follows `prefix` in `text`, or NULL if that begins otherwise. */
-static const char *skip_prefix(const char *text, const char *prefix) {
-    while (*prefix && *text == *prefix)
-        text++, prefix++;
-    return *prefix ? NULL : text;
-}
-
-static bool are_equal(const char *a, const char *b) {
-    const char *rest = skip_prefix(a, b);
-    return rest && !*rest;
-}
 
 struct module_info {
     const char *path;

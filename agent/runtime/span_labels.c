@@ -1,5 +1,7 @@
 #include "agent/runtime/span_labels.h"
 
+#include "agent/runtime/text.h"
+
 enum {
     RECENT_NAMES = 1024,
 };
@@ -52,12 +54,6 @@ static uint32_t intern_name(const char *text) {
     }
 }
 
-static bool equals(const char *left, const char *right) {
-    while (*left && *left == *right)
-        left++, right++;
-    return *left == *right;
-}
-
 /* Most names are literals, so the address suggests the answer. The text decides, since a buffer may be used again. */
 uint32_t span_name_intern(const char *text) {
     static uint32_t recent[RECENT_NAMES];
@@ -65,7 +61,7 @@ uint32_t span_name_intern(const char *text) {
         return 0;
     uint32_t *guess = &recent[(uintptr_t)text % RECENT_NAMES];
     uint32_t offset = __atomic_load_n(guess, __ATOMIC_ACQUIRE);
-    if (offset && equals(((const struct shared_name *)runtime_at(offset))->text, text))
+    if (offset && are_equal(((const struct shared_name *)runtime_at(offset))->text, text))
         return offset;
     offset = intern_name(text);
     if (offset != SPAN_NAME_REFUSED)
