@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/collect/stack_top.h"
+#include "agent/collect/stack_word.h"
 
 /* How far up a pointer may lead and still count as the same stack: the usual limit of one. The copy's end will not
  * do, since the unwinder tells a cut stack from a broken one by a frame that lies beyond the copy. */
@@ -71,13 +72,6 @@ static struct bounds find_bounds(const struct rules *rules) {
     uint64_t lowest = rules->code->lowest < sp ? rules->code->lowest : sp;
     uint64_t highest = code_end > reach_end ? code_end : reach_end;
     return (struct bounds){lowest, highest - lowest, rules->address_mask};
-}
-
-static inline __attribute__((always_inline)) uint64_t load_word(const uint8_t *at, const size_t word_bytes) {
-    uint64_t wide = 0;
-    uint32_t narrow = 0;
-    memcpy(word_bytes == 8 ? (void *)&wide : (void *)&narrow, at, word_bytes);
-    return wide | narrow;
 }
 
 /* Adds what is kept of the copy's first `size_bytes` to the snapshot's words. */

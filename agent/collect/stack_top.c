@@ -1,8 +1,9 @@
 #include "agent/collect/stack_top.h"
 
 #include <elf.h>
-#include <string.h>
 #include <sys/syscall.h>
+
+#include "agent/collect/stack_word.h"
 
 enum {
     MAX_TRIES = 3,
@@ -22,34 +23,26 @@ uint64_t stack_top_of_thread(struct stack_top *top, uint32_t tid) {
     return top->runtime_addr;
 }
 
-static bool word_is(const struct sample_record *sample, size_t offset, uint32_t value) {
-    const uint64_t wide = value;
-    return sample->word_bytes == 8 ? memcmp(sample->stack + offset, &wide, sizeof wide) == 0
-                                   : memcmp(sample->stack + offset, &value, sizeof value) == 0;
+/* Each width has its own call, so that it becomes a plain load. */
+static uint64_t word_at(const struct sample_record *sample, size_t offset) {
+    return sample->word_bytes == 8 ? load_word(sample->stack + offset, 8) : load_word(sample->stack + offset, 4);
 }
 
 /* Above a process's first frame the kernel puts its auxiliary vector, and above that the text of its arguments and its
  * environment. The vector always has these three entries in a row. */
 static inline bool has_auxiliary_vector(const struct sample_record *sample, size_t offset) {
     const size_t entry_bytes = 2 * (size_t)sample->word_bytes;
-    return word_is(sample, offset, AT_PAGESZ) && word_is(sample, offset + entry_bytes, AT_CLKTCK) &&
-           word_is(sample, offset + 2 * entry_bytes, AT_PHDR);
-}
-
-static uint64_t word_at(const struct sample_record *sample, size_t offset) {
-    uint32_t narrow = 0;
-    uint64_t wide = 0;
-    memcpy(sample->word_bytes == 8 ? (void *)&wide : &narrow, sample->stack + offset, sample->word_bytes);
-    return wide | narrow;
+    return word_at(sample, offset) == AT_PAGESZ && word_at(sample, offset + entry_bytes) == AT_CLKTCK &&
+           word_at(sample, offset + 2 * entry_bytes) == AT_PHDR;
 }
 
 /* The vector points to the program's name, which lies above the kernel's own vector. A frame may hold a copy of the
  * vector, but if the stack's copy reaches that name, the highest vector in it is the kernel's. */
 static bool reaches_program_name(const struct sample_record *sample, uint64_t stack_addr, size_t vector_offset) {
     const size_t entry_bytes = 2 * (size_t)sample->word_bytes;
-    for (size_t at = vector_offset; at + entry_bytes <= sample->stack_bytes && !word_is(sample, at, AT_NULL);
+    for (size_t at = vector_offset; at + entry_bytes <= sample->stack_bytes && word_at(sample, at) != AT_NULL;
          at += entry_bytes)
-        if (word_is(sample, at, AT_EXECFN))
+        if (word_at(sample, at) == AT_EXECFN)
             return word_at(sample, at + sample->word_bytes) - stack_addr < sample->stack_bytes;
     return false;
 }
