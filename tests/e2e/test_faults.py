@@ -78,6 +78,7 @@ def test_kernel_names_that_a_cut_took_are_not_blamed_on_permissions(hostprof, ma
         warnings += hostprof.run("report", "cut", status=None).stdout
     assert "these names come after their samples" in " ".join(warnings.split())
     assert "--sudo" not in warnings
+    assert "record as root" not in " ".join(warnings.split())
 
 
 def lose_board(hostprof, board, build, signal_number, *options):
