@@ -107,6 +107,8 @@ def test_a_jump_host_may_prompt_and_ctrl_c_still_reaches_only_the_program(hostpr
 def test_ctrl_c_at_a_jump_hosts_prompt_quits(hostprof, sshd, make_sshd):
     with run_on_terminal(hostprof, locked_gate(sshd, make_sshd)) as terminal:
         terminal.expect("passphrase for key")
+        # OpenSSH sleeps through a signal that comes between its prompt and its read.
+        terminal.wait_for_reader()
         terminal.type("\x03")
         terminal.finish(-2)
         assert terminal.echoes

@@ -12,6 +12,7 @@ import pytest
 
 from harness.runner import EXECUTABLE
 from harness.tools import TIMEOUT_S
+from harness.waiting import process_state
 
 ALL_STREAMS = ("stdin", "stdout", "stderr")
 
@@ -78,6 +79,10 @@ class Terminal:
         """Waits for `text` to follow what was expected before."""
         self._read_until(lambda: text in self.screen[self._seen :], repr(text))
         self._seen = self.screen.index(text, self._seen) + len(text)
+
+    def wait_for_reader(self):
+        """Waits until the leader of the foreground job sleeps."""
+        self._read_until(lambda: process_state(os.tcgetpgrp(self._master)) == "S", "a reader")
 
     def type(self, keys):
         os.write(self._master, keys.encode())

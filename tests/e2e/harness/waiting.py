@@ -18,10 +18,15 @@ def wait_until(condition, what):
         time.sleep(0.02)
 
 
+def process_state(pid):
+    """The state's letter, as ps shows it."""
+    return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(") ")[2][0]
+
+
 def is_running(pid):
     """Whether a process of this machine is alive, and not just waiting to be reaped."""
     try:
-        return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        return process_state(pid) not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
 
