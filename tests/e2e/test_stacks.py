@@ -122,6 +122,7 @@ def test_32_bit_x86_on_a_64_bit_kernel(record, build):
 
 
 @on_targets("arm64")
+@pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_32_bit_arm_on_a_64_bit_kernel(record, target):
     recording = record(target, *SHAPES, flags=("-static",), arch="armhf", options=["--raw-stacks"])
     assert_right_stacks(recording)
