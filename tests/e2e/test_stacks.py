@@ -93,6 +93,7 @@ def test_code_without_tables_or_frame_pointers(record, target):
 
 
 @on_targets("armhf")
+@pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_arm_instructions_with_exception_tables(record, target):
     assert_right_stacks(record(target, *SHAPES, flags=("-g0", "-marm", "-funwind-tables")))
 
@@ -129,6 +130,7 @@ def test_32_bit_arm_on_a_64_bit_kernel(record, target):
     assert_scrubbing_changes_nothing(recording)
 
 
+@pytest.mark.quiet  # a starved board can let a shape pass with no sample
 def test_pointer_authentication_and_scalable_vectors(record, boards):
     board = boards("arm64", "--cpu", "max,pauth-impdef=on")
     assert {"paca", "sve"} <= set(board.run("cat /proc/cpuinfo").stdout.split())
